@@ -1,0 +1,37 @@
+"""Train one fair fraud model across institutions without sharing a row."""
+
+import os
+from pkgutil import resolve_name
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Flower reads these when it is imported. Nothing may call home.
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
+
+# Resolved on first use, so that `fedfair --help` imports nothing heavy.
+_PUBLIC = {
+    "FedfairError": "fedfair.errors",
+    "Model": "fedfair.models.model",
+    "Options": "fedfair.options",
+    "Site": "fedfair.federation.site",
+    "Study": "fedfair.study",
+    "SumStrategy": "fedfair.federation.strategy",
+    "client_app": "fedfair.federation.apps",
+    "generate": "fedfair.data.generator",
+    "load": "fedfair.models.folder",
+    "server_app": "fedfair.federation.apps",
+    "simulate": "fedfair.simulation",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'fedfair' has no attribute {name!r}")
+    return resolve_name(f"{_PUBLIC[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,51 @@
+"""The `fedfair` command. Each subcommand is a module with `configure(parser)` and `run(args)`.
+
+Those modules import the library inside `run`, so that `--help` stays instant.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from fedfair import __version__
+from fedfair.errors import FedfairError
+
+_COMMANDS = ["generate", "simulate", "predict"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="fedfair",
+        description="Train one fair fraud model across sites without sharing a row.",
+        epilog="example: fedfair simulate applications.csv --label fraud --group sex --out out",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        command = commands.add_parser(
+            name,
+            help=str(module.__doc__).splitlines()[0],
+            description=module.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    return exit_status(parser.prog, lambda: args.run(args))
+
+
+def exit_status(program: str, action: Callable[[], int | None]) -> int:
+    """Run a command, and turn a user's fault into a message with no traceback."""
+    try:
+        return action() or 0
+    except (FedfairError, OSError) as error:
+        print(f"{program}: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print(f"{program}: out of memory. Use fewer rows or columns.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted. Nothing half-written was kept.", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""From a file to the rows that a site trains on."""

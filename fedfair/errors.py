@@ -1,0 +1,17 @@
+"""Faults that a user can put right."""
+
+
+class FedfairError(ValueError):
+    """Says what is wrong, where, and what to do.
+
+    A message may quote a cell, so a deployed site never passes it on. It sends `shareable`, the
+    same fault told without any of its data.
+    """
+
+    def __init__(self, message: str, *, shareable: str | None = None) -> None:
+        super().__init__(message)
+        self.shareable = shareable
+
+
+class NotEnoughData(FedfairError):
+    """The rows hold too few positives or negatives for what was asked."""

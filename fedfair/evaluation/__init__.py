@@ -1,0 +1,1 @@
+"""Metrics, audits, selection and explanation, all from counts."""

@@ -1,0 +1,1 @@
+"""Questions, sums and the Flower apps that carry them."""

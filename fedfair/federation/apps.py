@@ -1,0 +1,72 @@
+"""The Flower ServerApp and ClientApp."""
+
+import logging
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import TypeVar
+
+from flwr.app import Context, Error, Message
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid, ServerApp
+
+from fedfair.errors import FedfairError
+from fedfair.federation.messages import as_content, payload_of
+from fedfair.federation.questions import Disclosure, Exchange, Question, respond
+from fedfair.federation.site import Site
+from fedfair.federation.strategy import SumStrategy
+from fedfair.federation.wire import decode, encode
+
+T = TypeVar("T")
+_REFUSED = 2  # Flower's code for a ClientApp that raised.
+
+
+def server_app(
+    exchange_for: Callable[[Context], Exchange[T]],
+    on_result: Callable[[T], None],
+    sites: Mapping[int, str] | None = None,
+) -> ServerApp:
+    """A ServerApp that runs one exchange with all sites and hands on its result."""
+    app = ServerApp()
+
+    @app.main()
+    def main(grid: Grid, context: Context) -> None:
+        on_result(SumStrategy(exchange_for(context), sites).run(grid))
+
+    return app
+
+
+def client_app(site_for: Callable[[Context], Site], *, simulated: bool = False) -> ClientApp:
+    """A ClientApp that answers questions from a site's rows.
+
+    Unless `simulated`, a fault's text stays in the site's log, because it may quote a cell.
+    """
+    app = ClientApp()
+
+    @app.train()
+    def answer(message: Message, context: Context) -> Message:
+        try:
+            reply = respond(_question(payload_of(message)), site_for(context))
+        except Exception as error:
+            if simulated and not isinstance(error, FedfairError):
+                raise
+            return Message(Error(_REFUSED, _reason(error, simulated)), reply_to=message)
+        return Message(as_content(encode(reply)), reply_to=message)
+
+    return app
+
+
+@lru_cache(maxsize=1)  # Simulated sites all receive the same bytes.
+def _question(payload: bytes) -> Question | Disclosure:
+    question = decode(payload)
+    if not isinstance(question, Question | Disclosure):
+        fault = "A message is malformed: it holds no question."
+        raise FedfairError(fault, shareable=fault)
+    return question
+
+
+def _reason(error: Exception, simulated: bool) -> str:
+    if simulated:
+        return str(error)
+    expected = isinstance(error, FedfairError)
+    logging.getLogger("fedfair").error("%s", error, exc_info=None if expected else error)
+    return getattr(error, "shareable", None) or "it could not answer. Its own log has the cause."

@@ -1,0 +1,146 @@
+"""Questions, and exchanges: the coordinator's side of a method, written as a generator.
+
+    class CountRows(Question):
+        def answer(self, site):
+            return {"rows": np.array([site.table.rows])}
+
+    def count_rows():
+        total = yield from ask(CountRows())
+        return int(total["rows"][0])
+
+Each `yield` is one round. An exchange must be a deterministic function of the totals, which is
+what lets a journal of totals restore it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Generator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from fedfair.errors import FedfairError
+from fedfair.federation.site import Site
+from fedfair.federation.wire import Value
+
+T = TypeVar("T")
+Sums: TypeAlias = dict[str, np.ndarray]
+"""Named int64 arrays. Their shapes follow from the question alone. They add modulo 2^64."""
+
+
+class Question(Value):
+    """What a site computes from its rows. The coordinator uses only the total over all sites."""
+
+    @abstractmethod
+    def answer(self, site: Site) -> Sums: ...
+
+
+class Disclosure(Value):
+    """A request for something that is not a sum, such as column names or a public key."""
+
+    @abstractmethod
+    def disclose(self, site: Site) -> Value: ...
+
+
+Exchange: TypeAlias = Generator[Question | Disclosure, Any, T]
+
+
+class Together(Question):
+    """Several questions in one round."""
+
+    questions: tuple[Question, ...]
+
+    def answer(self, site: Site) -> Sums:
+        return {
+            f"{index}/{name}": sums
+            for index, question in enumerate(self.questions)
+            for name, sums in question.answer(site).items()
+        }
+
+
+def ask(question: Question) -> Exchange[Sums]:
+    """The total of all sites' answers."""
+    return (yield question)
+
+
+def collect(disclosure: Disclosure) -> Exchange[dict[str, Any]]:
+    """What each site disclosed, by site name, in the order of the names."""
+    return (yield disclosure)
+
+
+def together(*exchanges: Exchange[Any]) -> Exchange[list[Any]]:
+    """Run independent exchanges in the same rounds, and return their results in order."""
+    results: list[Any] = [None] * len(exchanges)
+    totals: dict[int, Sums | None] = dict.fromkeys(range(len(exchanges)))
+    while True:
+        pending: dict[int, Any] = {}
+        for index, total in totals.items():
+            try:
+                pending[index] = exchanges[index].send(total)
+            except StopIteration as finished:
+                results[index] = finished.value
+        if not pending:
+            return results
+        parts = yield from _ask_all(list(pending.values()))
+        totals = dict(zip(pending, parts, strict=True))
+
+
+def _ask_all(questions: Sequence[Question]) -> Exchange[list[Sums]]:
+    if len(questions) == 1:
+        return [(yield questions[0])]
+    parts: list[Sums] = [{} for _ in questions]
+    for key, sums in (yield Together(questions=tuple(questions))).items():
+        index, _, name = key.partition("/")
+        parts[int(index)][name] = sums
+    return parts
+
+
+def counted(exchange: Exchange[T]) -> Exchange[tuple[T, int]]:
+    """An exchange's result, and how many rounds it took."""
+    rounds, total = 0, None
+    while True:
+        try:
+            question = exchange.send(total)
+        except StopIteration as finished:
+            return finished.value, rounds
+        total = yield question
+        rounds += 1
+
+
+def at_once(result: T) -> Exchange[T]:
+    """An exchange that needs no round."""
+    yield from ()
+    return result
+
+
+def respond(question: Question | Disclosure, site: Site) -> Sums | Value:
+    """What one site replies."""
+    if isinstance(question, Disclosure):
+        return question.disclose(site)
+    return {
+        name: np.asarray(sums).astype(np.int64, casting="safe", copy=False)
+        for name, sums in question.answer(site).items()
+    }
+
+
+def alone(exchange: Exchange[T], site: Site) -> T:
+    """Run an exchange on one site's own rows, with no transport: its answers are the totals."""
+    total: Any = None
+    while True:
+        try:
+            question = exchange.send(total)
+        except StopIteration as finished:
+            return finished.value
+        reply = respond(question, site)
+        total = {site.name: reply} if isinstance(question, Disclosure) else reply
+
+
+def to_fixed_point(values: np.ndarray, scale: float, what: str) -> np.ndarray:
+    """Real numbers as integers, with room left for 1,024 sites to be added up."""
+    scaled = np.rint(np.asarray(values, np.float64) * scale)
+    if not np.isfinite(scaled).all():
+        message = f"{what} turned NaN or infinite, so the run was stopped."
+    elif np.abs(scaled).max(initial=0) >= 2.0**53:
+        message = f"{what} is too large for the fixed-point range, so the run was stopped."
+    else:
+        return scaled.astype(np.int64)
+    raise FedfairError(message, shareable=message)

@@ -1,0 +1,152 @@
+"""The Flower Strategy: put one question to every site, and add up the answers."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Strategy
+
+from fedfair.errors import FedfairError
+from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of
+from fedfair.federation.questions import Disclosure, Exchange, Question, Sums
+from fedfair.federation.wire import Value, decode, encode
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.02
+
+
+class SumStrategy(Strategy, Generic[T]):
+    """Drives an exchange. Every site answers every question, or the run stops and names it.
+
+    `sites` maps node ids to names; by default it is the nodes connected in the first round.
+    `run` goes on until the exchange ends. Flower's own `start` works too, given enough rounds,
+    and leaves the result in `outcome`.
+    """
+
+    outcome: T
+
+    def __init__(self, exchange: Exchange[T], sites: Mapping[int, str] | None = None) -> None:
+        self.sites = dict(sites or {})
+        self.question: Question | Disclosure | None = None
+        self._exchange = exchange
+        self._advance(None)
+
+    def run(
+        self, grid: Grid, timeout: float = 3600, on_round: Callable[[int], None] | None = None
+    ) -> T:
+        server_round = 0
+        while self.question is not None:
+            server_round += 1
+            messages = self.configure_train(server_round, ArrayRecord(), ConfigRecord(), grid)
+            self.aggregate_train(server_round, _replies(grid, messages, timeout))
+            if on_round:
+                on_round(server_round)
+        return self.outcome
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        if self.question is None:
+            return []
+        self.sites = self.sites or {node: f"node {node}" for node in grid.get_node_ids()}
+        if not self.sites:
+            raise FedfairError("No site is connected. Start the sites, then run again.")
+        content = as_content(encode(self.question))
+        return [
+            Message(content, node, MESSAGE_TYPE, group_id=str(server_round)) for node in self.sites
+        ]
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        if isinstance(self.question, Disclosure):
+            self._advance(_disclosures(self._answers(replies)))
+        elif self.question is not None:
+            self._advance(_total(self._answers(replies)))
+        return None, None
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        """Nothing: validation counts ride in the training reply, which halves the trips."""
+        return []
+
+    def aggregate_evaluate(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> MetricRecord | None:
+        return None
+
+    def summary(self) -> None:
+        logging.getLogger("flwr").info("Exact integer sums over all sites")
+
+    def _advance(self, total: Any) -> None:
+        try:
+            self.question = self._exchange.send(total)
+        except StopIteration as finished:
+            self.question, self.outcome = None, finished.value
+
+    def _answers(self, replies: Iterable[Message]) -> Iterator[tuple[str, Any]]:
+        waiting, faults = dict(self.sites), []
+        for reply in replies:
+            name = waiting.pop(reply.metadata.src_node_id, None)
+            if name is None:
+                continue
+            if reply.has_error():
+                faults.append(f"{name}: {reply.error.reason}")
+                continue
+            try:
+                yield name, decode(payload_of(reply))
+            except FedfairError as error:
+                faults.append(f"{name}: {error}")
+        faults += [f"{name}: no reply. Check that it is running." for name in waiting.values()]
+        if faults:
+            raise FedfairError("\n".join(sorted(faults)))
+
+
+def _replies(grid: Grid, messages: Iterable[Message], timeout: float) -> Iterator[Message]:
+    """Like `Grid.send_and_receive`, which polls only every few seconds."""
+    waiting = set(grid.push_messages(messages))
+    deadline = time.monotonic() + timeout
+    while True:
+        for reply in grid.pull_messages(list(waiting)):
+            waiting.discard(reply.metadata.reply_to_message_id)
+            yield reply
+        if not waiting or time.monotonic() > deadline:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _disclosures(answers: Iterable[tuple[str, Any]]) -> dict[str, Value]:
+    disclosed = dict(sorted(answers, key=lambda answer: answer[0]))
+    for name, value in disclosed.items():
+        if not isinstance(value, Value):
+            raise _malformed(name)
+    return disclosed
+
+
+def _total(answers: Iterable[tuple[str, Any]]) -> Sums:
+    total: Sums | None = None
+    for name, sums in answers:
+        if not isinstance(sums, dict) or not all(
+            isinstance(part, np.ndarray) and part.dtype == np.int64 for part in sums.values()
+        ):
+            raise _malformed(name)
+        if total is None:
+            total = {key: part.copy() for key, part in sums.items()}
+            continue
+        if total.keys() != sums.keys() or any(total[k].shape != sums[k].shape for k in total):
+            raise _malformed(name)
+        for key, part in sums.items():
+            total[key] += part
+    return total or {}
+
+
+def _malformed(name: str) -> FedfairError:
+    return FedfairError(
+        f"{name}: its reply is malformed, or has another shape than the other sites' replies. "
+        "Check that all sites run the same version of fedfair."
+    )

@@ -1,0 +1,122 @@
+"""Values that travel between the coordinator and the sites, and their bytes.
+
+A value is JSON plus raw numeric arrays. Decoding builds only `Value` classes that are installed
+here, and validates their fields, so a message can carry data but never code.
+"""
+
+import hashlib
+import json
+import math
+from contextlib import suppress
+from functools import cached_property
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from fedfair.errors import FedfairError
+
+MAX_MESSAGE_BYTES = 256 << 20
+_DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"}
+_CLASSES: dict[str, type["Value"]] = {}
+
+
+class Value(BaseModel):
+    """An immutable record of numbers, text, arrays, tuples, dicts and other values."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
+    )
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _CLASSES[_class_name(cls)] = cls
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal values, so it serves as a cache key."""
+        return hashlib.sha256(encode(self)).hexdigest()
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields changed. Unlike `model_copy`, it drops cached properties."""
+        return type(self)(**(_fields(self) | changes))
+
+
+def encode(value: Any) -> bytes:
+    """The bytes of a value, an array, or a container of them."""
+    buffers: list[Any] = []
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, Value):
+            fields = {name: plain(field) for name, field in _fields(item).items()}
+            return {"value": _class_name(type(item)), "fields": fields}
+        if isinstance(item, np.ndarray):
+            buffers.append(item.ravel().view(np.uint8))
+            buffers.append(bytes(-item.nbytes % 8))  # Keeps every array aligned.
+            return {"array": item.dtype.str, "shape": item.shape}
+        if isinstance(item, dict):
+            return {"dict": {key: plain(entry) for key, entry in item.items()}}
+        if isinstance(item, list | tuple):
+            return [plain(entry) for entry in item]
+        return item.item() if isinstance(item, np.generic) else item
+
+    header = json.dumps(plain(value), separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return b"".join([len(header).to_bytes(8, "little"), header, *buffers])
+
+
+def decode(data: bytes) -> Any:
+    """The inverse of `encode`. Arrays are read-only views of `data`."""
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise _refusal(f"has {len(data):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
+    offset = 8 + int.from_bytes(data[:8], "little")
+
+    def built(item: Any) -> Any:
+        nonlocal offset
+        if isinstance(item, list):
+            return [built(entry) for entry in item]
+        if not isinstance(item, dict):
+            return item
+        if "dict" in item:
+            return {key: built(entry) for key, entry in item["dict"].items()}
+        if "array" in item:
+            if item["array"] not in _DTYPES or not all(
+                type(size) is int and size >= 0 for size in item["shape"]
+            ):
+                raise ValueError("an array has a bad type or shape")
+            array = np.frombuffer(data, item["array"], math.prod(item["shape"]), offset)
+            offset += array.nbytes + -array.nbytes % 8
+            return array.reshape(item["shape"])
+        fields = {name: built(field) for name, field in item["fields"].items()}
+        return _installed_class(item["value"])(**fields)
+
+    try:
+        value = built(json.loads(data[8:offset]))
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
+        raise _refusal(f"is malformed ({str(e)[:200]})") from e
+    if offset != len(data):
+        raise _refusal("is malformed (its length does not match its content)")
+    return value
+
+
+def _fields(value: Value) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in type(value).model_fields}
+
+
+def _class_name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def _installed_class(name: str) -> type[Value]:
+    if name not in _CLASSES and name.startswith("fedfair.") and "__" not in name:
+        with suppress(ModuleNotFoundError):
+            import_module(name.partition(":")[0])
+    if name not in _CLASSES:
+        raise ValueError(f"{name!r} is not installed here")
+    return _CLASSES[name]
+
+
+def _refusal(fault: str) -> FedfairError:
+    message = f"A message {fault}. Check that both sides run the same version of fedfair."
+    return FedfairError(message, shareable=message)
