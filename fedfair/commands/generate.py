@@ -1,0 +1,62 @@
+"""Write synthetic bank-account applications, like the Bank Account Fraud (BAF) suite's.
+
+The label is fraud_bool (about 1.1% of rows), and the groups are customer_age>=50 and the rest.
+
+variants:
+  base  BAF's own mix: 18% are 50 or older, with 2.3% fraud against 0.8%
+  I     groups of 90% and 10%, with equal fraud rates
+  II    equal groups, with 0.4% and 1.9% fraud
+  III   equal groups; two more columns make the younger group's fraud easy to find
+  IV    0.3% and 1.7% fraud in months 0 to 5, then 1.5% for both
+  V     as III in months 0 to 5, after which the two columns are noise
+
+example:
+  fedfair generate --rows 1000000 --variant II --out applications.parquet
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rows", type=int, required=True, metavar="N", help="how many rows, up to a billion"
+    )
+    parser.add_argument("--variant", default="base", help="one of those above (default: base)")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="same seed, same rows (default: 0)"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fedfair.data.generator import generate_chunks
+    from fedfair.data.writing import write_table
+
+    chunks = generate_chunks(args.rows, args.variant, args.seed)
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = progress.add_task("Generating", total=args.rows)
+    frauds = 0
+
+    def counted() -> Iterator["pd.DataFrame"]:
+        nonlocal frauds
+        for chunk in chunks:
+            yield chunk
+            frauds += int(chunk["fraud_bool"].sum())
+            progress.advance(task, len(chunk))
+
+    with progress:
+        write_table(counted(), args.out, overwrite=args.overwrite)
+    print(f"Wrote {args.out} (rows: {args.rows:,}, frauds: {frauds:,}).")

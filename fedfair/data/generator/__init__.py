@@ -1,0 +1,63 @@
+"""Synthetic bank-account applications that behave like the Bank Account Fraud (BAF) suite."""
+
+from collections.abc import Iterator
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from fedfair.data.generator.facts import VARIANTS
+from fedfair.data.generator.sampler import Sampler, to_frame
+from fedfair.errors import FedfairError
+
+MAX_ROWS_IN_MEMORY = 100_000_000
+MAX_ROWS = 1_000_000_000
+# Small enough for a block's working arrays to stay in the processor's cache.
+_BLOCK_ROWS = 32_768
+_CHUNK_ROWS = 8 * _BLOCK_ROWS
+
+
+def generate(rows: int, variant: str = "base", seed: int = 0) -> pd.DataFrame:
+    """Make `rows` BAF-like applications, with the label `fraud_bool` first.
+
+    `variant` is "base" or one of BAF's biased variants, "I" to "V". The same variant and seed give
+    the same rows, and a shorter table is the start of a longer one.
+    """
+    sampler = _sampler(rows, variant, seed)
+    if rows > MAX_ROWS_IN_MEMORY:
+        raise FedfairError(
+            f"At most {MAX_ROWS_IN_MEMORY:,} rows are generated in memory, not {rows:,}. "
+            "Ask for fewer, or write them to a file with `fedfair generate`."
+        )
+    return to_frame(_draw(sampler, rows))
+
+
+def generate_chunks(rows: int, variant: str = "base", seed: int = 0) -> Iterator[pd.DataFrame]:
+    """The rows of `generate`, a frame at a time, in constant memory."""
+    sampler = _sampler(rows, variant, seed)
+    return (
+        to_frame(_draw(sampler, min(_CHUNK_ROWS, rows - start)), start)
+        for start in range(0, rows, _CHUNK_ROWS)
+    )
+
+
+def _draw(sampler: Sampler, rows: int) -> dict[str, np.ndarray]:
+    columns = {name: np.empty(rows, empty.dtype) for name, empty in sampler.draw(0).items()}
+    for start in range(0, rows, _BLOCK_ROWS):
+        for name, block in sampler.draw(min(_BLOCK_ROWS, rows - start)).items():
+            columns[name][start : start + len(block)] = block
+    return columns
+
+
+def _sampler(rows: int, variant: str, seed: int) -> Sampler:
+    if not _is_whole(rows) or not 1 <= rows <= MAX_ROWS:
+        raise FedfairError(f"rows must be a whole number from 1 to {MAX_ROWS:,}, not {rows!r}.")
+    if not isinstance(variant, str) or variant not in VARIANTS:
+        raise FedfairError(f"There is no variant {variant!r}. Choose from {', '.join(VARIANTS)}.")
+    if not _is_whole(seed) or seed < 0:
+        raise FedfairError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return Sampler(VARIANTS[variant], int(seed))
+
+
+def _is_whole(number: object) -> bool:
+    return isinstance(number, Integral) and not isinstance(number, bool)
