@@ -35,10 +35,11 @@ class Sampler:
             "device_fraud_count": np.zeros(rows, np.int64),
         }
         drivers = {
-            "fraud": label.astype(np.float32),
+            "fraud": label == 1,
             "age": population.AGE_DRIVER.take(age),
             "month": month.astype(np.float32) - 3,
         }
+        drivers |= {f"from_{years}": values["customer_age"] >= years for years in (30, 40, 50)}
         label_and_age = label * len(population.AGES) + age
         for name, categories in facts.CATEGORIES.items():
             values[name] = self._category(name, label_and_age)
@@ -46,7 +47,7 @@ class Sampler:
         for name, column in NUMERIC.items():
             latent = self._latent(name, column, drivers, rows)
             values[name] = column.shape(latent)
-            drivers[name] = values[name] == 1 if column.is_flag else latent
+            drivers[name] = values[name] == 1 if column.is_binary else latent
         for name, (gap, code) in GAPS.items():
             values[name] = np.where(drivers[gap], values.get(code, code), values[name])
         drawn = {name: values[name] for name in facts.COLUMNS}
@@ -71,6 +72,8 @@ class Sampler:
     ) -> np.ndarray:
         latent = self._stream(name).standard_normal(rows, dtype=np.float32)
         latent *= column.noise
+        if column.fraud_noise:
+            latent[drivers["fraud"]] *= column.fraud_noise / column.noise
         latent += column.centre
         for term, effect in column.effects.items():
             product = np.float32(effect)

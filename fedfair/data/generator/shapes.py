@@ -42,5 +42,5 @@ class Levels:
         return np.array(list(self.shares)).take(level)
 
 
-def flag(share: float) -> Levels:
+def binary(share: float) -> Levels:
     return Levels({0: 1 - share, 1: share})
