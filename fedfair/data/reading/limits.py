@@ -1,0 +1,33 @@
+"""The limits on a table, set above what users really bring."""
+
+from fedfair.errors import FedfairError
+
+MAX_COLUMNS = 10_000
+MAX_CELL_LENGTH = 100_000
+MAX_ROW_BYTES = 16 << 20
+ALWAYS_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKED_RATIO = 200
+ALWAYS_READ_SHEET_CELLS = 10_000_000
+
+
+def refusal(source: str, fault: str) -> FedfairError:
+    """The error for a fault whose description quotes no cell."""
+    return FedfairError(f"{source} {fault}", shareable=f"Its data {fault}")
+
+
+def check_columns(source: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise refusal(
+            source,
+            f"has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Export only those that the model needs.",
+        )
+
+
+def check_unpacked(source: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * packed):
+        raise refusal(
+            source,
+            f"unpacks to more than {ALWAYS_UNPACKED_BYTES >> 20} MiB and {MAX_UNPACKED_RATIO} "
+            "times its size, which is the limit. If it is sound, give it as a plain CSV file.",
+        )

@@ -1,0 +1,170 @@
+"""Cuts a text file into blocks of whole records, in UTF-8."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fedfair.data.reading.files import DataFile
+from fedfair.data.reading.limits import MAX_ROW_BYTES, refusal
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+DELIMITERS = ",;\t|"
+_SAMPLE_BYTES = 64 << 10
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS += (
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp932",
+    "cp949",
+    "gb18030",
+    "big5",
+)
+_END = "\0end\0"
+
+
+class BadRecord(Exception):
+    """A fault at a line of a block, counted from 1."""
+
+    def __init__(self, line: int, fault: str) -> None:
+        self.line, self.fault = line, fault
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int  # its first line in the block, counted from 1
+    last_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    escape: str | None = None
+
+    def reader(self, lines: Iterator[str], *, strict: bool = False) -> "Reader":
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+    def records(self, block: bytes, *, whole: bool = True) -> Iterator[Record]:
+        """The records but for empty lines. Unless `whole`, the block may end inside a record."""
+        lines = list(io.StringIO(block.decode(errors="surrogateescape"), newline=""))
+        # The csv module's limit is the process's own, and a dropped column may hold anything.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+        reader, done = self.reader(chain(lines, [_END])), 0
+        try:
+            for cells in reader:
+                if done == len(lines) or (reader.line_num > len(lines) and not whole):
+                    return
+                if reader.line_num > done + 1:
+                    # A stray quote swallows the rows that follow, and only strictness shows it.
+                    list(self.reader(iter(lines[done : reader.line_num]), strict=True))
+                if cells:
+                    yield Record(done + 1, reader.line_num, cells)
+                done = reader.line_num
+        except csv.Error as error:
+            raise BadRecord(done + 1, "opens a quote that is not closed") from error
+
+
+def utf8_pieces(file: DataFile) -> Iterator[bytes]:
+    """The encoding is taken from the first piece that is not ASCII, which all of them share."""
+    pieces = file.pieces()
+    for piece in pieces:
+        if piece.isascii() and b"\0" not in piece[:64]:
+            yield piece
+            continue
+        encoding = _encoding(piece)
+        if encoding.startswith("utf-8"):
+            yield piece.removeprefix(codecs.BOM_UTF8)
+            yield from pieces
+        else:
+            text = codecs.iterdecode(chain([piece], pieces), encoding, errors="replace")
+            yield from (part.encode() for part in text)
+
+
+def _encoding(piece: bytes) -> str:
+    import chardet
+
+    first = int((np.frombuffer(piece, np.uint8) > 127).argmax())
+    start = 0 if b"\0" in piece[:64] else max(first - 256, 0)
+    sample = piece[start : start + _SAMPLE_BYTES]
+    return (chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8").lower()
+
+
+def find_dialect(head: bytes) -> Dialect:
+    lines = [line for line in head[:_SAMPLE_BYTES].decode(errors="replace").splitlines() if line]
+    lines = lines[: 60 if len(head) <= _SAMPLE_BYTES else min(max(len(lines) - 1, 1), 60)]
+    sample = "\n".join(lines)
+    rivals = any(mark in sample for mark in DELIMITERS[1:]) or '\\"' in sample
+    if not rivals:
+        return Dialect()
+
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    escapes = ("", "\\") if '\\"' in sample else ("",)
+    dialects = [
+        SimpleDialect(mark, '"', e) for mark in DELIMITERS if mark in sample for e in escapes
+    ]
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
+    best = max(dialects, key=lambda dialect: scores[dialect].Q or 0, default=None)
+    return Dialect(best.delimiter, best.escapechar or None) if best else Dialect()
+
+
+def count(block: bytes, mark: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == mark[0])) if mark in block else 0
+
+
+def blocks(file: DataFile, dialect: Dialect, size: int, skip: int) -> Iterator[bytes]:
+    """Blocks of about `size` bytes or more, after the first `skip` bytes."""
+    held: list[bytes | memoryview] = []
+    length = 0
+    for piece in utf8_pieces(file):
+        piece, skip = piece[skip:], max(skip - len(piece), 0)
+        length += len(piece)
+        cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+        if length >= size and cut:
+            block, rest = b"".join([*held, memoryview(piece)[:cut]]), piece[cut:]
+            if count(block, b'"') % 2 or dialect.escape:
+                cut = _end_of_records(block, dialect)
+                block, rest = block[:cut], block[cut:] + rest
+            if block:
+                yield block
+            held, length = [rest], len(rest)
+        else:
+            held.append(piece)
+        if length > size + MAX_ROW_BYTES:
+            raise refusal(
+                file.name,
+                f"has a row past the limit of {MAX_ROW_BYTES >> 20} MiB. "
+                "Look for a quote that is never closed, or for missing line ends.",
+            )
+    if length:
+        yield b"".join(held)
+
+
+def _end_of_records(block: bytes, dialect: Dialect) -> int:
+    try:
+        last = max((record.last_line for record in dialect.records(block, whole=False)), default=0)
+    except BadRecord:
+        return len(block)  # Parsing the block reports it, with the line.
+    return line_offset(block, last)
+
+
+def line_offset(block: bytes, lines: int) -> int:
+    return sum(map(len, block.splitlines(keepends=True)[:lines]))

@@ -1,0 +1,104 @@
+"""What each format gives the reader: column names, and chunks of cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from fedfair.data.reading.cells import Cells, Words, blank_rows, tidy, whole_numbers
+from fedfair.data.reading.limits import check_columns
+from fedfair.data.table import column_key
+from fedfair.errors import FedfairError
+
+CHUNK_CELLS = 2_000_000
+UNNAMED = "Unnamed: "
+
+Place = tuple[int, int]  # where a chunk starts, as its source counts, and a row within it
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of some columns, which are known by their positions."""
+
+    start: int
+    cells: dict[int, Cells]
+    kept: np.ndarray | None = None  # the positions that the rows had, once some are dropped
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+    def place(self, row: int) -> Place:
+        return self.start, row if self.kept is None else int(self.kept[row])
+
+    def take(self, rows: np.ndarray) -> "Chunk":
+        cells = {column: cells[rows] for column, cells in self.cells.items()}
+        for column, numbers in cells.items():
+            # The empty cells of a dropped row must not leave integers as floats.
+            if isinstance(numbers, np.ndarray) and numbers.dtype == np.float64:
+                cells[column] = whole_numbers(numbers)
+        return replace(self, cells=cells, kept=rows if self.kept is None else self.kept[rows])
+
+
+class Source(ABC):
+    """A table in some format."""
+
+    decimal_mark: str | None = None  # as the first rows show it, if they do
+    points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
+    expected_rows = 0
+
+    def __init__(self, name: str, header: Sequence[object]) -> None:
+        check_columns(name, len(header))
+        self.name = name
+        self.names = _column_names(header)
+
+    @abstractmethod
+    def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
+        """These columns, without the rows that are empty in every column of the table."""
+
+    @abstractmethod
+    def locate(self, place: Place) -> str:
+        """A row as the user would look it up, such as "line 12"."""
+
+    def refuse_repeated_names(self, columns: list[int]) -> None:
+        first: dict[str, int] = {}
+        for column in columns:
+            name = self.names[column]
+            earlier = first.setdefault(column_key(name), column)
+            if earlier != column:
+                where = f"(columns {earlier + 1} and {column + 1})"
+                raise FedfairError(
+                    f"{self.name} has two columns named {name[:60]!r} {where}. Rename or remove "
+                    "one; letter case and spaces do not tell names apart.",
+                    shareable=f"Its data has two columns of the same name {where}.",
+                )
+
+    def chunk(
+        self, start: int, columns: list[int], load: Callable[[list[int]], dict[int, Cells]]
+    ) -> Chunk:
+        """Loads the other columns too, but only if a row is empty in all of these."""
+        chunk = Chunk(start, load(columns))
+        empty = _still_empty(np.ones(len(chunk), bool), chunk.cells.values())
+        others = sorted(set(range(len(self.names))) - set(columns))
+        if others and empty.any():
+            empty = _still_empty(empty, load(others).values())
+        return chunk.take(np.flatnonzero(~empty)) if empty.any() else chunk
+
+
+def chunk_rows(columns: int) -> int:
+    return max(CHUNK_CELLS // columns, 1024)
+
+
+def _still_empty(empty: np.ndarray, columns: Collection[Cells]) -> np.ndarray:
+    for cells in sorted(columns, key=lambda cells: isinstance(cells, Words)):
+        if not empty.any():
+            break
+        empty &= blank_rows(cells)
+    return empty
+
+
+def _column_names(header: Sequence[object]) -> list[str]:
+    spelled = [("" if name is None else str(name)).encode(errors="replace") for name in header]
+    names = tidy(pa.array(spelled, pa.string())).to_pylist()
+    return [name or f"{UNNAMED}{column}" for column, name in enumerate(names)]

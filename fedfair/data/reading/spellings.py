@@ -1,0 +1,169 @@
+"""How people and spreadsheets write a number, or the lack of one."""
+
+import unicodedata
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+EXACT_INTEGERS = 2**53
+MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)")
+MISSING_WORDS += ("none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "—")
+# Among words, NA may be Namibia and None an answer: only what programs write is missing.
+MISSING_TEXT = ("", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
+
+_MISSING = pa.array(MISSING_WORDS, pa.large_string())
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN"
+_DRESSED = (
+    rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[(+-])?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
+    r"(?P<after> ?%| ?\p{Sc}| \pL{1,12})?(?P<close>[)-])?$"
+)
+_MAYBE = r"^[(+\-−– ]*(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})?[(+\-−–.,． ]*\p{Nd}[\p{Nd}\pZ.,'’．，]*"
+_MAYBE += r"(?:[eE][+-]?\d+)?(?:\pZ?[%\p{Sc}]|\pZ\pL{1,12})?[)-]?$"
+
+
+class Form(IntEnum):
+    WORD = 0
+    MISSING = 1
+    TRUTH = 2  # true or false
+    INFINITE = 3
+    INTEGER = 4  # reads the same with either decimal mark
+    LONG = 5  # an integer that a float would round
+    POINT = 6  # 1,234.5
+    COMMA = 7  # 1.234,5
+    POINT_OR_THOUSANDS = 8  # 1.234
+    COMMA_OR_THOUSANDS = 9  # 1,234
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def is_missing_word(cell: str) -> bool:
+    """Whether a cell would be missing in a column of numbers: `NA`, `?`, `null` and the like."""
+    return cell.strip().lower() in MISSING_WORDS
+
+
+def is_currency(unit: str) -> bool:
+    code = len(unit) == 3 and unit.isascii() and unit.isupper()
+    return code or any(unicodedata.category(letter) == "Sc" for letter in unit)
+
+
+def missing_words(values: pa.Array) -> np.ndarray:
+    return mask(pc.is_in(pc.ascii_lower(values), _MISSING))
+
+
+def _matches(values: pa.Array, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(values, pattern))
+
+
+def _valid(digits: pa.Array, mark: str, thousands: str) -> np.ndarray:
+    groups = rf"[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+"
+    if thousands == ",":
+        groups += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
+    return _matches(digits, rf"^(?:\d*|{groups})(?:[{mark}]\d*)?$")
+
+
+class Spellings:
+    """The form, the unit and the number of each of some distinct values."""
+
+    def __init__(self, values: pa.Array, missing: np.ndarray) -> None:
+        self.forms = np.where(missing, np.int8(Form.MISSING), np.int8(Form.WORD))
+        self.units = [""]
+        self.unit_codes = np.zeros(len(values), np.int32)
+        self._at = self._true = np.empty(0, np.intp)
+        self._numbers: dict[str, np.ndarray] = {}
+        special = np.flatnonzero(_matches(values, r"(?i)^(?:true|false|[+-]?(?:inf|infinity|∞))$"))
+        for code in special:
+            word = values[int(code)].as_py().lower()
+            self.forms[code] = Form.TRUTH if word in ("true", "false") else Form.INFINITE
+            self._true = np.append(self._true, code) if word == "true" else self._true
+        maybe = np.flatnonzero(_matches(values, _MAYBE))
+        if len(maybe):
+            self._undress(values.take(maybe), maybe)
+
+    def numbers(self, mark: str) -> np.ndarray:
+        """Each value as a correctly rounded float, or NaN."""
+        if mark not in self._numbers:
+            numbers = np.where(self.forms == Form.TRUTH, 0.0, np.nan)
+            numbers[self._true] = 1.0
+            if len(self._at):
+                valid = self._valid[mark]
+                digits = self._plain(mark).filter(pa.array(valid))
+                numbers[self._at[valid]] = digits.cast(pa.float64()).to_numpy()
+            self._numbers[mark] = numbers
+        return self._numbers[mark]
+
+    def integers(self, mark: str) -> np.ndarray | None:
+        """Each value as an exact integer, if all the long ones fit in 64 bits."""
+        long = self.forms == Form.LONG
+        integers = np.where(long, 0, np.nan_to_num(self.numbers(mark)))
+        integers = integers.clip(-EXACT_INTEGERS, EXACT_INTEGERS).astype(np.int64)
+        if long.any():
+            try:
+                digits = self._plain(mark).filter(pa.array(long[self._at]))
+                integers[long] = digits.cast(pa.int64()).to_numpy()
+            except pa.ArrowInvalid:
+                return None
+        return integers
+
+    def _plain(self, mark: str) -> pa.Array:
+        digits = self._signed
+        for other in (" ", "'", "," if mark == "." else "."):
+            digits = pc.replace_substring(digits, other, "")
+        return pc.replace_substring(digits, mark, ".")
+
+    def _undress(self, values: pa.Array, at: np.ndarray) -> None:
+        values = values.cast(pa.string())
+        if pc.string_is_ascii(values).false_count:
+            values = pc.utf8_normalize(values, "NFKC")
+            values = pc.replace_substring(pc.replace_substring_regex(values, "[−–]", "-"), "’", "'")
+        parts = pc.extract_regex(values, _DRESSED)
+        at, parts = at[mask(parts.is_valid())], parts.drop_null()
+        digits, power = parts.field("digits"), parts.field("power")
+        join = pc.binary_join_element_wise
+        signs = join(*(parts.field(name) for name in ("open", "sign", "inner", "close")), "")
+        unit = pc.utf8_trim_whitespace(join(parts.field("before"), parts.field("after"), ""))
+        percent = pc.equal(unit, "%")
+        sound = _matches(signs, r"^(?:|\+|-|\(\))$")
+        sound &= ~mask(pc.and_(percent, pc.not_equal(power, "")))
+        point, comma = _valid(digits, ".", ",") & sound, _valid(digits, ",", ".") & sound
+        both = point & comma
+        self.forms[at] = np.select(
+            [
+                both & mask(pc.match_substring(digits, ".")),
+                both & mask(pc.match_substring(digits, ",")),
+                both,
+                point,
+                comma,
+            ],
+            [
+                Form.POINT_OR_THOUSANDS,
+                Form.COMMA_OR_THOUSANDS,
+                Form.INTEGER,
+                Form.POINT,
+                Form.COMMA,
+            ],
+            Form.WORD,
+        )
+        minus = pc.if_else(pc.match_substring_regex(signs, r"[-(]"), "-", "")
+        self._signed = join(minus, digits, pc.if_else(percent, "e-2", power), "")
+        self._at, self._valid = at, {".": point, ",": comma}
+
+        units = pa.concat_arrays([pa.array([""]), unit]).dictionary_encode()
+        self.units = units.dictionary.to_pylist()
+        self.unit_codes[at] = units.indices.to_numpy()[1:]
+        size = np.abs(self.numbers("."))[at]
+        bare = (self.forms[at] == Form.INTEGER) & mask(pc.equal(power, "")) & ~mask(percent)
+        self.forms[at[np.isinf(size)]] = Form.INFINITE
+        self.forms[at[bare & (size >= EXACT_INTEGERS)]] = Form.LONG
+        if (comma & ~point).any():
+            self.forms[np.isinf(self.numbers(","))] = Form.INFINITE
+
+
+def spell(cells: list[str]) -> Spellings:
+    """The spellings of a few cells of a sample."""
+    values = pa.array([cell.strip() for cell in cells], pa.large_string())
+    return Spellings(values, missing_words(values))

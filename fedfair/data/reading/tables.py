@@ -1,0 +1,168 @@
+"""Reads a table whole or in chunks, by one survey of its columns."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from fedfair.data.reading.cells import Words
+from fedfair.data.reading.columns import Column
+from fedfair.data.reading.files import FORMATS, DataFile
+from fedfair.data.reading.frames import Frame
+from fedfair.data.reading.limits import refusal
+from fedfair.data.reading.source import UNNAMED, Chunk, Source, chunk_rows
+from fedfair.data.reading.spellings import mask
+from fedfair.data.reading.survey import Plan, Survey
+from fedfair.data.table import column_key
+from fedfair.errors import FedfairError
+
+_TOTALS = r"(?i)^(?:(?:grand )?totals?|sum|summe|gesamt|totale|totaal):?$"
+
+
+def read_table(
+    source: str | PathLike[str] | pd.DataFrame,
+    *,
+    expect: Sequence[str] = (),
+    text: Sequence[str] = (),
+    skip: Sequence[str] = (),
+) -> pd.DataFrame:
+    """A table whose columns are NumPy numbers, categories or dates.
+
+    `expect` holds names by which to know the header. Columns in `text` stay text whatever they
+    look like, and so do those in `skip`, which are never refused for what they hold.
+    """
+    reading = _Reading(_open(source, expect), None, text, skip)
+    try:
+        plans, columns = reading.survey(keep=True)
+        return reading.frame(plans, columns)
+    except MemoryError:
+        fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
+        raise refusal(reading.source.name, fault) from None
+
+
+def stream_table(
+    source: str | PathLike[str] | pd.DataFrame,
+    *,
+    expect: Sequence[str] = (),
+    text: Sequence[str] = (),
+    columns: Sequence[str] | None = None,
+) -> Iterator[pd.DataFrame]:
+    """The frame of `read_table` in chunks, with only those of `columns` that exist.
+
+    A file is read twice: once to settle what each column holds, so that any refusal comes before
+    the first chunk, and once to convert it. Each chunk has its own categories.
+    """
+    reading = _Reading(_open(source, [*expect, *(columns or ())]), columns, text, ())
+    plans, _ = reading.survey(keep=False)
+    step = chunk_rows(max(len(plans), 1))
+    for chunk in reading.chunks():
+        whole = {column: Column() for column in plans}
+        for column, cells in whole.items():
+            cells.add(chunk.cells[column])
+        frame = reading.frame(plans, whole, len(chunk))
+        for start in range(0, len(frame), step):
+            yield frame.iloc[start : start + step].reset_index(drop=True)
+
+
+def _open(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str]) -> Source:
+    if isinstance(source, pd.DataFrame):
+        return Frame(source, expect)
+    if not isinstance(source, str | PathLike):
+        raise FedfairError(f"A {type(source).__name__} is not a path or a DataFrame. {FORMATS}")
+    file = DataFile(Path(source).expanduser())
+    if file.format == "parquet":
+        from fedfair.data.reading.parquet import Parquet
+
+        return Parquet(file)
+    if file.format == "workbook":
+        from fedfair.data.reading.workbook import Workbook
+
+        return Workbook(file, expect)
+    from fedfair.data.reading.delimited import Delimited
+
+    return Delimited(file, expect)
+
+
+class _Reading:
+    def __init__(
+        self, source: Source, names: Sequence[str] | None, text: Sequence[str], skip: Sequence[str]
+    ) -> None:
+        self.source = source
+        if not source.names:
+            raise refusal(source.name, "has no columns.")
+        self._columns = self._positions(source.names if names is None else names)
+        source.refuse_repeated_names(self._columns)
+        self._text, self._skip = set(self._positions(text)), set(self._positions(skip))
+        self._as_text = self._text | self._skip
+        self._rows = 0
+
+    def survey(self, *, keep: bool) -> tuple[dict[int, Plan], dict[int, Column]]:
+        """A plan for each column that the frame will have, and with `keep`, its cells."""
+        surveys = {
+            c: Survey(self.source, c, text=c in self._text, skipped=c in self._skip)
+            for c in self._columns
+        }
+        kept = {c: Column(self.source.expected_rows) for c in self._columns if keep}
+        self._rows = 0
+        for chunk in self.chunks():
+            self._rows += len(chunk)
+            for column, survey in surveys.items():
+                survey.add(chunk.cells[column], chunk.place)
+                if keep:
+                    kept[column].add(chunk.cells[column])
+        if not self._rows:
+            raise refusal(self.source.name, "has column names but no rows. Export it again.")
+        again = {column for column, survey in surveys.items() if survey.needs_text}
+        if again - self._as_text:
+            self._as_text |= again
+            kept.clear()
+            return self.survey(keep=keep)
+        plans = {column: survey.plan() for column, survey in surveys.items()}
+        return {c: plan for c, plan in plans.items() if not self._is_margin(c, plan)}, kept
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows of data: without empty rows, and without a last row of totals."""
+        held, totals = None, 0
+        for chunk in self.source.chunks(sorted({0, *self._columns}), self._as_text):
+            if len(chunk):
+                if held is not None:
+                    yield held
+                held = chunk
+                totals += int(_totals(chunk).sum())
+        if held is not None and totals == 1 and _totals(held)[-1:].any():
+            held = held.take(np.arange(len(held) - 1))
+        if held is not None and len(held):
+            yield held
+
+    def frame(
+        self, plans: dict[int, Plan], columns: dict[int, Column], rows: int | None = None
+    ) -> pd.DataFrame:
+        data = {}
+        for column, plan in plans.items():
+            values = columns.pop(column).finish(plan)
+            if isinstance(values, np.ndarray):
+                if isinstance(self.source, Frame):
+                    values = self.source.shared(column, values)
+                if isinstance(values, np.ndarray) and not values.flags.writeable:
+                    values = values.copy()
+            data[self.source.names[column]] = values
+        return pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
+
+    def _is_margin(self, column: int, plan: Plan) -> bool:
+        """A column with no name and no values, as a separator at the end of each line makes."""
+        return plan.kind == "empty" and self.source.names[column].startswith(UNNAMED)
+
+    def _positions(self, names: Sequence[str]) -> list[int]:
+        keys = {column_key(name) for name in ([names] if isinstance(names, str) else names)}
+        return [column for column, name in enumerate(self.source.names) if column_key(name) in keys]
+
+
+def _totals(chunk: Chunk) -> np.ndarray:
+    """For each row, whether its first cell is a word for a total."""
+    cells = chunk.cells[0]
+    if not isinstance(cells, Words):
+        return np.zeros(0, bool)
+    return np.append(mask(pc.match_substring_regex(cells.values, _TOTALS)), False)[cells.codes]
