@@ -42,7 +42,10 @@ def generate_chunks(rows: int, variant: str = "base", seed: int = 0) -> Iterator
 
 
 def _draw(sampler: Sampler, rows: int) -> dict[str, np.ndarray]:
-    columns = {name: np.empty(rows, empty.dtype) for name, empty in sampler.draw(0).items()}
+    columns = {
+        name: np.empty(rows, np.int32 if empty.dtype == np.int64 else empty.dtype)
+        for name, empty in sampler.draw(0).items()
+    }
     for start in range(0, rows, _BLOCK_ROWS):
         for name, block in sampler.draw(min(_BLOCK_ROWS, rows - start)).items():
             columns[name][start : start + len(block)] = block

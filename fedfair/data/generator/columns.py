@@ -1,6 +1,7 @@
 """How each column depends on the label, the age, the month and the columns before it.
 
-The parameters were fitted to two public samples of BAF.
+The parameters were fitted to two public samples of BAF, then adjusted until stock XGBoost scored as
+it does on the full set. After changing one, run simulations/generator_fidelity.py.
 """
 
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Column:
         return isinstance(self.shape, Levels) and list(self.shape.shares) == [0, 1]
 
 
+# In the order drawn. Those named no_* are never output: they make the gaps, below.
 NUMERIC = {
     "no_bank": Column(binary(0.25), -1.42, 1, {"fraud": 0.1, "AC": 3.6}),
     "income": Column(
@@ -88,7 +90,7 @@ NUMERIC = {
         Curve(5, {0.25: 12, 0.6: 32, 0.85: 100, 0.97: 250}, 380), 0.43, 0.89, {"BC": -0.34}
     ),
     "days_since_request": Column(
-        Curve(0, {0.01: 0.0003, 0.25: 0.007, 0.75: 0.026, 0.91: 0.05, 0.96: 8, 0.99: 22}, 78, 6),
+        Curve(0, {0.015: 0.0001, 0.22: 0.007, 0.75: 0.026, 0.9: 0.045, 0.96: 8, 0.99: 22}, 78, 6),
         -0.12,
         1.07,
         {"fraud": -0.14, "fraud*AA": 0.33, "fraud*BA": -0.15},
@@ -126,7 +128,7 @@ NUMERIC = {
         {"fraud": 0.06, "month": -0.12, "current_address_months_count": 0.07},
     ),
     "bank_branch_count_8w": Column(
-        Curve(0, {0.12: 0, 0.3: 1, 0.5: 10, 0.8: 40, 0.9: 780, 0.98: 1900}, 2400),
+        Curve(0, {0.07: 0, 0.33: 2, 0.67: 16, 0.82: 50, 0.89: 780, 0.97: 1900}, 2400),
         0.36,
         0.8,
         {"fraud": -0.1, "age": 0.04, "AC": -0.8, "no_bank": -0.66},
@@ -239,7 +241,7 @@ NUMERIC = {
         },
     ),
     "session_length_in_minutes": Column(
-        Curve(0, {0.01: 0.7, 0.25: 3.3, 0.5: 5.2, 0.75: 8.9, 0.9: 16, 0.98: 39}, 85, 6),
+        Curve(0, {0.02: 0.8, 0.25: 3.2, 0.5: 5.1, 0.75: 8.5, 0.9: 15, 0.985: 39}, 85, 6),
         0.15,
         1,
         {"from_50": 0.19, "month": -0.07, "has_other_cards": -0.29, "keep_alive_session": -0.19},

@@ -34,7 +34,7 @@ class Sampler:
             "month": month,
             "device_fraud_count": np.zeros(rows, np.int64),
         }
-        drivers = {
+        drivers: dict[str, np.ndarray] = {
             "fraud": label == 1,
             "age": population.AGE_DRIVER.take(age),
             "month": month.astype(np.float32) - 3,
@@ -49,7 +49,8 @@ class Sampler:
             values[name] = column.shape(latent)
             drivers[name] = values[name] == 1 if column.is_binary else latent
         for name, (gap, code) in GAPS.items():
-            values[name] = np.where(drivers[gap], values.get(code, code), values[name])
+            missing = values[code] if isinstance(code, str) else code
+            values[name] = np.where(drivers[gap], missing, values[name])
         drawn = {name: values[name] for name in facts.COLUMNS}
         if self._variant.separable_until:
             younger = values["customer_age"] < facts.OLDER_FROM
@@ -76,7 +77,7 @@ class Sampler:
             latent[drivers["fraud"]] *= column.fraud_noise / column.noise
         latent += column.centre
         for term, effect in column.effects.items():
-            product = np.float32(effect)
+            product: np.float32 | np.ndarray = np.float32(effect)
             for driver in term.split("*"):
                 product = product * drivers[driver]
             latent += product
