@@ -31,6 +31,7 @@ _CLOCK = (
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
 _ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+_DECADE = 10 * 365 * 86_400
 _ADVICE = "Write dates like 2024-01-31, or give a column of numbers."
 
 
@@ -108,9 +109,14 @@ def _days(labels: pd.Index, column: str) -> np.ndarray:
             )
         for order, times in readings.items():
             times.append(starts[order] or 0.0)
-    # 31/01/24 could be in 2031, but a short year comes first only where nothing else fits.
-    if len(readings) > 1 and not _year_first_is_likelier(readings):
-        readings.pop("ymd", None)
+    # 31/01/24 could be in 2031, but that reading scatters the days of a month over decades.
+    spans = {order: max(times) - min(times) for order, times in readings.items()}
+    for order in spans:
+        rivals = [
+            span for other, span in spans.items() if "ymd" in (order, other) and other != order
+        ]
+        if rivals and spans[order] > _DECADE + min(rivals):
+            del readings[order]
     (first, times), *others = readings.items()
     for order, other in others:
         if other != times:
@@ -119,14 +125,9 @@ def _days(labels: pd.Index, column: str) -> np.ndarray:
             raise FedfairError(
                 f"{fault}: {label!r} could be {_ORDERS[first]} or {_ORDERS[order]}, and no other "
                 f"value settles it. {_ADVICE}",
-                shareable=f"{fault} in the order of day and month. {_ADVICE}",
+                shareable=f"{fault} in the order of day and month.",
             )
     return np.array(times)
-
-
-def _year_first_is_likelier(readings: dict[str, list[float]]) -> bool:
-    spans = {order: max(times) - min(times) for order, times in readings.items()}
-    return "ymd" in spans and spans.pop("ymd") < min(spans.values())
 
 
 def _words(label: str) -> list[str]:

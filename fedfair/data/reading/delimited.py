@@ -6,14 +6,16 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fedfair.data.reading import records
-from fedfair.data.reading.cells import Cells, from_arrow, whole_numbers
+from fedfair.data.reading.cells import Cells, Words, from_arrow, whole_numbers
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, find_header
 from fedfair.data.reading.limits import MAX_COLUMNS, check_columns, refusal
@@ -22,7 +24,7 @@ from fedfair.data.reading.source import Chunk, Place, Source
 from fedfair.data.reading.spellings import EXACT_INTEGERS, MISSING_WORDS
 from fedfair.errors import FedfairError
 
-BLOCK_BYTES_PER_COLUMN = 128 << 10
+BLOCK_BYTES_PER_COLUMN = 96 << 10
 _MAX_BLOCK_BYTES = 32 << 20
 _MAX_WORKERS = 8
 _HEAD_BYTES = 64 << 10
@@ -85,24 +87,30 @@ class Delimited(Source):
         return self._header_lines + lines, next(blocks)
 
     def _parse(self, number: int, block: bytes, columns: list[int], numeric: set[int]) -> Chunk:
-        def load(columns: list[int]) -> dict[int, Cells]:
-            quoted = b'"' in block
-            spaced = quoted and f'{self._dialect.delimiter} "'.encode() in block
-            cells = None if spaced else self._cells(block, columns, numeric)
-            if cells is not None and quoted:
-                lines = records.count(block, b"\n") or records.count(block, b"\r")
-                lines += not block.endswith((b"\n", b"\r"))
-                if len(cells[columns[0]]) < lines or records.count(block, b'"') % 2:
-                    deque(self._dialect.records(block), 0)  # no quote may have swallowed rows
-            cells = cells or self._cells(self._squared(block), columns, numeric)
-            if cells is None:
-                raise BadRecord(1, "or one soon after it is not valid CSV")
-            return cells
-
         try:
-            return self.chunk(number, columns, load)
+            return self.chunk(number, columns, partial(self._load, block, numeric))
         except BadRecord as bad:
             raise self._bad_line(self._find_block(number)[0] + bad.line, bad.fault) from None
+
+    def _load(self, block: bytes, numeric: set[int], columns: list[int]) -> dict[int, Cells]:
+        """Arrow reads a regular block. Any other goes through the csv module first."""
+        cells = self._cells(block, columns, numeric)
+        if cells and b'"' in block:
+            lines = records.count(block, b"\n") or records.count(block, b"\r")
+            lines += not block.endswith((b"\n", b"\r"))
+            if any(map(_still_quoted, cells.values())):
+                cells = None
+            elif len(cells[columns[0]]) < lines or self._ends_in_quote(block):
+                deque(self._dialect.records(block), 0)  # raises if a quote has swallowed rows
+        cells = cells or self._cells(self._squared(block), columns, numeric)
+        if cells is None:
+            raise BadRecord(1, "or one soon after it is not valid CSV")
+        return cells
+
+    @staticmethod
+    def _ends_in_quote(block: bytes) -> bool:
+        end = block[-_HEAD_BYTES:].splitlines()
+        return end[-1].count(b'"') % 2 == 1
 
     def _cells(
         self, block: bytes, columns: list[int], numeric: set[int]
@@ -168,6 +176,11 @@ class Delimited(Source):
     def _bad_line(self, line: int, fault: str) -> FedfairError:
         advice = "Correct or remove that line; if it is the last, the file may be cut short."
         return refusal(self.name, f"cannot be read: line {line} {fault}. {advice}")
+
+
+def _still_quoted(cells: Cells) -> bool:
+    """Arrow takes a quote after a space for part of the text."""
+    return isinstance(cells, Words) and pc.starts_with(cells.values, '"').true_count > 0
 
 
 def _column_cells(column: pa.ChunkedArray) -> Cells:

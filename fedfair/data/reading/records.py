@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -100,16 +101,21 @@ def utf8_pieces(file: DataFile) -> Iterator[bytes]:
 def _encoding(piece: bytes) -> str:
     import chardet
 
-    first = int((np.frombuffer(piece, np.uint8) > 127).argmax())
-    start = 0 if b"\0" in piece[:64] else max(first - 256, 0)
-    sample = piece[start : start + _SAMPLE_BYTES]
-    return (chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8").lower()
+    sample = piece[:_SAMPLE_BYTES]
+    if b"\0" not in piece[:64] and not piece.startswith(codecs.BOM_UTF8):
+        # Rows of digits say nothing about an encoding, so the sample is the cells with accents.
+        start = max(int((np.frombuffer(piece, np.uint8) > 127).argmax()) - 256, 0)
+        cells = re.split(rb"[,;\t\r\n]", piece[start : start + 4 * _SAMPLE_BYTES])
+        cut_off = cells.pop() if len(piece) - start > _SAMPLE_BYTES else b""
+        sample = b" ".join(dict.fromkeys(c for c in cells if not c.isascii())) or cut_off
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)
+    return (found["encoding"] or "utf-8").lower()
 
 
 def find_dialect(head: bytes) -> Dialect:
     lines = [line for line in head[:_SAMPLE_BYTES].decode(errors="replace").splitlines() if line]
     lines = lines[: 60 if len(head) <= _SAMPLE_BYTES else min(max(len(lines) - 1, 1), 60)]
-    sample = "\n".join(lines)
+    sample = "\n".join(lines).replace("\0", "")
     rivals = any(mark in sample for mark in DELIMITERS[1:]) or '\\"' in sample
     if not rivals:
         return Dialect()
@@ -122,12 +128,20 @@ def find_dialect(head: bytes) -> Dialect:
         SimpleDialect(mark, '"', e) for mark in DELIMITERS if mark in sample for e in escapes
     ]
     scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    best = max(dialects, key=lambda dialect: scores[dialect].Q or 0, default=None)
-    return Dialect(best.delimiter, best.escapechar or None) if best else Dialect()
+    if not dialects:
+        return Dialect()
+    mark = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    best = max((d for d in dialects if d.delimiter == mark), key=lambda dialect: scores[dialect].P)
+    return Dialect(mark, best.escapechar or None)
 
 
 def count(block: bytes, mark: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == mark[0])) if mark in block else 0
+    """As `block.count(mark)`, several times as fast by comparing slices that stay in the cache."""
+    if mark not in block:
+        return 0
+    codes, step = np.frombuffer(block, np.uint8), 1 << 18
+    slices = (codes[start : start + step] for start in range(0, len(codes), step))
+    return sum(int(np.count_nonzero(part == mark[0])) for part in slices)
 
 
 def blocks(file: DataFile, dialect: Dialect, size: int, skip: int) -> Iterator[bytes]:

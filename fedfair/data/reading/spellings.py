@@ -14,14 +14,23 @@ MISSING_WORDS += ("none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "
 MISSING_TEXT = ("", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
 
 _MISSING = pa.array(MISSING_WORDS, pa.large_string())
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN"
+_INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
+_SPECIAL = pa.array(["true", "false", *_INFINITE], pa.large_string())
+_SYMBOL = r"[$£¥\x{20a0}-\x{20bf}]"
+_UNIT = rf" ?%| ?{_SYMBOL}| [A-Za-z°\x{{3bc}}]{{1,12}}"
+_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN"
 _DRESSED = (
     rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[(+-])?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
-    r"(?P<after> ?%| ?\p{Sc}| \pL{1,12})?(?P<close>[)-])?$"
+    rf"(?P<after>{_UNIT})?(?P<close>[)-])?$"
 )
-_MAYBE = r"^[(+\-−– ]*(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})?[(+\-−–.,． ]*\p{Nd}[\p{Nd}\pZ.,'’．，]*"
-_MAYBE += r"(?:[eE][+-]?\d+)?(?:\pZ?[%\p{Sc}]|\pZ\pL{1,12})?[)-]?$"
+# A quick test that spares most words the rest. It lets wide digits and typographic signs pass.
+_SIGNS = r"(+\-.,' $£¥\x{a0}\x{2009}-\x{202f}\x{20a0}-\x{20bf}\x{2212}\x{ff04}-\x{ff0e}\x{ffe5}"
+_DIGITS = r"0-9\x{ff10}-\x{ff19}"
+_MAYBE = (
+    rf"^[{_SIGNS}]*(?:[A-Z]{{3}}|[A-Z]{{1,2}}{_SYMBOL})?[{_SIGNS}]*[{_DIGITS}]"
+    rf"[{_SIGNS}{_DIGITS}]*(?:[eE][+-]?\d+)?(?:%|[ \x{{a0}}][A-Za-z°\x{{b5}}\x{{3bc}}]+)?[)-]?$"
+)
 
 
 class Form(IntEnum):
@@ -75,14 +84,15 @@ class Spellings:
         self.unit_codes = np.zeros(len(values), np.int32)
         self._at = self._true = np.empty(0, np.intp)
         self._numbers: dict[str, np.ndarray] = {}
-        special = np.flatnonzero(_matches(values, r"(?i)^(?:true|false|[+-]?(?:inf|infinity|∞))$"))
-        for code in special:
-            word = values[int(code)].as_py().lower()
-            self.forms[code] = Form.TRUTH if word in ("true", "false") else Form.INFINITE
-            self._true = np.append(self._true, code) if word == "true" else self._true
-        maybe = np.flatnonzero(_matches(values, _MAYBE))
-        if len(maybe):
-            self._undress(values.take(maybe), maybe)
+        special = pc.index_in(pc.ascii_lower(values), _SPECIAL)
+        if special.null_count < len(values):
+            which = special.fill_null(-1).to_numpy()
+            self.forms[which >= 0] = np.where(which[which >= 0] < 2, Form.TRUTH, Form.INFINITE)
+            self._true = np.flatnonzero(which == 0)
+        if pc.ascii_is_alpha(values).false_count:
+            maybe = np.flatnonzero(_matches(values, _MAYBE))
+            if len(maybe):
+                self._undress(values.take(maybe), maybe)
 
     def numbers(self, mark: str) -> np.ndarray:
         """Each value as a correctly rounded float, or NaN."""

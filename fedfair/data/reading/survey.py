@@ -90,7 +90,7 @@ class Survey:
         self._refuse_ambiguity()
         whole = not self._gaps and mark not in self._fractions
         if 2 * self._count(Form.LONG) > numbers and (self._past_int64 or not whole):
-            return self._as_text()  # long identifiers, which floats would run together
+            return Plan("text", strict_missing=True)  # identifiers that floats would run together
         dtype = np.int64 if whole and not self._past_int64 else np.float64
         return Plan("number", np.result_type(dtype, *self._dtypes), mark)
 

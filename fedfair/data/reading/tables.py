@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedfair.data.reading.cells import Words
@@ -19,7 +20,7 @@ from fedfair.data.reading.survey import Plan, Survey
 from fedfair.data.table import column_key
 from fedfair.errors import FedfairError
 
-_TOTALS = r"(?i)^(?:(?:grand )?totals?|sum|summe|gesamt|totale|totaal):?$"
+_TOTALS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"]
 
 
 def read_table(
@@ -165,4 +166,6 @@ def _totals(chunk: Chunk) -> np.ndarray:
     cells = chunk.cells[0]
     if not isinstance(cells, Words):
         return np.zeros(0, bool)
-    return np.append(mask(pc.match_substring_regex(cells.values, _TOTALS)), False)[cells.codes]
+    words = pc.ascii_lower(pc.ascii_rtrim(cells.values, ":"))
+    totals = mask(pc.is_in(words, pa.array(_TOTALS, words.type)))
+    return np.append(totals, False)[cells.codes] if totals.any() else np.zeros(0, bool)

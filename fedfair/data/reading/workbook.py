@@ -28,7 +28,9 @@ class Workbook(Source):
             stream.seek(0)
             with stream, CalamineWorkbook.from_filelike(stream) as book:
                 shown = [s for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-                sheets = [book.get_sheet_by_name(sheet.name) for sheet in shown]
+                sheets = [
+                    book.get_sheet_by_name(sheet.name, load_merged_cells=False) for sheet in shown
+                ]
             sheet, header = _table_sheet(file.name, sheets, expect)
             rows = sheet.to_python()[header.body :]
         super().__init__(file.name, header.names)
