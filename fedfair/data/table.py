@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -16,9 +17,15 @@ from fedfair.errors import FedfairError
 
 Kind: TypeAlias = Literal["number", "text", "date", "empty"]
 MAX_LABEL_LENGTH = 100
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|\d\d?[ -][a-z]{3,9}[ ,-]+\d{2,4}|[a-z]{3,9} \d\d?,? \d{4})($|[ t,]+\d\d?:)",
+    re.IGNORECASE,
+)
 
 
-def column_key(name: object) -> str:
+@lru_cache(maxsize=8192, typed=True)
+def column_key(name: Hashable) -> str:
     """What two spellings of one column name have in common."""
     return " ".join(str(name).split()).casefold()
 
@@ -79,6 +86,7 @@ class Table:
         self.names = [str(name) for name in frame.columns]
         self._series = {column_key(name): series for name, series in frame.items()}
         self._parsed: dict[str, np.ndarray | Text] = {}
+        self._periods: dict[str, np.ndarray] = {}
         self._rows: np.ndarray | None = None
         self.rows = len(frame)
 
@@ -96,7 +104,9 @@ class Table:
     def kind(self, name: str) -> Kind:
         column = self._whole(name)
         if isinstance(column, Text):
-            return "text" if column.labels else "empty"
+            if not column.labels:
+                return "empty"
+            return "date" if all(map(_DATE.match, column.labels[:50])) else "text"
         if self._series[column_key(name)].dtype.kind == "M":
             return "date"
         # The head nearly always settles it, which spares a pass over the column.
@@ -129,11 +139,14 @@ class Table:
         codes, numbers = pd.factorize(self.numbers(name))
         return Text(codes, [number_label(float(number)) for number in numbers])
 
-    def series(self, name: str) -> pd.Series:
-        """The column as it was read."""
+    def periods(self, name: str) -> np.ndarray:
+        """The column as numbers that are ordered by time, with NaN where missing."""
+        from fedfair.data.periods import periods
+
         self._whole(name)
-        series = self._series[column_key(name)]
-        return series if self._rows is None else series.iloc[self._rows]
+        if name not in self._periods:
+            self._periods[name] = periods(self._series[column_key(name)])
+        return self._periods[name] if self._rows is None else self._periods[name][self._rows]
 
     def _whole(self, name: str) -> np.ndarray | Text:
         key = column_key(name)
@@ -142,6 +155,38 @@ class Table:
         if key not in self._parsed:
             self._parsed[key] = _parsed(self._series[key])
         return self._parsed[key]
+
+
+class Stacked(Table):
+    """The rows of several tables, one after another. It has the columns of the first."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._tables = tables
+        self.source, self.names = tables[0].source, tables[0].names
+        self.rows = sum(table.rows for table in tables)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tables[0]
+
+    def take(self, rows: np.ndarray) -> Table:
+        raise NotImplementedError("Take rows from each table, then stack them.")
+
+    def kind(self, name: str) -> Kind:
+        kinds = (table.kind(name) for table in self._tables if name in table)
+        return next((kind for kind in kinds if kind != "empty"), "empty")
+
+    def numbers(self, name: str) -> np.ndarray:
+        return np.concatenate([table.numbers(name) for table in self._tables])
+
+    def periods(self, name: str) -> np.ndarray:
+        return np.concatenate([table.periods(name) for table in self._tables])
+
+    def text(self, name: str) -> Text:
+        codes, known = [], dict[str, int]()
+        for text in (table.text(name) for table in self._tables):
+            shared = [known.setdefault(label, len(known)) for label in text.labels]
+            codes.append(text.lookup(np.array(shared, np.int32), -1))
+        return Text(np.concatenate(codes), list(known))
 
 
 def _parsed(series: pd.Series) -> np.ndarray | Text:

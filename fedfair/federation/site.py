@@ -32,6 +32,8 @@ class Site:
     """Shared by the sites and unknown to the coordinator. It keys the hash of category labels."""
     copy_numbers: np.ndarray | None = None
     """Each row's rank among its equals, where a simulation numbered them before partitioning."""
+    simulated: bool = False
+    """Whoever asks holds the rows too, so a fault may quote a cell."""
     _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
 
     def cached(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:

@@ -1,1 +1,20 @@
-"""Model families."""
+"""Model families. A trainer is `train(dataset, options, method) -> Exchange[Trained]`."""
+
+from typing import NamedTuple
+
+
+class Family(NamedTuple):
+    trainer: str
+    """Where the trainer is. It is imported on use, as torch takes over a second."""
+    kind: str
+
+
+FAMILIES = {
+    "xgboost": Family("fedfair.models.trees.boosting:train", "trees"),
+}
+
+SCORERS = {"xgboost": "fedfair.models.trees.booster:Booster"}
+"""The classes that open a model folder, by the name in its model.json."""
+
+TRANSFORMS: dict[str, str] = {}
+"""The classes of an encoding's last step, by the name in model.json."""

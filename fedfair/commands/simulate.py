@@ -1,0 +1,58 @@
+"""Train across simulated sites, and compare with each site alone and with pooled rows.
+
+example:
+  fedfair simulate applications.csv --label fraud --group 'age>=50' --clients 3 --out out
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fedfair.commands.arguments import add_options, add_output, given_options
+
+
+def add_sites(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        nargs="*",
+        metavar="DATA",
+        help="one file to split among sites, or a file for each site (default: generated rows)",
+    )
+    add = parser.add_argument_group("sites").add_argument
+    add("--clients", type=int, metavar="N", help="how many sites share one file (default: 3)")
+    add("--partition", metavar="HOW", help="iid (default), dirichlet:ALPHA or by:COL")
+    add("--test", metavar="FILE", help="test on these rows")
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_sites(parser)
+    add_options(parser)
+    parser.add_argument(
+        "--arms",
+        metavar="LIST",
+        default="federated,centralized,local,xgboost",
+        help="what to compare (default: %(default)s)",
+    )
+    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
+    add_output(parser, "DIR", "the folder for results.json, the models and the report")
+
+
+def run(args: Namespace) -> None:
+    from fedfair import progress
+    from fedfair.report.terminal import print_study
+    from fedfair.simulation import simulate
+
+    with progress.shown():
+        study = simulate(
+            args.data or None,
+            clients=args.clients,
+            partition=args.partition,
+            test=args.test,
+            arms=args.arms,
+            out=args.out,
+            overwrite=args.overwrite,
+            report=not args.no_report,
+            **given_options(args),
+        )
+    print_study(study)
+    written = [Path(args.out, name) for name in ("results.json", "model", "report.html")]
+    print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")

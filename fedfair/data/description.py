@@ -1,0 +1,108 @@
+"""The first round: each site's version, column names and kinds, and every disagreement on them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from fedfair import __version__
+from fedfair.data import baf
+from fedfair.data.columns import Column
+from fedfair.data.rows import labels_at
+from fedfair.data.table import Kind, column_key, missing_column
+from fedfair.errors import FedfairError
+from fedfair.federation.questions import Disclosure
+from fedfair.federation.site import Site
+from fedfair.federation.wire import Value
+from fedfair.options import Options
+
+_KIND_WORDS = {"number": "numbers", "text": "text", "date": "dates"}
+
+
+class Description(Value):
+    version: str
+    kinds: dict[str, Kind]
+    has_test_rows: bool
+    faults: tuple[str, ...]
+
+
+class Describe(Disclosure):
+    """The one request that is not a sum. It holds no cell of any row."""
+
+    options: Options
+
+    def disclose(self, site: Site) -> Description:
+        table, faults = site.table, []
+        options = baf.with_conventions(self.options, table.names)
+        try:
+            if options.label and options.label in table:
+                labels_at(site, options.label, options.positive)
+        except FedfairError as error:
+            faults.append(str(error) if site.simulated else error.shareable or "Bad labels.")
+        return Description(
+            version=__version__,
+            kinds={name: table.kind(name) for name in table.names},
+            has_test_rows=site.given_test_rows > 0,
+            faults=tuple(faults),
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All sites' descriptions, side by side."""
+
+    sites: dict[str, Description]
+
+    def names(self) -> dict[str, str]:
+        """Every column that any site has, by key, in its most common spelling."""
+        spellings = Counter(name for site in self.sites.values() for name in site.kinds)
+        ranked = sorted(spellings, key=lambda name: (spellings[name], name))
+        return dict(sorted({column_key(name): name for name in ranked}.items()))
+
+    def kinds(self) -> dict[str, dict[str, Kind]]:
+        """For each column's key, its kind at each site that has it."""
+        kinds: dict[str, dict[str, Kind]] = {key: {} for key in self.names()}
+        for site, description in self.sites.items():
+            for name, kind in description.kinds.items():
+                kinds[column_key(name)][site] = kind
+        return kinds
+
+    def columns(self) -> dict[str, Column]:
+        names, kinds = self.names(), self.kinds()
+        codes = baf.MISSING_CODES if baf.is_baf(names) else {}
+        return {
+            key: Column(name=name, kind="number", missing=codes.get(key))
+            if "number" in kinds[key].values()
+            else Column(name=name, kind="text")
+            for key, name in names.items()
+        }
+
+    def unknown(self, option: str, name: str) -> list[str]:
+        if column_key(name) in (names := self.names()):
+            return []
+        return [f"--{option}: {missing_column(name, names.values(), 'the data')}"]
+
+    def faults(self, needed: set[str], any_kind: set[str]) -> list[str]:
+        """Every problem with the columns that are `needed`, by site."""
+        by_site: dict[str, list[str]] = {site: [] for site in self.sites}
+        for site, description in self.sites.items():
+            if description.version != __version__:
+                by_site[site].append(
+                    f"It runs fedfair {description.version}. Install {__version__} there."
+                )
+            by_site[site] += description.faults
+        names = self.names()
+        for key, kinds in self.kinds().items():
+            if key not in needed:
+                continue
+            remedy = "Correct it there" + ("." if key in any_kind else ", or use --drop.")
+            for site in self.sites.keys() - kinds.keys():
+                by_site[site].append(f"It has no column {names[key]!r}. {remedy}")
+            counts = Counter(kind for kind in kinds.values() if kind != "empty")
+            if len(counts) > 1 and key not in any_kind:
+                usual = max(sorted(counts), key=counts.__getitem__)
+                example = next(site for site, kind in kinds.items() if kind == usual)
+                for site in (site for site, kind in kinds.items() if kind not in (usual, "empty")):
+                    by_site[site].append(
+                        f"Its column {names[key]!r} holds {_KIND_WORDS[kinds[site]]}, where "
+                        f"{example} has {_KIND_WORDS[usual]}. {remedy}"
+                    )
+        return [f"{site}: {fault}" for site, faults in by_site.items() for fault in faults]

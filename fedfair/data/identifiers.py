@@ -1,0 +1,75 @@
+"""Spot identifiers from sums, so that the verdict does not depend on who holds which row.
+
+Sites count a column's values by their remainder modulo a prime. Independent draws give Poisson
+counts, whose variance equals their mean. A running number gives flatter counts, and values that
+repeat give lumpier ones, by the number of times that a typical value is repeated.
+"""
+
+import re
+
+import numpy as np
+
+from fedfair.data.columns import Column
+from fedfair.data.hashing import label_hashes
+from fedfair.data.table import column_key
+from fedfair.federation.questions import Exchange, Question, Sums, ask
+from fedfair.federation.site import Site
+from fedfair.threads import over_items
+
+_PRIME = 251
+_ROW_NUMBER = re.compile(r"unnamed: \d+|_*(id|index|idx|uuid|guid|row[ _]?(id|num|number))_*|#")
+_KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|ID)")
+
+
+def remainders(keys: np.ndarray) -> np.ndarray:
+    return np.bincount((keys % _PRIME).astype(np.intp, copy=False), minlength=_PRIME)
+
+
+def repeats(counts: np.ndarray) -> float:
+    """How many rows share a typical row's value, from its `remainders`."""
+    return float(counts.var() / max(counts.mean(), 1e-9))
+
+
+class CountRemainders(Question):
+    """For each column: counts by remainder, then the number of sites that found a fraction."""
+
+    columns: tuple[Column, ...]
+
+    def answer(self, site: Site) -> Sums:
+        def count(column: Column) -> np.ndarray:
+            if column.kind == "text":
+                hashes = label_hashes(site.table.text(column.name))
+                return np.append(remainders(hashes[hashes != 0]), 0)
+            values = site.table.numbers(column.name)
+            if values.dtype.kind == "f":
+                head = values[:32]
+                values = values[:0] if (head % 1 > 0).any() else values[~np.isnan(values)]
+                if (head % 1 > 0).any() or (np.rint(values) != values).any():
+                    return np.append(np.zeros(_PRIME, np.int64), 1)
+                values = np.clip(values, -(2.0**62), 2.0**62)
+            return np.append(remainders(values.astype(np.int64, copy=False)), 0)
+
+        counts = over_items(count, self.columns, site.table.rows)
+        return {"counts": np.array(counts, np.int64).reshape(-1, _PRIME + 1)}
+
+
+def names_rows(name: str) -> bool:
+    """Whether the name alone shows a row number or a row's identifier."""
+    return bool(_ROW_NUMBER.fullmatch(column_key(name)))
+
+
+def find_identifiers(columns: list[Column]) -> Exchange[dict[str, str]]:
+    """The columns that identify rows, each with the reason."""
+    total = yield from ask(CountRemainders(columns=tuple(columns)))
+    found = {}
+    for column, (*by_remainder, fractions) in zip(columns, total["counts"], strict=True):
+        counts = np.array(by_remainder)
+        if fractions or not counts.any():
+            continue
+        if _KEY.fullmatch(column.name) and repeats(counts) < min(5, counts.sum() / 20):
+            found[column.name] = "an identifier"
+        elif column.kind == "text" and repeats(counts) < min(1.5, counts.sum() / 20):
+            found[column.name] = "text that differs in most rows"
+        elif column.kind == "number" and counts.sum() >= 2 * _PRIME and repeats(counts) < 0.4:
+            found[column.name] = "a running number"
+    return found

@@ -1,0 +1,145 @@
+"""From the user's files or frames to sites."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from fedfair import progress
+from fedfair.data import baf
+from fedfair.data.labels import read_labels
+from fedfair.data.partitions import MAX_SITES, partition, site_names
+from fedfair.data.reading import read_table
+from fedfair.data.rows import content, labels_at, number_copies
+from fedfair.data.schema import Schema
+from fedfair.data.table import Stacked, Table
+from fedfair.errors import FedfairError
+from fedfair.federation.site import Site
+from fedfair.options import Options
+
+Source: TypeAlias = str | Path | pd.DataFrame
+Data: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
+
+
+def open_table(source: Source, options: Options | None = None) -> Table:
+    options = options or Options()
+    name = "the data" if isinstance(source, pd.DataFrame) else str(source)
+    progress.step(f"reading {name}")
+    expect = [options.label] if options.label else baf.LABELS
+    table = Table(read_table(source, expect=expect, skip=options.drop), name)
+    if not table.rows:
+        raise FedfairError(f"There are no rows in {name}.", shareable="It has no rows.")
+    return table
+
+
+def open_site(
+    name: str, data: Source, options: Options | None = None, *, test: Source | None = None
+) -> Site:
+    """One site, from its own file. `test` holds its test rows, if they are kept apart."""
+    held_out = None if test is None else open_table(test, options)
+    return _site(name, open_table(data, options), held_out)
+
+
+@dataclass(frozen=True)
+class Consortium:
+    """Simulated sites, and all their rows as one site for the arms that pool them."""
+
+    sites: list[Site]
+    pooled: Site
+    positions: list[np.ndarray]
+    """For each site, where its rows are in `pooled`."""
+
+    def share_copy_numbers(self, schema: Schema) -> None:
+        """Number equal rows over all sites, so that their split does not depend on the partition."""
+        if schema.split.copies_apart:
+            pooled = self.pooled
+            labels = labels_at(pooled, schema.label, schema.positive).copy()
+            labels[len(labels) - pooled.given_test_rows :] = -1
+            groups = [grouping.codes(pooled.table) for grouping in schema.groupings]
+            pooled.copy_numbers = number_copies(content(pooled, schema.inputs)[1], labels, groups)
+            for site, positions in zip(self.sites, self.positions, strict=True):
+                site.copy_numbers = pooled.copy_numbers[positions]
+
+
+def open_tables(data: Data, options: Options) -> dict[str, Table]:
+    """Each source by the name of its site."""
+    if isinstance(data, Mapping):
+        sources = {str(name): source for name, source in data.items()}
+    else:
+        listed = list(data) if isinstance(data, list | tuple) else [data]
+        sources = dict(zip(_names(listed), listed, strict=True))
+    if not 1 <= len(sources) <= MAX_SITES:
+        raise FedfairError(f"Give from 1 to {MAX_SITES:,} files, not {len(sources):,}.")
+    tables, faults = {}, []
+    for name, source in sources.items():
+        try:
+            tables[name] = open_table(source, options)
+        except FedfairError as error:
+            faults.append(str(error))
+    if faults:
+        raise FedfairError("\n".join(faults))
+    return tables
+
+
+def consortium(
+    tables: dict[str, Table],
+    test: Table | None,
+    options: Options,
+    clients: int | None = None,
+    spec: str | None = None,
+) -> Consortium:
+    """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
+    if len(tables) == 1:
+        (whole,) = tables.values()
+        shares = partition(
+            whole, spec or "iid", clients, options.seed, lambda: _labels(whole, options)
+        )
+        tables, positions = (
+            {name: whole.take(at) for name, at in shares.items()},
+            [*shares.values()],
+        )
+    else:
+        if spec not in (None, "iid") or clients not in (None, len(tables)):
+            raise FedfairError(
+                f"{len(tables)} files make {len(tables)} sites. --clients and --partition split a "
+                "single file, so leave them out."
+            )
+        whole = Stacked(list(tables.values()))
+        ends = np.cumsum([table.rows for table in tables.values()])
+        positions = np.split(np.arange(whole.rows), ends[:-1])
+    sites = []
+    for index, (name, table) in enumerate(tables.items()):
+        at = np.arange(index, test.rows if test else 0, len(tables))
+        sites.append(_site(name, table, test.take(at) if test else None, simulated=True))
+        positions[index] = (
+            np.append(positions[index], whole.rows + at) if test else positions[index]
+        )
+    return Consortium(sites, _site("all rows", whole, test, simulated=True), positions)
+
+
+def _site(name: str, table: Table, test: Table | None, simulated: bool = False) -> Site:
+    if test is None:
+        return Site(name, table, simulated=simulated)
+    return Site(name, Stacked([table, test]), given_test_rows=test.rows, simulated=simulated)
+
+
+def _labels(table: Table, options: Options) -> np.ndarray:
+    label = baf.with_conventions(options, table.names).label
+    if not label:
+        raise FedfairError("Name the column to predict with --label.")
+    return read_labels(table, label, options.positive)
+
+
+def _names(sources: list) -> list[str]:
+    """The files' names, numbered where they would be equal."""
+    stems = [
+        Path(source).name.split(".")[0] if isinstance(source, str | Path) else ""
+        for source in sources
+    ]
+    if all(stems) and len(set(stems)) == len(stems):
+        return stems
+    numbered = zip(site_names(len(sources)), stems, strict=True)
+    return [f"{number} ({stem})" if stem else number for number, stem in numbered]

@@ -1,0 +1,69 @@
+"""What a fairness method may do during training. The base class does nothing: it is `none`."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fedfair.data.dataset import Dataset, Part
+from fedfair.evaluation.snapshot import Snapshot
+from fedfair.federation.questions import Exchange, at_once
+from fedfair.federation.wire import Value
+from fedfair.models.model import Model, Recipe
+from fedfair.models.scorer import Scorer
+from fedfair.options import Options
+
+
+@dataclass
+class Job:
+    """One model to train."""
+
+    recipe: Recipe
+    dataset: Dataset
+    options: Options
+    counts: np.ndarray
+    """Rows by part (training, validation), group and label, after any resampling."""
+    history: list[dict[str, Any]] = field(default_factory=list)
+    """Validation figures, an entry a round."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What the trainer and the method found, as JSON for results.json."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences that the user should read."""
+
+
+class Weighting(Value):
+    @abstractmethod
+    def weights(self, part: Part) -> np.ndarray:
+        """A float32 weight for each training row, of the order of 1."""
+
+
+class Method:
+    """The coordinator's side of a method. The hooks are listed in the order they are called."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def prepare(self) -> Exchange[None]:
+        """Before training. It may replace `job.dataset`."""
+        return at_once(None)
+
+    def weighting(self) -> Weighting | None:
+        """The weights for the next round."""
+        return None
+
+    def probe(self, scorer: Scorer) -> Exchange[None]:
+        """The method's own questions. The first shares a round with training."""
+        return at_once(None)
+
+    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        """Learn from a round's counts, and return what to add to the history."""
+        return {}
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        """How far a round falls short of the method's goal, as a share of its loss."""
+        return 0.0
+
+    def finish(self, model: Model) -> Exchange[Model]:
+        """After calibration, before the threshold is frozen."""
+        return at_once(model)

@@ -1,0 +1,41 @@
+"""A threshold for each group, after Hardt, Price and Srebro (2016).
+
+It needs the group at decision time, which is unlawful in some uses.
+"""
+
+import numpy as np
+
+from fedfair.evaluation.curve import flagged_by_cut
+from fedfair.evaluation.metrics import large_enough
+from fedfair.evaluation.snapshot import CELL, CountScores
+from fedfair.fairness.method import Method
+from fedfair.federation.questions import Exchange, ask
+from fedfair.models.model import Model
+from fedfair.models.scorer import threshold_at
+
+
+class Thresholds(Method):
+    def finish(self, model: Model) -> Exchange[Model]:
+        question = CountScores(dataset=model.dataset, scorer=model.scorer, parts=("validation",))
+        counts = (yield from ask(question))["validation"]
+        flagged = flagged_by_cut(counts)
+        compared = flagged[:, 0] if self.job.options.constraint == "fpr" else flagged.sum(axis=1)
+        totals = compared[:, 0]
+        counted = large_enough(totals, model.fpr)
+        common = int(np.argmax(flagged[:, 0].sum(axis=0) <= model.fpr * flagged[:, 0, 0].sum()))
+
+        def cuts_at(rate: float) -> np.ndarray:
+            own = np.abs(compared - rate * totals[:, None]).argmin(axis=1)
+            return np.where(counted, own, common)
+
+        # The rate that all groups share is the one that gives the target FPR overall.
+        low, high = 0.0, 1.0
+        for _ in range(20):
+            middle = (low + high) / 2
+            false_positives = flagged[np.arange(len(totals)), 0, cuts_at(middle)].sum()
+            fits = false_positives <= model.fpr * flagged[:, 0, 0].sum()
+            low, high = (middle, high) if fits else (low, middle)
+        return model.but(
+            threshold=threshold_at(common * CELL),
+            group_thresholds=tuple(threshold_at(int(cut) * CELL) for cut in cuts_at(low)),
+        )

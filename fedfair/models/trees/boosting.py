@@ -1,0 +1,68 @@
+"""Pipelined histogram boosting.
+
+Exact boosting needs a round for each level of each tree. Here every round starts a batch of trees
+and advances all unfinished ones by a level, so that a batch is finished in each round.
+"""
+
+import math
+
+import numpy as np
+
+from fedfair.fairness.method import Job, Method
+from fedfair.federation.questions import Exchange, together
+from fedfair.models.monitor import Monitor
+from fedfair.models.scorer import Scorer
+from fedfair.models.trees.ensemble import Trees
+from fedfair.models.trees.histograms import Gradients, OpenTree
+from fedfair.models.trees.splitting import choose_features, grow
+
+_DEPTH = 4
+_BATCH = 8
+_RATE = 1.0 / _BATCH
+_L2 = 20.0
+_MIN_COVER = 2.5
+"""At least 10 rows of weight 1, so that no leaf describes a handful of people."""
+_FEATURE_SHARE = 0.4
+_MAX_ROUNDS = 58
+_PATIENCE = 8
+_MAX_STEP = 2.0
+
+
+def train(job: Job, method: Method) -> Exchange[Scorer]:
+    gradients, monitor = Gradients(job), Monitor(job, method, _PATIENCE)
+    bin_counts = job.dataset.encoding.bin_counts
+    per_level = math.ceil(_FEATURE_SHARE * len(bin_counts))
+    rng = np.random.default_rng(job.options.seed)
+    trees = Trees.none_yet(_DEPTH, gradients.log_odds)
+    # The new trees of a round share their root, so it is summed once, over all features.
+    root = OpenTree.seedling(_DEPTH)
+    root.chosen = np.ones(len(bin_counts), bool)
+    growing: list[OpenTree] = []
+
+    for _ in range(_MAX_ROUNDS - 1):
+        for tree in growing:
+            tree.chosen = choose_features(rng, bin_counts, per_level)
+        asking = gradients.histograms(trees, [*growing, root], method.weighting())
+        if len(trees.splits):
+            sums, _ = yield from together(asking, monitor.watch(trees))
+        else:
+            sums = yield from asking
+        if monitor.done:
+            return monitor.best()
+
+        root_sums = sums.pop()
+        for _ in range(_BATCH):
+            growing.append(tree := OpenTree.seedling(_DEPTH))
+            tree.chosen = choose_features(rng, bin_counts, per_level)
+            sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
+        children = [
+            grow(tree, tree_sums, bin_counts, _L2, _MIN_COVER)
+            for tree, tree_sums in zip(growing, sums, strict=True)
+        ]
+        if growing[0].depth == _DEPTH:
+            gradient, hessian = np.stack(children[:_BATCH], axis=1)
+            steps = np.clip(-gradient / (hessian + _L2), -_MAX_STEP, _MAX_STEP)
+            splits = np.array([tree.splits for tree in growing[:_BATCH]])
+            trees, growing = trees.plus(splits, _RATE * steps, hessian), growing[_BATCH:]
+    yield from monitor.watch(trees)
+    return monitor.best()

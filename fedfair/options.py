@@ -1,0 +1,80 @@
+"""What to train, and on which columns: the options that simulation and deployment share."""
+
+from collections.abc import Collection
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, ValidationError, field_validator
+
+from fedfair.errors import FedfairError
+from fedfair.fairness import METHODS
+from fedfair.federation.wire import Value
+from fedfair.models import FAMILIES
+from fedfair.resampling import RESAMPLERS
+
+FAIR_RATIO = 0.8
+
+
+class Options(Value):
+    """Each field is also a command-line option, described in `commands/arguments.py`."""
+
+    label: str | None = None
+    positive: str | None = None
+    group: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    time: str | None = None
+
+    model: tuple[str, ...] = ("xgboost",)
+    fairness: tuple[str, ...] = ("none", "reweight")
+    resample: tuple[str, ...] = ("none",)
+    constraint: Literal["fpr", "parity"] = "fpr"
+    fpr: float = Field(0.05, gt=0, lt=1)
+    target_ratio: float = Field(0.9, gt=0, le=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+    seeds: int = Field(1, ge=1, le=1000)
+
+    @property
+    def fair_ratio(self) -> float:
+        """The ratio from which a model counts as fair."""
+        return min(FAIR_RATIO, self.target_ratio)
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Options from a user's keywords, where None stands for the default."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            faults = [
+                f"--{str(fault['loc'][0]).replace('_', '-')}: "
+                + fault["msg"].removeprefix("Value error, ").replace("Extra inputs", "Such options")
+                + f" (got {fault['input']!r})."
+                for fault in error.errors()
+            ]
+            raise FedfairError("\n".join(faults)) from None
+
+    @field_validator("label", "positive", "time", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float | np.generic) else value
+
+    @field_validator("group", "drop", "keep", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str | int) else value
+        return tuple(dict.fromkeys(map(str, names)))
+
+    @field_validator("model", "fairness", "resample", mode="before")
+    @classmethod
+    def _known(cls, value: Any, info: Any) -> Any:
+        known = {"model": [*FAMILIES], "fairness": [*METHODS], "resample": ["none", *RESAMPLERS]}
+        return chosen(value, known[info.field_name])
+
+
+def chosen(value: str | Collection[str], known: Collection[str]) -> tuple[str, ...]:
+    """The names in a comma list or a sequence, each checked against `known`."""
+    names = value.split(",") if isinstance(value, str) else value
+    names = tuple(dict.fromkeys(str(name).strip().lower() for name in names))
+    if not names or not set(names) <= set(known):
+        raise FedfairError(f"Choose among {', '.join(known)}")
+    return names

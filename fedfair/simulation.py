@@ -1,0 +1,141 @@
+"""Simulate a consortium on one machine, beside the arms that it should be compared with."""
+
+import time
+from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fedfair import progress
+from fedfair.data.agreement import agree_schema
+from fedfair.data.generator import generate
+from fedfair.data.schema import Schema
+from fedfair.data.sites import Consortium, Data, Source, consortium, open_table, open_tables
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.assessment import assess
+from fedfair.fairness import METHODS
+from fedfair.federation.in_process import federate
+from fedfair.federation.questions import alone, counted
+from fedfair.federation.site import Site
+from fedfair.models.model import Recipe
+from fedfair.options import Options, chosen
+from fedfair.outputs import require_free
+from fedfair.study import ARMS, RESULTS, Run, Study
+from fedfair.training import (
+    Setup,
+    begin_study,
+    name_paths,
+    recipes,
+    set_up,
+    set_up_alone,
+    steerable,
+    train,
+)
+
+DEMO_ROWS = 300_000
+
+
+def simulate(
+    data: Data | None = None,
+    *,
+    clients: int | None = None,
+    partition: str | None = None,
+    test: Source | None = None,
+    arms: str | Collection[str] = ARMS,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    report: bool = True,
+    **given: Any,
+) -> Study:
+    """Train across simulated sites, and score every arm on the same test rows.
+
+    `data` is a DataFrame or file, which is split among `clients` sites (3 by default), or a list
+    or dict of them, one for each site. Without it, BAF-like rows are generated. The other keywords
+    are the fields of `Options`, such as `label`, `group`, `model` and `fairness`. Nothing is
+    written unless `out` is given.
+    """
+    options = Options.of(**given)
+    try:
+        arms = chosen(arms, ARMS)
+    except FedfairError as error:
+        raise FedfairError(f"--arms: {error} (got {arms!r}).") from None
+    if out is not None:
+        require_free(Path(out), overwrite=overwrite, marker=RESULTS)
+    if data is None:
+        progress.note(f"No data was given, so {DEMO_ROWS:,} BAF-like rows are generated.")
+        data = generate(DEMO_ROWS, seed=options.seed)
+    tables = open_tables(data, options)
+    held_out = None if test is None else open_table(test, options)
+
+    study = None
+    for seed in range(options.seed, options.seed + options.seeds):
+        seeded, started = options.but(seed=seed), time.perf_counter()
+        progress.stage("checking the sites' data")
+        members = consortium(tables, held_out, seeded, clients, partition)
+        agreement, rounds = federate(counted(agree_schema(seeded)), members.sites)
+        members.share_copy_numbers(agreement.schema)
+        seconds = time.perf_counter() - started
+        setup = federate(set_up(agreement.schema, rounds, seconds), members.sites)
+        study = study or begin_study(options, agreement, setup.prepared)
+        study.runs += _arms(members, setup, seeded, arms, study.notes)
+    assert study
+    name_paths(study)
+    if out is not None:
+        progress.stage(f"writing {out}")
+        study.save(out, overwrite=overwrite, report=report)
+    return study
+
+
+def _arms(
+    members: Consortium, setup: Setup, options: Options, arms: Collection[str], notes: list[str]
+) -> Iterator[Run]:
+    schema, pooled = setup.prepared.dataset.layout, members.pooled
+    wanted = recipes(options, schema)[0]
+    if "federated" in arms:
+        for recipe in wanted:
+            yield federate(train("federated", setup, recipe, options), members.sites)
+    if "local" in arms:
+        for site in members.sites:
+            yield from _local(site, pooled, schema, wanted, options)
+            site.forget()
+    if "centralized" in arms or "xgboost" in arms:
+        setup = federate(set_up(schema), [pooled])
+    if "centralized" in arms:
+        for recipe in wanted:
+            yield federate(train("centralized", setup, recipe, options), [pooled])
+    if "xgboost" in arms:
+        from fedfair.models.trees import stock
+
+        for_trees = [r.but(model="xgboost") for r in wanted if "trees" in METHODS[r.fairness].kinds]
+        skipped = "Skipped the arm xgboost: none of the fairness methods is for trees."
+        if not for_trees and skipped not in notes:
+            notes.append(skipped)
+            progress.note(skipped)
+        for recipe in {recipe.name: recipe for recipe in for_trees}.values():
+            trainer = partial(stock.train, pooled)
+            yield alone(train("xgboost", setup, recipe, options, trainer=trainer), pooled)
+
+
+def _local(
+    site: Site, pooled: Site, schema: Schema, wanted: list[Recipe], options: Options
+) -> Iterator[Run]:
+    def skipped(recipe: Recipe, why: str) -> Run:
+        why = f"not enough data: {why.removeprefix('Not enough data: ')}"
+        return Run("local", **recipe.model_dump(), seed=options.seed, site=site.name, skipped=why)
+
+    try:
+        setup = federate(set_up_alone(site, schema), [site])
+    except NotEnoughData as error:
+        yield from (skipped(recipe, str(error)) for recipe in wanted)
+        return
+    for recipe in wanted:
+        if METHODS[recipe.fairness].needs_group != "never" and not steerable(
+            setup.prepared, options
+        ):
+            yield skipped(recipe, "fewer than two groups are large enough")
+            continue
+        run = federate(train("local", setup, recipe, options, site.name), [site])
+        assert run.fitted
+        run.test, rounds = alone(counted(assess(run.fitted, "test")), pooled)
+        run.rounds += rounds - 1  # One of them would be shared with the validation figures.
+        yield run

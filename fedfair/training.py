@@ -1,0 +1,196 @@
+"""The exchanges that make up a study. Simulation and deployment run the same ones."""
+
+import time
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from fedfair import progress
+from fedfair.data.agreement import Agreement, agree_schema
+from fedfair.data.preparation import Prepared, prepare
+from fedfair.data.rows import PARTS, rows_at
+from fedfair.data.schema import Schema
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.metrics import large_enough
+from fedfair.fairness import METHODS
+from fedfair.federation.questions import Exchange, alone, counted, together
+from fedfair.federation.site import Site
+from fedfair.fitting import Trainer, fit
+from fedfair.models import FAMILIES
+from fedfair.models.model import Model, Recipe
+from fedfair.options import Options
+from fedfair.study import Run, Study
+
+_FEW_POSITIVES = 100
+_MIN_LOCAL_ROWS, _MIN_LOCAL_OF_A_LABEL = 50, 3
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every run of an arm starts from, and what it cost. Each run's cost includes it."""
+
+    prepared: Prepared
+    rounds: int
+    seconds: float
+
+
+def federated_study(options: Options) -> Exchange[Study]:
+    """Check the sites' data, then train and evaluate every combination that `options` lists."""
+    study = None
+    for seed in range(options.seed, options.seed + options.seeds):
+        seeded, started = options.but(seed=seed), time.perf_counter()
+        agreement, rounds = yield from counted(agree_schema(seeded))
+        setup = yield from set_up(agreement.schema, rounds, time.perf_counter() - started)
+        study = study or begin_study(options, agreement, setup.prepared)
+        for recipe in recipes(options, agreement.schema)[0]:
+            study.runs.append((yield from train("federated", setup, recipe, seeded)))
+    assert study
+    return name_paths(study)
+
+
+def set_up(schema: Schema, rounds: int = 0, seconds: float = 0) -> Exchange[Setup]:
+    started = time.perf_counter()
+    progress.step("agreeing bins and categories")
+    prepared, more_rounds = yield from counted(prepare(schema))
+    return Setup(prepared, rounds + more_rounds, seconds + time.perf_counter() - started)
+
+
+def recipes(options: Options, schema: Schema) -> tuple[list[Recipe], list[str]]:
+    """The combinations that make sense, and a sentence for each one that does not."""
+    wanted, skipped = [], {}
+    for model, fairness, resample in product(options.model, options.fairness, options.resample):
+        method = METHODS[fairness]
+        if method.needs_group != "never" and not schema.groupings:
+            skipped[f"Skipped {fairness}: it needs a group. Name one with --group."] = True
+        elif FAMILIES[model].kind not in method.kinds:
+            skipped[f"Skipped {model} with {fairness}, which is for {method.kinds[0]}."] = True
+        else:
+            wanted.append(Recipe(model=model, fairness=fairness, resample=resample))
+    if not wanted:
+        raise FedfairError("Nothing is left to run. " + " ".join(skipped))
+    return wanted, list(skipped)
+
+
+def train(
+    arm: str,
+    setup: Setup,
+    recipe: Recipe,
+    options: Options,
+    site: str | None = None,
+    trainer: Trainer | None = None,
+) -> Exchange[Run]:
+    """Fit a model and evaluate it. A local model's test figures are left to the caller."""
+    progress.stage(f"{site or arm} {recipe.name}")
+    started = time.perf_counter()
+    fitted, rounds = yield from counted(fit(setup.prepared, recipe, options, trainer))
+    run = Run(arm, **recipe.model_dump(), seed=options.seed, site=site, fitted=fitted.model)
+    run.seconds = round(setup.seconds + time.perf_counter() - started, 3)
+    run.notes, run.details, run.history = fitted.job.notes, fitted.job.details, fitted.job.history
+
+    assessments = [assess(fitted.model, "validation", fitted.validation)]
+    assessments += [] if site else [assess(fitted.model, "test")]
+    figures, more_rounds = yield from counted(together(*assessments))
+    run.validation, run.test = figures[0], run.test if site else figures[1]
+    run.rounds = setup.rounds + rounds + more_rounds
+    if recipe.fairness != "none" and fitted.model.layout.groupings:
+        run.notes += _target_notes(run, options)
+    return run
+
+
+def set_up_alone(site: Site, schema: Schema) -> Exchange[Setup]:
+    """As `set_up`, for a site that trains on its own rows only."""
+    rows = rows_at(site, schema)
+    labels = rows.labels[rows.positions["train"]]
+    positives = int(labels.sum())
+    if (
+        len(labels) < _MIN_LOCAL_ROWS
+        or min(positives, len(labels) - positives) < _MIN_LOCAL_OF_A_LABEL
+    ):
+        raise NotEnoughData(f"{len(labels):,} training rows, {positives:,} of them positive")
+    return (yield from set_up(schema))
+
+
+def local_comparison(site: Site, schema: Schema, model: Model, options: Options) -> dict[str, Any]:
+    """A site's own model beside the federated one, both on its own test rows. Nothing is sent.
+
+    Where the site cannot train alone, "local" is None and "skipped" says why.
+    """
+    comparison = {"federated": alone(assess(model, "test"), site), "local": None, "skipped": None}
+    try:
+        setup = alone(set_up_alone(site, schema), site)
+        own = alone(fit(setup.prepared, model.recipe, options), site).model
+    except NotEnoughData as error:
+        return comparison | {"skipped": f"not enough data: {error}"}
+    return comparison | {"local": alone(assess(own, "test"), site)}
+
+
+def begin_study(options: Options, agreement: Agreement, prepared: Prepared) -> Study:
+    """A study with no run yet. What the user should know before training is said now."""
+    schema, left_out = agreement.schema, agreement.left_out | prepared.left_out
+    by_part = dict(zip(PARTS, prepared.counts.sum(axis=1).tolist(), strict=True))
+    by_group = dict(zip(schema.group_names, prepared.counts.sum(axis=0).tolist(), strict=True))
+    data = {
+        "sites": agreement.sites,
+        "label": schema.label,
+        "groups": [grouping.spec for grouping in schema.groupings],
+        "time": schema.split.time,
+        "inputs": {c.name: c.kind for c in schema.inputs if c.name not in left_out},
+        "left_out": left_out,
+        "missing": {name: share for name, share in prepared.missing.items() if share},
+        "leaks": prepared.leaks,
+        "parts": {part: _sizes(counts) for part, counts in by_part.items()},
+        "group_sizes": {name: _sizes(counts) for name, counts in by_group.items() if sum(counts)},
+    }
+    notes = list(agreement.notes)
+    if left_out:
+        notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
+    notes += [
+        f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is not "
+        "known at decision time, leave it out with --drop."
+        for name, auc in prepared.leaks.items()
+    ]
+    notes += recipes(options, schema)[1]
+    if (positives := by_part["test"][1]) < _FEW_POSITIVES:
+        notes.append(
+            f"Only {positives} of the {sum(counts[1] for counts in by_part.values()):,} positives "
+            "are test rows, too few to rank models by. Read the intervals, not the figures."
+        )
+    for note in notes:
+        progress.note(note)
+    return Study(options, schema, data, notes, runs=[])
+
+
+def name_paths(study: Study) -> Study:
+    """Give each model its folder. A site's name may be anything, so its number is used."""
+    sites = {name: number for number, name in enumerate(study.data["sites"], start=1)}
+    for run in study.runs:
+        if run.fitted:
+            site = f"-site-{sites[run.site]}" if run.site else ""
+            seed = f"-seed-{run.seed}" if run.seed != study.options.seed else ""
+            run.path = f"runs/{run.arm}-{run.fitted.recipe.name}{site}{seed}"
+    return study
+
+
+def steerable(prepared: Prepared, options: Options) -> bool:
+    """Whether two groups have enough rows for a ratio."""
+    counts = prepared.counts[:2].sum(axis=0)
+    totals = counts[:, 0] if options.constraint == "fpr" else counts.sum(axis=1)
+    return bool(large_enough(totals, options.fpr).sum() >= 2)
+
+
+def _sizes(counts: list[int]) -> dict[str, int]:
+    return {"rows": sum(counts), "positives": counts[1]}
+
+
+def _target_notes(run: Run, options: Options) -> list[str]:
+    ratio, frozen = run.ratio(options.constraint), run.validation["frozen"]
+    if ratio is None:
+        return [f"No ratio on the validation rows: {frozen['no_ratio_because']}."]
+    if round(ratio, 2) >= options.target_ratio:
+        return []
+    low, high = frozen[f"{options.constraint}_ratio_interval"]
+    return [
+        f"The target ratio of {options.target_ratio:g} was not reached on the validation rows: "
+        f"{ratio:.2f} ({low:.2f} to {high:.2f})."
+    ]
