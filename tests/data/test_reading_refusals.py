@@ -68,7 +68,7 @@ REFUSED = {
     "inf in parquet": (pd.DataFrame({"x": [1, np.inf]}).to_parquet(), "'inf' in row 2"),
     "columns": (",".join(f"c{n}" for n in range(10_001)) + "\n", "10,001 columns"),
     "long cell": (f"{HEAD}1,{'secret' * 20_000},0\n", "'kind'.*100,000 characters.*line 2"),
-    "bytes": ((HEAD + "1,Köln,0\n" * 9000).encode() + b"1,\xff,0\n", "not text.*line 9002"),
+    "bytes": ((HEAD + "1,Köln,0\n" * 30_000).encode() + b"1,\xff,0\n", "not text.*line 30002"),
 }
 
 

@@ -193,11 +193,10 @@ def _head(file: DataFile) -> tuple[bytes, bool]:
     head, complete = b"", True
     for piece in records.utf8_pieces(file):
         head += piece
-        if len(head) > 32 * _HEAD_BYTES:
-            complete = False
+        enough = len(head) > _HEAD_BYTES and len(head[:_HEAD_BYTES].splitlines()) > SAMPLE_ROWS // 4
+        if enough or len(head) > 32 * _HEAD_BYTES:
+            head, complete = head[:_HEAD_BYTES] if enough else head, False
             break
-    if len(head) > _HEAD_BYTES and len(head[:_HEAD_BYTES].splitlines()) > SAMPLE_ROWS // 4:
-        head, complete = head[:_HEAD_BYTES], False
     first = head[: head.find(b"\n")].partition(b"\r")[0]
     if len(first) > MAX_COLUMNS and b'"' not in first:
         check_columns(file.name, max(map(first.count, records.DELIMITERS.encode())) + 1)

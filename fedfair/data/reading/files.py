@@ -29,7 +29,8 @@ class DataFile:
         with self.faults():
             self.size = path.stat().st_size
             if not path.is_file():
-                raise refusal(self.name, f"is {'a folder' * path.is_dir() or 'no file'}. {FORMATS}")
+                kind = "a folder" if path.is_dir() else "a pipe or a device"
+                raise refusal(self.name, f"is {kind}. {FORMATS}")
             if self._starts_with(_ZIP):
                 self._member = self._only_member()
             self._gzipped = self._starts_with(_GZIP)
@@ -60,11 +61,12 @@ class DataFile:
     @contextmanager
     def faults(self, *damage: type[Exception]) -> Iterator[None]:
         """Turns what goes wrong in reading the file into a message."""
+        damage += (OSError, EOFError, zlib.error, zipfile.BadZipFile)
         try:
             yield
         except MemoryError:
             raise
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, *damage) as error:
+        except damage as error:
             if isinstance(error, OSError) and error.strerror:
                 fault = f"cannot be read: {error.strerror}. Check the name and the permissions."
                 raise refusal(self.name, fault) from error

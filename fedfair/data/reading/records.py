@@ -19,18 +19,8 @@ if TYPE_CHECKING:
 
 DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 64 << 10
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_ENCODINGS += (
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "cp932",
-    "cp949",
-    "gb18030",
-    "big5",
-)
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"]
+_ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949"]
 _END = "\0end\0"
 
 
@@ -61,6 +51,14 @@ class Dialect:
             skipinitialspace=True,
             strict=strict,
         )
+
+    def is_strictly(self, block: bytes) -> bool:
+        """Whether every quote in the block is where this dialect allows one."""
+        try:
+            list(self.reader(io.StringIO(block.decode(errors="replace"), newline=""), strict=True))
+        except csv.Error:
+            return False
+        return True
 
     def records(self, block: bytes, *, whole: bool = True) -> Iterator[Record]:
         """The records but for empty lines. Unless `whole`, the block may end inside a record."""
@@ -113,26 +111,23 @@ def _encoding(piece: bytes) -> str:
 
 
 def find_dialect(head: bytes) -> Dialect:
-    lines = [line for line in head[:_SAMPLE_BYTES].decode(errors="replace").splitlines() if line]
-    lines = lines[: 60 if len(head) <= _SAMPLE_BYTES else min(max(len(lines) - 1, 1), 60)]
-    sample = "\n".join(lines).replace("\0", "")
-    rivals = any(mark in sample for mark in DELIMITERS[1:]) or '\\"' in sample
-    if not rivals:
-        return Dialect()
+    lines = head[:_SAMPLE_BYTES].replace(b"\0", b"").splitlines()
+    lines = lines[:-1] if len(head) > _SAMPLE_BYTES and len(lines) > 1 else lines
+    sample = b"\n".join([line for line in lines if line][:60]).decode(errors="replace")
+    marks = [mark for mark in DELIMITERS if mark in sample] or [","]
+    delimiter = marks[0] if len(marks) == 1 else _most_consistent(sample, marks)
+    dialects = Dialect(delimiter), Dialect(delimiter, "\\")  # Spark and MySQL write \" for ""
+    escaped = b'\\"' in head and [d.is_strictly(head) for d in dialects] == [False, True]
+    return dialects[escaped]
 
+
+def _most_consistent(sample: str, marks: list[str]) -> str:
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
 
-    escapes = ("", "\\") if '\\"' in sample else ("",)
-    dialects = [
-        SimpleDialect(mark, '"', e) for mark in DELIMITERS if mark in sample for e in escapes
-    ]
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    if not dialects:
-        return Dialect()
-    mark = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
-    best = max((d for d in dialects if d.delimiter == mark), key=lambda dialect: scores[dialect].P)
-    return Dialect(mark, best.escapechar or None)
+    dialects = {mark: SimpleDialect(mark, '"', "") for mark in marks}
+    scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))
+    return max(marks, key=lambda mark: scores[dialects[mark]].Q or 0)
 
 
 def count(block: bytes, mark: bytes) -> int:

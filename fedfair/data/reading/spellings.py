@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 EXACT_INTEGERS = 2**53
-MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)")
-MISSING_WORDS += ("none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "—")
+MISSING_WORDS = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)"]
+MISSING_WORDS += ["none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "—"]
 # Among words, NA may be Namibia and None an answer: only what programs write is missing.
 MISSING_TEXT = ("", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
 

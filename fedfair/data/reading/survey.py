@@ -114,7 +114,7 @@ class Survey:
         numeric = used & (spelled.forms >= Form.INTEGER)
         self._note_words(words, used & (spelled.forms == Form.WORD))
         keys = np.where(numeric, spelled.unit_codes, 0).clip(max=_MAX_UNITS) * 16 + spelled.forms
-        for code in np.flatnonzero(np.bincount(keys, counts)):
+        for code in np.flatnonzero(np.bincount(keys, counts)).tolist():
             unit = spelled.units[code // 16] if code // 16 < _MAX_UNITS else _OTHER_UNITS
             key = Form(code % 16), unit
             self._rows[key] += int(counts[keys == code].sum())
