@@ -182,6 +182,15 @@ def test_categories_that_are_mostly_numbers_stay_text(saved):
     assert list(frame["children"].cat.categories) == ["0", "1", "2", "3+"]
 
 
+def test_identifiers_that_repeat_late_are_one_category(saved):
+    ids = [f"TX{n}" for n in range(400)] + [" TX7", "", "TX0"]
+    path = saved("id,y\n" + "".join(f"{id_},0\n" for id_ in ids))
+    for source in (path, pd.read_csv(path)):
+        column = read_table(source)["id"]
+        assert len(column.cat.categories) == 400
+        assert column.astype("str").fillna("").tolist() == [id_.strip() for id_ in ids]
+
+
 def test_names_stay_as_written(saved):
     frame = read_table(saved(",a<b[0],<script>,=1+1\n0,1,2,=2+2\n1,3,4,<b>\n"))
     assert list(frame) == ["Unnamed: 0", "a<b[0]", "<script>", "=1+1"]

@@ -19,7 +19,7 @@ _GUARDED_FORMULA = r"^'([=+\-@])"
 
 @dataclass(frozen=True)
 class Words:
-    """Cells as text. `codes` index into `values`, and -1 is missing."""
+    """Cells as text. `codes` index into `values`, which may repeat, and -1 is missing."""
 
     codes: np.ndarray
     values: pa.Array
@@ -86,7 +86,11 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> 
     if pa.types.is_dictionary(kind):
         return _words(column)
     if _is_text(kind):
-        return _words(column.dictionary_encode())
+        head = column[:256]
+        if len(head) < 256 or len(head.unique()) < 256:
+            return _words(column.dictionary_encode())
+        # Identifiers do not repeat, so looking for repeats now would be wasted.
+        return _words(pa.DictionaryArray.from_arrays(np.arange(len(column), dtype="i4"), column))
     if pa.types.is_null(kind):
         return np.full(len(column), np.nan)
     if pa.types.is_duration(kind):

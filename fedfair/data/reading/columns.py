@@ -65,7 +65,10 @@ class Column:
             missing = mask(pc.is_in(words.values, _MISSING_TEXT))
             missing = words.missing if plan.strict_missing else missing
             kept.append(~missing if words.declared else ~missing & (words.counts > 0))
-        values = [w.values.filter(keep) for (_, w), keep in zip(self._words, kept, strict=True)]
+        values = [
+            words.values if keep.all() else words.values.filter(keep)
+            for (_, words), keep in zip(self._words, kept, strict=True)
+        ]
         merged = pa.chunked_array(values, pa.large_string()).combine_chunks().dictionary_encode()
         labels, positions = merged.dictionary, merged.indices.to_numpy()
         if len(labels) <= _MAX_SORTED:

@@ -55,6 +55,9 @@ class Delimited(Source):
         self.decimal_mark = header.decimal_mark
         self.points_may_group = self._dialect.delimiter == ";" and not self.decimal_mark
         self._numeric = set(np.flatnonzero(header.plain).tolist())
+        body = rows[header.body :]
+        columns = zip(*(row for row in body if len(row) == len(self.names)), strict=True)
+        self._varied = {c for c, cells in enumerate(columns) if len(set(cells)) > 0.9 * len(body)}
         self._header_lines = named.last_line
         self._header_bytes = records.line_offset(head, named.last_line)
         self.expected_rows = int(1.2 * file.size / len(head) * head.count(b"\n"))
@@ -136,6 +139,7 @@ class Delimited(Source):
 
     def _arrow_table(self, block: bytes, columns: list[int], numeric: set[int]) -> pa.Table:
         number = pa.int64() if self.points_may_group else pa.float64()
+        text = {c: pa.binary() if c in self._varied else _TEXT for c in columns}
         return pyarrow.csv.read_csv(
             pa.BufferReader(block or b"\n"),
             pyarrow.csv.ReadOptions(
@@ -147,7 +151,7 @@ class Delimited(Source):
                 delimiter=self._dialect.delimiter, escape_char=self._dialect.escape or False
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={str(c): number if c in numeric else _TEXT for c in columns},
+                column_types={str(c): number if c in numeric else text[c] for c in columns},
                 include_columns=[str(column) for column in columns],
                 null_values=_NULLS,
                 decimal_point=self.decimal_mark or ".",

@@ -44,7 +44,9 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
     wide = np.flatnonzero(2 * filled > np.median(filled[filled > 0])).tolist()
 
     wanted = {column_key(name) for name in expect}
-    hits = {row: len(wanted & set(map(column_key, rows[row]))) for row in wide}
+    words = forms == Form.WORD
+    keys = {row: {column_key(rows[row][c]) for c in np.flatnonzero(words[row])} for row in wide}
+    hits = {row: len(wanted & keys[row]) for row in wide}
     # A label's name may be one of its values too, so a row with numbers has to be the fullest yet.
     named = [
         row

@@ -28,7 +28,7 @@ class Parquet(Source):
             self.expected_rows = self._metadata.num_rows
             groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
             stored = sum(group.total_byte_size for group in groups)
-        check_unpacked(file.name, file.size, max(stored, 4 * self.expected_rows * len(self.names)))
+        check_unpacked(file.name, file.size, max(stored, 2 * self.expected_rows * len(self.names)))
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
         others = sorted(set(range(len(self.names))) - set(columns))

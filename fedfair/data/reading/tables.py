@@ -1,6 +1,7 @@
 """Reads a table whole or in chunks, by one survey of its columns."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 
@@ -141,9 +142,13 @@ class _Reading:
     def frame(
         self, plans: dict[int, Plan], columns: dict[int, Column], rows: int | None = None
     ) -> pd.DataFrame:
+        def finish(column: int) -> np.ndarray | pd.Categorical:
+            return columns.pop(column).finish(plans[column])
+
         data = {}
-        for column, plan in plans.items():
-            values = columns.pop(column).finish(plan)
+        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+            finished = list(pool.map(finish, plans))
+        for column, values in zip(plans, finished, strict=True):
             if isinstance(values, np.ndarray):
                 if isinstance(self.source, Frame):
                     values = self.source.shared(column, values)
