@@ -28,6 +28,10 @@ class Options(Value):
     model: tuple[str, ...] = ("xgboost",)
     fairness: tuple[str, ...] = ("none", "reweight")
     resample: tuple[str, ...] = ("none",)
+    balance: Literal["label", "group"] = "label"
+    resample_ratio: float | None = Field(None, gt=0, le=1)
+    eraser: Literal["leace", "inlp"] = "leace"
+    layer: Literal["inputs", "hidden"] = "inputs"
     constraint: Literal["fpr", "parity"] = "fpr"
     fpr: float = Field(0.05, gt=0, lt=1)
     target_ratio: float = Field(0.9, gt=0, le=1)

@@ -34,6 +34,12 @@ def add_options(parser: ArgumentParser) -> None:
     add("--model", metavar="LIST", help=f"{', '.join(FAMILIES)} (default: xgboost)")
     add("--fairness", metavar="LIST", help=f"{', '.join(METHODS)} (default: none,reweight)")
     add("--resample", metavar="LIST", help=f"{', '.join(['none', *RESAMPLERS])} (default: none)")
+    add(
+        "--balance", choices=["label", "group"], help="resample overall (default), or in each group"
+    )
+    add("--resample-ratio", type=float, metavar="R", help="rare label to common, 1 being even")
+    add("--eraser", choices=["leace", "inlp"], help="for nullspace (default: leace)")
+    add("--layer", choices=["inputs", "hidden"], help="what nullspace projects (default: inputs)")
     add("--constraint", choices=["fpr", "parity"], help="the rate to equalise (default: fpr)")
     add("--fpr", type=float, help="the false positive rate to flag at (default: 0.05)")
     add("--target-ratio", type=float, metavar="R", help="the ratio to steer to (default: 0.9)")
