@@ -38,6 +38,12 @@ class Options(Value):
     seed: int = Field(0, ge=0, lt=2**32)
     seeds: int = Field(1, ge=1, le=1000)
 
+    aggregation: Literal["fedadam", "fedavg", "fedprox"] = "fedadam"
+    scaling: Literal["quantile", "standard", "log", "none"] = "quantile"
+    rounds: int | None = Field(None, ge=1, le=100_000)
+    device: str = Field("cpu", max_length=32)
+    adversary_weight: float | None = Field(None, ge=0, le=1e6)
+
     @property
     def fair_ratio(self) -> float:
         """The ratio from which a model counts as fair."""

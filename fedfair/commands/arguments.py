@@ -45,6 +45,12 @@ def add_options(parser: ArgumentParser) -> None:
     add("--target-ratio", type=float, metavar="R", help="the ratio to steer to (default: 0.9)")
     add("--seed", type=int, metavar="S", help="for the split and the training (default: 0)")
     add("--seeds", type=int, metavar="N", help="repeat with N seeds, from S up (default: 1)")
+    add = parser.add_argument_group("nets").add_argument
+    add("--aggregation", metavar="NAME", help="fedadam (the default), fedavg or fedprox")
+    add("--scaling", metavar="NAME", help="quantile (the default), standard, log or none")
+    add("--rounds", type=int, metavar="N", help="train for N rounds, and keep the best one")
+    add("--device", help="where resnet and ft-transformer train, such as cuda (default: cpu)")
+    add("--adversary-weight", type=float, metavar="L", help="a fixed λ (default: steered)")
 
 
 def add_output(parser: ArgumentParser, metavar: str, what: str) -> None:

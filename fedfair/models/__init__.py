@@ -11,9 +11,11 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "xgboost": Family("fedfair.models.trees.boosting:train", "trees"),
+    "logistic": Family("fedfair.models.nets.training:train", "nets"),
+    "mlp": Family("fedfair.models.nets.training:train", "nets"),
 }
 
-SCORERS = {"xgboost": "fedfair.models.trees.booster:Booster"}
+SCORERS = {"xgboost": "fedfair.models.trees.booster:Booster", "net": "fedfair.models.nets.net:Net"}
 """The classes that open a model folder, by the name in its model.json."""
 
 TRANSFORMS: dict[str, str] = {}

@@ -1,0 +1,219 @@
+"""From features to a net's inputs: numbers scaled, categories one-hot, and gaps marked.
+
+Every figure here comes from sums over all sites, so each site scales alike.
+"""
+
+from functools import cached_property
+from statistics import NormalDist
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from numba import njit
+from pydantic import model_validator
+
+from fedfair.data.dataset import Dataset, Part
+from fedfair.data.edges import MAX_BINS, bin_column
+from fedfair.data.preparation import CountLabelsByBin
+from fedfair.errors import FedfairError
+from fedfair.federation.questions import Exchange, Question, Sums, ask, together
+from fedfair.federation.site import Site
+from fedfair.federation.wire import Value
+from fedfair.threads import over_items
+
+ScalingName: TypeAlias = Literal["quantile", "standard", "log", "none"]
+MAX_WIDTH = 100_000
+_OUTLIER = 256.0
+"""In spans of the bin edges. Values further out are clipped, so that no one row rules a sum."""
+_LARGEST = 1e12
+_MOMENT_UNIT = 2.0**20
+ARRAYS = {
+    "edges": np.float32,
+    "levels": np.float32,
+    "means": np.float64,
+    "deviations": np.float64,
+    "categories": np.int64,
+    "marked": np.bool_,
+}
+
+
+class Scaling(Value):
+    """Each array has one row for each feature."""
+
+    method: ScalingName
+    edges: np.ndarray
+    levels: np.ndarray
+    """The normal quantile of the middle of each bin."""
+    means: np.ndarray
+    deviations: np.ndarray
+    categories: np.ndarray
+    """How many one-hot columns the feature becomes, or 0 for a number."""
+    marked: np.ndarray
+    """Whether one more column says that the value is missing."""
+
+    @model_validator(mode="after")
+    def _arrays_fit(self) -> Self:
+        features = len(self.edges)
+        shapes = {"edges": (features, MAX_BINS - 1), "levels": (features, MAX_BINS)}
+        for name, dtype in ARRAYS.items():
+            array = getattr(self, name)
+            if array.dtype != dtype or array.shape != shapes.get(name, (features,)):
+                raise ValueError(f"the scaling's {name} do not fit its features")
+        in_range = ((self.categories >= 0) & (self.categories <= MAX_BINS)).all()
+        if not (in_range and 0 < sum(self.widths) <= MAX_WIDTH and (self.deviations > 0).all()):
+            raise ValueError("the scaling is out of range")
+        return self
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The net's inputs that each feature becomes."""
+        return tuple((self.categories.clip(1) + self.marked).tolist())
+
+    def of_part(self, part: Part) -> np.ndarray:
+        """As `scaled`, kept with the rows."""
+        if part.memo.get("scaled", (None,))[0] != self.digest:
+            part.memo.pop("scaled", None)
+            self._require(len(part.edges))
+            columns = over_items(
+                lambda index: self._column(index, part.column(index)),
+                range(len(self.edges)),
+                len(part),
+            )
+            part.memo["scaled"] = self.digest, np.ascontiguousarray(np.array(columns).T)
+        return part.memo["scaled"][1]
+
+    def scaled(self, matrix: np.ndarray) -> np.ndarray:
+        """Rows by features: a scaled number, a category's place, or NaN."""
+        self._require(matrix.shape[1])
+        columns = [self._column(i, np.array(column)) for i, column in enumerate(matrix.T)]
+        return np.ascontiguousarray(np.array(columns).T)
+
+    def inputs(self, scaled: np.ndarray, rows: np.ndarray, dtype: type) -> np.ndarray:
+        """What the network reads for these rows. A missing number is 0."""
+        inputs: np.ndarray = np.zeros((len(rows), sum(self.widths)), dtype)
+        _spread(scaled, rows, self.categories.copy(), self.marked.copy(), inputs)
+        return inputs
+
+    def _column(self, index: int, values: np.ndarray) -> np.ndarray:
+        edges = self.edges[index].copy()
+        if self.categories[index] or self.method == "quantile":
+            bins = np.empty(len(values), np.uint8)
+            bin_column(values, edges, bins)
+            if self.categories[index]:
+                return np.where(bins, bins - np.float32(1), np.float32("nan"))
+            return _quantiles(values, bins, edges, self.levels[index].copy())
+        if self.method == "none":
+            return values.clip(-_LARGEST, _LARGEST)
+        moved = _in_spans(values, edges, self.method) - self.means[index]
+        return (moved / self.deviations[index]).astype(np.float32)
+
+    def _require(self, features: int) -> None:
+        if features != len(self.edges):
+            raise ValueError("the scaling does not fit the features")
+
+
+class SumMoments(Question):
+    """Each value is rounded before it is added, so the totals do not depend on the partition."""
+
+    dataset: Dataset
+    method: Literal["standard", "log"]
+
+    def answer(self, site: Site) -> Sums:
+        part = self.dataset.part(site, "train")
+
+        def moments(index: int) -> list[int]:
+            values = part.column(index)
+            values = _in_spans(values[~np.isnan(values)], part.edges[index], self.method)
+            return [np.rint(v * _MOMENT_UNIT).astype(np.int64).sum() for v in (values, values**2)]
+
+        return {"moments": np.array(over_items(moments, range(len(part.edges)), len(part)))}
+
+
+def agree_scaling(dataset: Dataset, method: ScalingName, *, wide: bool = True) -> Exchange[Scaling]:
+    """Unless `wide`, each feature stays one input, and a category is scaled by its place."""
+    encoding, asking = dataset.encoding, [ask(CountLabelsByBin(dataset=dataset))]
+    if method in ("standard", "log"):
+        asking.append(ask(SumMoments(dataset=dataset, method=method)))
+    by_label, *moments = yield from together(*asking)
+    counts = by_label["counts"].sum(axis=1)
+    missing, present = counts[:, 0], counts[:, 1:]
+    rows = present.sum(axis=1, keepdims=True)
+    ranks = (present.cumsum(axis=1) - present / 2 + 0.5) / (rows + 1)
+
+    means, deviations = np.zeros(len(rows)), np.ones(len(rows))
+    if moments:
+        means, squares = (moments[0]["moments"] / _MOMENT_UNIT / rows.clip(1)).T.copy()
+        variances = squares - means**2
+        deviations = np.sqrt(np.where(variances > 4 / _MOMENT_UNIT, variances, 1))
+    one_hot = np.array([wide and bool(feature.categories) for feature in encoding.features])
+    categories, marked = np.where(one_hot, encoding.bin_counts - 1, 0), wide & (missing > 0)
+    if (width := (categories.clip(1) + marked).sum()) > MAX_WIDTH:
+        raise FedfairError(
+            f"The columns make {width:,} inputs, and a net takes up to {MAX_WIDTH:,}. "
+            "Leave some out with --drop, or use --model xgboost."
+        )
+    return Scaling(
+        method=method,
+        edges=encoding.edges,
+        levels=np.vectorize(NormalDist().inv_cdf)(ranks).astype(np.float32),
+        means=means,
+        deviations=deviations,
+        categories=categories.astype(np.int64),
+        marked=marked,
+    )
+
+
+def _in_spans(values: np.ndarray, edges: np.ndarray, method: str) -> np.ndarray:
+    """Values near 0 and of the order of 1, whatever their unit, so that fixed point holds them."""
+    values, edges = values.astype(np.float64), edges[edges < np.inf].astype(np.float64)
+    if method == "log":
+        values, edges = (np.sign(v) * np.log1p(np.abs(v)) for v in (values, edges))
+    centre = edges[len(edges) // 2] if len(edges) else 0.0
+    span = edges[-1] - edges[0] if len(edges) > 1 else abs(centre)
+    return ((values - centre) / (span or 1)).clip(-_OUTLIER, _OUTLIER)
+
+
+@njit(cache=True, nogil=True)
+def _quantiles(
+    values: np.ndarray, bins: np.ndarray, edges: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Linear between the edges, and logarithmic beyond them, which keeps the tails in order."""
+    used = int((edges < np.inf).sum())
+    span = np.float64(edges[used - 1]) - edges[0] if used > 1 else np.inf
+    scaled = np.empty(len(values), np.float32)
+    for row in range(len(values)):
+        place, value = np.int64(bins[row]) - 1, np.float64(values[row])
+        if place < 0:
+            scaled[row] = np.nan
+        elif 0 < place < used:
+            low = np.float64(edges[place - 1])
+            along = (value - low) / (edges[place] - low)
+            scaled[row] = levels[place] + along * (levels[place + 1] - levels[place])
+        elif 0 < span < np.inf:
+            beyond = (value - edges[max(place - 1, 0)]) / span
+            scaled[row] = levels[place] + np.sign(beyond) * np.log1p(min(abs(beyond), _OUTLIER))
+        else:
+            scaled[row] = levels[place]
+    return scaled
+
+
+@njit(cache=True, nogil=True)
+def _spread(
+    scaled: np.ndarray,
+    rows: np.ndarray,
+    categories: np.ndarray,
+    marked: np.ndarray,
+    inputs: np.ndarray,
+) -> None:
+    for out in range(len(rows)):
+        at, source, target = 0, scaled[rows[out]], inputs[out]
+        for feature in range(len(categories)):
+            value, width = source[feature], categories[feature]
+            missing = value != value
+            if not width:
+                target[at] = 0 if missing else value
+            elif 0 <= value < width:
+                target[at + int(value)] = 1
+            at += max(width, 1)
+            if marked[feature]:
+                target[at] = missing
+                at += 1
