@@ -41,7 +41,8 @@ def periods(series: pd.Series) -> np.ndarray:
         moments = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy()
         return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if series.dtype.kind in "biuf":
-        return series.to_numpy(np.float64, na_value=np.nan)
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        return _dotted_months(numbers) if series.dtype.kind == "f" else numbers
     categories = series.astype("category").cat
     labels = pd.Series(categories.categories.astype("str")).str.strip()
     known = ~labels.str.lower().isin(_MISSING).to_numpy()
@@ -49,6 +50,20 @@ def periods(series: pd.Series) -> np.ndarray:
     if known.any():
         times[:-1][known] = _times(labels[known], str(series.name))
     return times[categories.codes.to_numpy()]
+
+
+def _dotted_months(numbers: np.ndarray) -> np.ndarray:
+    """The numbers, unless all are months such as 12.2023, which as numbers are out of order."""
+    known = np.isfinite(numbers)
+    for part in (numbers[:16][known[:16]], numbers[known]):
+        month, year = np.divmod(np.rint(part * 10_000), 10_000)
+        exact = np.abs(month + year / 10_000 - part) < 1e-9
+        if not (exact & (month >= 1) & (month <= 12) & (year > 2000) & (year < 2100)).all():
+            return numbers
+    starts = np.full(len(numbers), np.nan)
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
+    starts[known] = months.astype("datetime64[s]").astype(np.float64)
+    return starts
 
 
 def _times(labels: pd.Series, column: str) -> np.ndarray:

@@ -145,9 +145,9 @@ def test_missing_numbers(saved, word):
 
 def test_missing_text(saved):
     frame = read_table(
-        saved("n,land,ok,no\n1,NA,yes,\n2,None,no,NA\n3,,NA,\n4,NULL,no,\n5,DE,no,\n")
+        saved("n,land,ok,no\n1,NA,yes,\n2,None,no,NA\n3,?,?,\n4,NULL,no,\n5,DE,no,\n")
     )
-    assert frame["land"].dropna().tolist() == ["NA", "None", "DE"]
+    assert frame["land"].dropna().tolist() == ["None", "?", "DE"]
     assert frame["ok"].isna().tolist() == [False, False, True, False, False]
     assert frame["no"].dtype == np.float64 and frame["no"].isna().all()
 

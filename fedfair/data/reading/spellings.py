@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 EXACT_INTEGERS = 2**53
 MISSING_WORDS = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)"]
 MISSING_WORDS += ["none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "—"]
-# Among words, NA may be Namibia and None an answer: only what programs write is missing.
-MISSING_TEXT = ("", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
+# Among words, None or ? may be an answer. NA may be Namibia, but is far more often R's blank.
+MISSING_TEXT = ("", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
 
 _MISSING = pa.array(MISSING_WORDS, pa.large_string())
 _INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]

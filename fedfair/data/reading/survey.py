@@ -31,7 +31,7 @@ class Plan:
     kind: Literal["number", "text", "empty"]
     dtype: np.dtype | None = None
     mark: str = "."
-    strict_missing: bool = False  # among yes and no, NA is no third answer
+    strict_missing: bool = False  # among yes and no, ? is no third answer
 
 
 class Survey:
