@@ -12,8 +12,10 @@ os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 
 # Resolved on first use, so that `fedfair --help` imports nothing heavy.
 _PUBLIC = {
+    "FairClassifier": "fedfair.estimator",
     "FedfairError": "fedfair.errors",
     "Model": "fedfair.models.model",
+    "NullspaceProjection": "fedfair.projection",
     "Options": "fedfair.options",
     "Site": "fedfair.federation.site",
     "Study": "fedfair.study",

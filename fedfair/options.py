@@ -43,6 +43,9 @@ class Options(Value):
     rounds: int | None = Field(None, ge=1, le=100_000)
     device: str = Field("cpu", max_length=32)
     adversary_weight: float | None = Field(None, ge=0, le=1e6)
+    module: str | None = None
+    adversary: str | None = None
+    """These two name the user's own networks, which only Python can pass: see `nets.own`."""
 
     @property
     def fair_ratio(self) -> float:

@@ -18,6 +18,7 @@ from fedfair.federation.in_process import federate
 from fedfair.federation.questions import alone, counted
 from fedfair.federation.site import Site
 from fedfair.models.model import Recipe
+from fedfair.models.nets.own import with_names
 from fedfair.options import Options, chosen
 from fedfair.outputs import require_free
 from fedfair.study import ARMS, RESULTS, Run, Study
@@ -52,9 +53,9 @@ def simulate(
     `data` is a DataFrame or file, which is split among `clients` sites (3 by default), or a list
     or dict of them, one for each site. Without it, BAF-like rows are generated. The other keywords
     are the fields of `Options`, such as `label`, `group`, `model` and `fairness`. Nothing is
-    written unless `out` is given.
+    written unless `out` is given. `model` and `adversary` may be torch modules: see docs/nets.md.
     """
-    options = Options.of(**given)
+    options = Options.of(**with_names(given))
     try:
         arms = chosen(arms, ARMS)
     except FedfairError as error:

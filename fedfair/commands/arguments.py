@@ -31,7 +31,8 @@ def add_data_options(parser: ArgumentParser) -> None:
 def add_options(parser: ArgumentParser) -> None:
     add_data_options(parser)
     add = parser.add_argument_group("method (lists are separated by commas)").add_argument
-    add("--model", metavar="LIST", help=f"{', '.join(FAMILIES)} (default: xgboost)")
+    models = [name for name in FAMILIES if name != "own"]  # Only Python can pass a module.
+    add("--model", metavar="LIST", help=f"{', '.join(models)} (default: xgboost)")
     add("--fairness", metavar="LIST", help=f"{', '.join(METHODS)} (default: none,reweight)")
     add("--resample", metavar="LIST", help=f"{', '.join(['none', *RESAMPLERS])} (default: none)")
     add(

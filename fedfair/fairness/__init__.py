@@ -12,5 +12,8 @@ class Entry(NamedTuple):
 METHODS = {
     "none": Entry("fedfair.fairness.method:Method", "never"),
     "reweight": Entry("fedfair.fairness.reweight:Reweight", "in training"),
+    "adversarial": Entry("fedfair.fairness.adversarial:Adversarial", "in training", ("nets",)),
+    "fairfed": Entry("fedfair.fairness.fairfed:FairFed", "in training", ("nets",)),
+    "nullspace": Entry("fedfair.fairness.nullspace.method:Nullspace", "in training"),
     "thresholds": Entry("fedfair.fairness.thresholds:Thresholds", "at decision time"),
 }

@@ -13,10 +13,13 @@ FAMILIES = {
     "xgboost": Family("fedfair.models.trees.boosting:train", "trees"),
     "logistic": Family("fedfair.models.nets.training:train", "nets"),
     "mlp": Family("fedfair.models.nets.training:train", "nets"),
+    "resnet": Family("fedfair.models.nets.training:train", "nets"),
+    "ft-transformer": Family("fedfair.models.nets.training:train", "nets"),
+    "own": Family("fedfair.models.nets.training:train", "nets"),
 }
 
 SCORERS = {"xgboost": "fedfair.models.trees.booster:Booster", "net": "fedfair.models.nets.net:Net"}
 """The classes that open a model folder, by the name in its model.json."""
 
-TRANSFORMS: dict[str, str] = {}
+TRANSFORMS = {"nullspace": "fedfair.fairness.nullspace.transform:Projection"}
 """The classes of an encoding's last step, by the name in model.json."""

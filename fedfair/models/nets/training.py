@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedfair.evaluation.snapshot import CountScores, Snapshot
 from fedfair.fairness.method import Job, Method
-from fedfair.federation.questions import Exchange, Sums, ask, together
+from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.monitor import Monitor
+from fedfair.models.nets import own
 from fedfair.models.nets.aggregation import Adam
-from fedfair.models.nets.local import Pressure, Standing, TakeSteps
+from fedfair.models.nets.hooks import NetMethod
+from fedfair.models.nets.local import TakeSteps
 from fedfair.models.nets.net import Net, network_of
 from fedfair.models.nets.scaling import agree_scaling
 from fedfair.models.scorer import Scorer
@@ -34,33 +37,17 @@ _AVG_STEPS, _AVG_RATE, _PROXIMAL = 16, 0.2, 0.1
 _SLOW = 20
 
 
-class NetMethod(Method):
-    """A fairness method that reaches into the sites' steps."""
-
-    def pressure(self) -> Pressure | None:
-        """What to add to the loss in the next round."""
-        return None
-
-    def standing(self) -> Standing | None:
-        """How sites weigh themselves in the next round."""
-        return None
-
-    def hear(self, total: Sums) -> None:
-        """Learn from the sums that `standing` added to the round's total."""
-
-
 def train(job: Job, method: Method) -> Exchange[Scorer]:
     options, family = job.options, job.recipe.model
     tuning, counts = TUNINGS[family], job.counts[0].sum(axis=0)
     hooks = method if isinstance(method, NetMethod) else NetMethod(job)
     prior = float(np.log(counts[1] / counts[0]))
-    scaling = yield from agree_scaling(job.dataset, options.scaling)
-    network = network_of(family, scaling.widths, None)
-    net = Net(family=family, scaling=scaling, weights=network.initial(options.seed), offset=prior)
+    net = yield from _untrained(job, prior)
+    network = net.network
 
     chances = np.minimum(np.maximum(tuning.sample / 2, tuning.sample - counts[::-1]) / counts, 1)
     adam = Adam(network.size) if options.aggregation == "fedadam" else None
-    monitor = Monitor(job, method, _PATIENCE)
+    monitor = Monitor(job, method, options.rounds or _PATIENCE)
     for done in range(options.rounds or _ROUNDS):
         slowing = (1 + done / _SLOW) ** -1
         question = TakeSteps(
@@ -92,3 +79,18 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
         net = net.but(weights=(net.weights + change).astype(np.float32))
     yield from monitor.watch(net)
     return monitor.best()
+
+
+def _untrained(job: Job, prior: float) -> Exchange[Net]:
+    options, family = job.options, job.recipe.model
+    module = options.module if family == own.FAMILY else None
+    wide = not (family == own.FAMILY and own.is_built(module))
+    scaling = yield from agree_scaling(job.dataset, options.scaling, wide=wide)
+    weights = network_of(family, scaling.widths, module).initial(options.seed)
+    net = Net(family=family, module=module, scaling=scaling, weights=weights)
+    if not module:
+        return net.but(offset=prior)
+    # The user's module may be pretrained, so the offset is whatever its scores still lack.
+    total = yield from ask(CountScores(dataset=job.dataset, scorer=net, parts=("train",)))
+    snapshot, offsets = Snapshot(total["train"]), np.arange(-16, 16, 0.125)
+    return net.but(offset=min(offsets.tolist(), key=lambda offset: snapshot.loss(1, offset)))

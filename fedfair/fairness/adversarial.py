@@ -1,0 +1,153 @@
+"""Adversarial training, after Wadsworth et al. (2018) and FairPAN.
+
+An adversary guesses the group from the classifier's score alone, and the classifier learns to
+leave it guessing. As the score is all it reads, the sites' summed counts of rows by group and
+score give the very sum of their gradients, at any weights. So the adversary takes its steps at the
+coordinator, many in one round, and it does not matter which site holds which group.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fedfair.evaluation.metrics import large_enough
+from fedfair.evaluation.snapshot import Snapshot
+from fedfair.fairness.loop import RatioLoop
+from fedfair.fairness.method import Job
+from fedfair.models.nets.aggregation import Adam
+from fedfair.models.nets.hooks import NetMethod, threshold_log_odds
+from fedfair.models.nets.local import Pressure
+from fedfair.models.nets.network import Dense, Network
+
+_PRETRAINING_ROUNDS = 3
+_PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.003
+_POINTS, _REACH = 129, 8.0
+_STEEP = 1.0
+_GRID = np.linspace(-_REACH, _REACH, _POINTS)
+"""Log-odds, counted from the threshold."""
+_GAIN, _LIMIT, _SCALE = 0.15, 5, 1.0
+_PENALTY = 0.5
+
+
+class Confusion(Pressure):
+    """The derivative of −λ × the adversary's loss."""
+
+    table: np.ndarray
+    """Groups by labels by the steps between the points of the grid."""
+    threshold: float
+
+    @model_validator(mode="after")
+    def _table_fits(self) -> Self:
+        if self.table.shape[1:] != (2, _POINTS - 1):
+            raise ValueError("the adversary's table has a bad shape")
+        return self
+
+    def slopes(self, log_odds: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        steps = np.searchsorted(_GRID[1:-1], log_odds - self.threshold)
+        return self.table.reshape(-1, _POINTS - 1)[cells, steps]
+
+
+class Adversary:
+    """It reads the score, moved so that the threshold is at 0.5. All groups weigh the same."""
+
+    def __init__(self, groups: int, seed: int, module: str | None = None) -> None:
+        self.network, self._seed = _network(groups, module), seed
+        self.weights, self._adam = self.network.initial(seed), Adam(self.network.size)
+        self._inputs = 1 / (1 + np.exp(-_STEEP * _GRID[:, None]))
+
+    def log_chances(self) -> np.ndarray:
+        """Groups by points of the grid."""
+        return _log_softmax(self.network.outputs(self.weights, self._inputs)).T
+
+    def learn(self, shares: np.ndarray, steps: int) -> None:
+        """`shares` is groups by points of the grid, and adds up to 1."""
+
+        def slopes(outputs: np.ndarray) -> np.ndarray:
+            errors = np.exp(_log_softmax(outputs)) * shares.sum(axis=0)[:, None] - shares.T
+            return errors[:, -outputs.shape[1] :].astype(np.float32)
+
+        inputs, self._seed = self._inputs.astype(np.float32), self._seed + 1
+        with self.network.training(self._seed, "cpu") as gradient_of:
+            for _ in range(steps):
+                self.weights -= _RATE * self._adam.step(gradient_of(self.weights, inputs, slopes))
+
+
+class Adversarial(NetMethod):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        options, groups = job.options, job.dataset.layout.group_count
+        self.loop = RatioLoop(options, groups, _GAIN, _LIMIT)
+        self._seen = np.array([1, options.constraint == "parity"])
+        """By label: whether the adversary sees such rows."""
+        self._counted = large_enough(job.counts.sum(axis=0) @ self._seen, options.fpr)
+        self._adversary = Adversary(groups, options.seed, options.adversary)
+        self._rounds, self._threshold, self._advantage = 0, 0.0, 0.0
+
+    @property
+    def weight(self) -> float:
+        """λ."""
+        if self._rounds < _PRETRAINING_ROUNDS or self._counted.sum() < 2:
+            return 0.0
+        if self.job.options.adversary_weight is not None:
+            return self.job.options.adversary_weight
+        return float(_SCALE * np.expm1(np.ptp(self.loop.multipliers)))
+
+    def pressure(self) -> Pressure | None:
+        if not self.weight:
+            return None
+        counts = self.job.counts[0]
+        rises = np.diff(self._adversary.log_chances()) / (_GRID[1] - _GRID[0])
+        # From the classifier's row weights, in which the labels weigh the same, to the adversary's.
+        in_group = self._counted / (counts @ self._seen).clip(1) / self._counted.sum()
+        reweighing = np.outer(in_group, self._seen * 2 * counts.sum(axis=0))
+        table = self.weight * reweighing[:, :, None] * rises[:, None]
+        return Confusion(table=table.astype(np.float32), threshold=self._threshold)
+
+    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        self._rounds += 1
+        cut = snapshot.curve.cut(self.job.options.fpr)
+        self._threshold = threshold_log_odds(snapshot, self.job.options.fpr)
+        shares = self._shares(snapshot)
+        if self._rounds >= _PRETRAINING_ROUNDS:
+            first = self._rounds == _PRETRAINING_ROUNDS
+            self._adversary.learn(shares, _PRETRAINING_STEPS if first else _STEPS)
+            self.loop.update(snapshot)
+        log_chances = self._adversary.log_chances()
+        guesses = log_chances.argmax(axis=0)
+        negatives, positives = snapshot.curve.counts
+        right = negatives[:cut].sum() + positives[cut:].sum()
+        return {
+            "lambda": self.weight,
+            "adversary_loss": float(-(shares * log_chances).sum()),
+            "adversary_accuracy": float(shares[guesses, np.arange(_POINTS)].sum()),
+            "classifier_accuracy": float(right / snapshot.totals.sum()),
+        }
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        if self.job.options.adversary_weight == 0:
+            return 0.0
+        return _PENALTY * self.loop.shortfall(snapshot)
+
+    def _shares(self, snapshot: Snapshot) -> np.ndarray:
+        points = np.searchsorted((_GRID[1:] + _GRID[:-1]) / 2, snapshot.log_odds - self._threshold)
+        seen = (self._seen @ snapshot.counts) * self._counted[:, None]
+        counts = np.array([np.bincount(points, row, _POINTS) for row in seen])
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        return shares / max(shares.sum(), 1)
+
+
+def _network(groups: int, module: str | None) -> Network:
+    if module is None:
+        return Dense(1, 32, 32, 32, groups)
+    from fedfair.models.nets.torch_network import TorchNetwork, own_builder
+
+    outputs = (1, 2) if groups == 2 else (groups,)
+    return TorchNetwork(own_builder(module, groups), 1, outputs=outputs)
+
+
+def _log_softmax(outputs: np.ndarray) -> np.ndarray:
+    """One output stands for the log-odds of the second of two groups."""
+    if outputs.shape[1] == 1:
+        outputs = np.hstack([np.zeros_like(outputs), outputs])
+    return outputs - np.logaddexp.reduce(outputs, axis=1, keepdims=True)

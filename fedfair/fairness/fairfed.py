@@ -1,0 +1,109 @@
+"""FairFed (Ezzeldin et al. 2023): sites whose bias is like the consortium's count for more.
+
+Each site debiases its own rows with the weights of Kamiran and Calders, as in the paper, and
+works out and applies its own aggregation weight, so that only sums leave it.
+"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field, FiniteFloat
+
+from fedfair.data.dataset import Dataset, Part
+from fedfair.data.rows import PartName
+from fedfair.evaluation.metrics import large_enough
+from fedfair.evaluation.snapshot import Snapshot
+from fedfair.fairness.loop import RatioLoop
+from fedfair.fairness.method import Job, Weighting
+from fedfair.federation.questions import Sums, to_fixed_point
+from fedfair.federation.site import Site
+from fedfair.models.nets.hooks import NetMethod, threshold_log_odds
+from fedfair.models.nets.local import UNIT, Standing
+from fedfair.models.nets.net import Net
+from fedfair.models.scorer import MARGIN_UNIT
+
+_BETA, _MOST_BETA = 1.0, 30.0
+_LEAST_FACTOR = 0.01
+_FEW_ROWS = 200_000
+"""Up to here a site reads its bias on its training rows, as its validation rows are too few."""
+_PENALTY = 0.5
+
+
+class LocalWeights(Weighting):
+    """They make the label independent of the group within one site."""
+
+    def weights(self, part: Part) -> np.ndarray:
+        if "local weights" not in part.memo:
+            groups = int(part.group.max(initial=0)) + 1
+            counts = np.bincount(part.cells, minlength=2 * groups).reshape(-1, 2)
+            independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(len(part), 1)
+            table = (independent / counts.clip(1)).astype(np.float32)
+            part.memo["local weights"] = table.take(part.cells)
+        return part.memo["local weights"]
+
+
+class GapStanding(Standing):
+    """A site's gap is how far its bias is from the consortium's.
+
+    The bias is the flagged rate of `groups[0]` less that of `groups[1]`. A site that lacks either
+    group has no gap, and keeps its weight.
+    """
+
+    part: PartName
+    groups: tuple[int, int]
+    negatives_only: bool
+    threshold: FiniteFloat
+    bias: FiniteFloat
+    mean_gap: FiniteFloat
+    beta: float = Field(ge=0, le=_MOST_BETA)
+
+    def factor(self, site: Site, dataset: Dataset, net: Net) -> tuple[float, Sums]:
+        part = dataset.part(site, self.part)
+        flagged = net.margins(part) >= self.threshold * MARGIN_UNIT
+        compared = part.labels == 0 if self.negatives_only else True
+        high, low = (flagged[compared & (part.group == group)] for group in self.groups)
+        if not (len(high) and len(low)):
+            return 1.0, {"gaps": np.zeros(2, np.int64)}
+        gap = abs(high.mean() - low.mean() - self.bias)
+        factor = max(1 - self.beta * (gap - self.mean_gap), _LEAST_FACTOR)
+        return factor, {"gaps": to_fixed_point(np.array([gap, 1]), UNIT, "A site's gap")}
+
+
+class FairFed(NetMethod):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._loop = RatioLoop(job.options, job.dataset.layout.group_count)
+        self._standing: GapStanding | None = None
+        self._mean_gap = self._beta = 0.0
+
+    def weighting(self) -> Weighting:
+        return LocalWeights()
+
+    def standing(self) -> Standing | None:
+        return self._standing and self._standing.but(mean_gap=self._mean_gap, beta=self._beta)
+
+    def hear(self, total: Sums) -> None:
+        if "gaps" in total and total["gaps"][1]:
+            self._mean_gap = float(total["gaps"][0] / total["gaps"][1])
+            # A site keeps nothing between rounds, so its moves add up here, as a growing β.
+            self._beta = min(self._beta + _BETA, _MOST_BETA)
+
+    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        options = self.job.options
+        hits, totals = snapshot.rates(options.fpr, options.constraint)
+        counted = np.flatnonzero(large_enough(totals, options.fpr))
+        if len(counted) >= 2:
+            rates = hits[counted] / totals[counted]
+            self._standing = GapStanding(
+                part="train" if self.job.counts[0].sum() <= _FEW_ROWS else "validation",
+                groups=(counted[rates.argmax()], counted[rates.argmin()]),
+                negatives_only=options.constraint == "fpr",
+                threshold=threshold_log_odds(snapshot, options.fpr),
+                bias=np.ptp(rates),
+                mean_gap=0,
+                beta=0,
+            )
+        return {"mean_gap": self._mean_gap}
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        return _PENALTY * self._loop.shortfall(snapshot)
