@@ -10,7 +10,7 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 
 from fedfair.errors import FedfairError
-from fedfair.federation.messages import as_content, payload_of
+from fedfair.federation.messages import as_content, payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange, Question, respond
 from fedfair.federation.site import Site
 from fedfair.federation.strategy import SumStrategy
@@ -24,13 +24,14 @@ def server_app(
     exchange_for: Callable[[Context], Exchange[T]],
     on_result: Callable[[T], None],
     sites: Mapping[int, str] | None = None,
+    timeout: float = 3600,
 ) -> ServerApp:
     """A ServerApp that runs one exchange with all sites and hands on its result."""
     app = ServerApp()
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        on_result(SumStrategy(exchange_for(context), sites).run(grid))
+        on_result(SumStrategy(exchange_for(context), sites).run(grid, timeout))
 
     return app
 
@@ -40,23 +41,33 @@ def client_app(site_for: Callable[[Context], Site], *, simulated: bool = False) 
 
     Unless `simulated`, a fault's text stays in the site's log, because it may quote a cell.
     """
+    return replying_app(
+        lambda payload, context: encode(respond(question_in(payload), site_for(context))),
+        simulated=simulated,
+    )
+
+
+def replying_app(
+    reply_to: Callable[[bytes, Context], bytes], *, simulated: bool = False
+) -> ClientApp:
+    """A ClientApp that turns a question's bytes into a reply's, or into a refusal."""
     app = ClientApp()
 
     @app.train()
     def answer(message: Message, context: Context) -> Message:
         try:
-            reply = respond(_question(payload_of(message)), site_for(context))
+            reply = reply_to(payload_of(message), context)
         except Exception as error:
             if simulated and not isinstance(error, FedfairError):
                 raise
             return Message(Error(_REFUSED, _reason(error, simulated)), reply_to=message)
-        return Message(as_content(encode(reply)), reply_to=message)
+        return Message(as_content(reply), reply_to=message)
 
     return app
 
 
 @lru_cache(maxsize=1)  # Simulated sites all receive the same bytes.
-def _question(payload: bytes) -> Question | Disclosure:
+def question_in(payload: bytes) -> Question | Disclosure:
     question = decode(payload)
     if not isinstance(question, Question | Disclosure):
         fault = "A message is malformed: it holds no question."
@@ -68,5 +79,11 @@ def _reason(error: Exception, simulated: bool) -> str:
     if simulated:
         return str(error)
     expected = isinstance(error, FedfairError)
-    logging.getLogger("fedfair").error("%s", error, exc_info=None if expected else error)
+    cause = quoted(error)
+    logging.getLogger("fedfair").error("%s", cause, exc_info=None if expected else error)
+    return shareable_reason(error)
+
+
+def shareable_reason(error: Exception) -> str:
+    """What the coordinator is told of a fault at a deployed site."""
     return getattr(error, "shareable", None) or "it could not answer. Its own log has the cause."

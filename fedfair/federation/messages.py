@@ -3,6 +3,7 @@
 from flwr.app import Array, ArrayRecord, Message, RecordDict
 
 from fedfair.errors import FedfairError
+from fedfair.progress import printable
 
 MESSAGE_TYPE = "train"
 _KEY = "fedfair"
@@ -19,3 +20,8 @@ def payload_of(message: Message) -> bytes:
         fault = "A message is malformed: it was not written by fedfair."
         raise FedfairError(fault, shareable=fault)
     return record[_KEY].data
+
+
+def quoted(text: object) -> str:
+    """Text from the other side, cut short, and with nothing in it that a terminal would obey."""
+    return printable(str(text)[:2000])

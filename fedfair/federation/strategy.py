@@ -11,7 +11,7 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
 from fedfair.errors import FedfairError
-from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of
+from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange, Question, Sums
 from fedfair.federation.wire import Value, decode, encode
 
@@ -42,7 +42,7 @@ class SumStrategy(Strategy, Generic[T]):
         while self.question is not None:
             server_round += 1
             messages = self.configure_train(server_round, ArrayRecord(), ConfigRecord(), grid)
-            self.aggregate_train(server_round, _replies(grid, messages, timeout))
+            self.aggregate_train(server_round, replies_to(grid, messages, timeout))
             if on_round:
                 on_round(server_round)
         return self.outcome
@@ -96,18 +96,18 @@ class SumStrategy(Strategy, Generic[T]):
             if name is None:
                 continue
             if reply.has_error():
-                faults.append(f"{name}: {reply.error.reason}")
+                faults.append(f"{name}: {quoted(reply.error.reason)}")
                 continue
             try:
                 yield name, decode(payload_of(reply))
             except FedfairError as error:
-                faults.append(f"{name}: {error}")
+                faults.append(f"{name}: {quoted(error)}")
         faults += [f"{name}: no reply. Check that it is running." for name in waiting.values()]
         if faults:
             raise FedfairError("\n".join(sorted(faults)))
 
 
-def _replies(grid: Grid, messages: Iterable[Message], timeout: float) -> Iterator[Message]:
+def replies_to(grid: Grid, messages: Iterable[Message], timeout: float) -> Iterator[Message]:
     """Like `Grid.send_and_receive`, which polls only every few seconds."""
     waiting = set(grid.push_messages(messages))
     deadline = time.monotonic() + timeout

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict
 from fedfair.errors import FedfairError
 
 MAX_MESSAGE_BYTES = 256 << 20
+MAX_HEADER_BYTES = 64 << 20  # Parsed, JSON takes up to 30 times its size.
 _DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"}
 _CLASSES: dict[str, type["Value"]] = {}
 
@@ -71,6 +72,8 @@ def decode(data: bytes) -> Any:
     if len(data) > MAX_MESSAGE_BYTES:
         raise _refusal(f"has {len(data):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
     offset = 8 + int.from_bytes(data[:8], "little")
+    if MAX_HEADER_BYTES < offset <= len(data):
+        raise _refusal(f"has {offset:,} bytes of text, and the limit is {MAX_HEADER_BYTES:,}")
 
     def built(item: Any) -> Any:
         nonlocal offset
@@ -81,13 +84,9 @@ def decode(data: bytes) -> Any:
         if "dict" in item:
             return {key: built(entry) for key, entry in item["dict"].items()}
         if "array" in item:
-            if item["array"] not in _DTYPES or not all(
-                type(size) is int and size >= 0 for size in item["shape"]
-            ):
-                raise ValueError("an array has a bad type or shape")
-            array = np.frombuffer(data, item["array"], math.prod(item["shape"]), offset)
+            array = _array(data, offset, item["array"], item["shape"])
             offset += array.nbytes + -array.nbytes % 8
-            return array.reshape(item["shape"])
+            return array
         fields = {name: built(field) for name, field in item["fields"].items()}
         return _installed_class(item["value"])(**fields)
 
@@ -98,6 +97,16 @@ def decode(data: bytes) -> Any:
     if offset != len(data):
         raise _refusal("is malformed (its length does not match its content)")
     return value
+
+
+def _array(data: bytes, offset: int, dtype: str, shape: list[int]) -> np.ndarray:
+    sizes_fit = all(type(size) is int and 0 <= size <= MAX_MESSAGE_BYTES for size in shape)
+    if dtype not in _DTYPES or len(shape) > 32 or not sizes_fit:
+        raise ValueError("an array has a bad type or shape")
+    array = np.frombuffer(data, dtype, math.prod(shape), offset)
+    if dtype == "|b1" and array.view(np.uint8).max(initial=0) > 1:
+        raise ValueError("a truth value is neither 0 nor 1")
+    return array.reshape(shape)
 
 
 def _fields(value: Value) -> dict[str, Any]:
