@@ -1,0 +1,45 @@
+"""`fedfair-client check`: is the file fit, and does the hub let this site in? No sum is sent."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from fedfair import progress
+from fedfair.commands.arguments import options_from
+from fedfair.data.agreement import agree_schema
+from fedfair.errors import FedfairError
+from fedfair.federation.questions import alone
+from fedfair.options import Options
+from fedfair.training import begin_study, set_up
+from fedfair_client.connection import Connection
+from fedfair_client.folder import SiteFolder
+from fedfair_client.rows import ResidentRows
+
+
+def check_site(args: Namespace) -> bool:
+    folder, options = SiteFolder(args.site), options_from(args)
+    fit = _passes(lambda: _check_data(folder, options))
+    return (args.offline or _passes(lambda: _check_hub(folder))) and fit
+
+
+def _passes(check: Callable[[], None]) -> bool:
+    try:
+        check()
+    except FedfairError as error:
+        print(f"fedfair-client: {progress.printable(str(error))}", file=sys.stderr)
+        return False
+    return True
+
+
+def _check_data(folder: SiteFolder, options: Options) -> None:
+    with progress.shown():
+        site, _ = ResidentRows(folder).open(options, folder.policy())
+        site.simulated = True  # The operator holds the rows, so a fault may quote a cell.
+        agreement = alone(agree_schema(options), site)
+        begin_study(options, agreement, alone(set_up(agreement.schema), site).prepared)
+
+
+def _check_hub(folder: SiteFolder) -> None:
+    with Connection(folder) as hub:
+        hub.join()
+    print(f"The hub at {folder.invite.address} has the right certificate, and lets this site in.")

@@ -1,0 +1,122 @@
+"""The `fedfair-client` command. The library is imported on use, so that `--help` is instant."""
+
+import argparse
+import logging
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from fedfair import __version__
+from fedfair.commands import exit_status
+from fedfair.commands.arguments import add_data_options
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="fedfair-client",
+        description="Take part in a consortium. Only masked sums leave this site, never a row.",
+        epilog="example: fedfair-client run site",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., int | None], example: str = "") -> argparse.ArgumentParser:
+        name = run.__name__
+        added = commands.add_parser(
+            name,
+            help=run.__doc__,
+            description=run.__doc__,
+            epilog=f"example: fedfair-client {name} site {example}",
+        )
+        added.add_argument("site", metavar="SITE", help="the site's folder")
+        added.set_defaults(run=run)
+        return added
+
+    new = command(init, "--invite invite.toml --name north --data applications.csv")
+    new.add_argument("--invite", required=True, metavar="FILE", help="from the coordinator")
+    new.add_argument("--name", required=True, help="how this site is known to its partners")
+    new.add_argument("--data", required=True, metavar="FILE", help="its rows, which stay in place")
+    new.add_argument("--test", metavar="FILE", help="its test rows, if they are kept apart")
+    new.add_argument(
+        "--min-sites",
+        type=int,
+        default=3,
+        metavar="N",
+        help="the smallest roster to join (default 3). With fewer, masks hide little or nothing",
+    )
+    checking = command(check, "--label fraud --group sex")
+    add_data_options(checking)
+    checking.add_argument("--offline", action="store_true", help="do not try the hub")
+    command(run)
+    command(status)
+    command(accept, "1a2b-...").add_argument(
+        "fingerprint", metavar="FINGERPRINT", help="the new roster's, as your partners see it"
+    )
+    args = parser.parse_args(argv)
+    return exit_status(parser.prog, lambda: args.run(args))
+
+
+def init(args: argparse.Namespace) -> None:
+    """Make a site's folder, with keys that never leave it."""
+    from fedfair_client.folder import SiteFolder
+
+    folder = SiteFolder.create(
+        args.site, args.invite, args.name, args.data, args.test, args.min_sites
+    )
+    print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
+    print(f"Card  {folder.card.fingerprint}  {folder.name}")
+    print(f"Send {folder.path / 'card.toml'} to the coordinator, and compare both fingerprints.")
+    print(f"Review {folder.path / 'policy.toml'}, then start `fedfair-client run {folder.path}`.")
+
+
+def check(args: argparse.Namespace) -> int:
+    """Show how this site's file will be read, and whether the hub lets the site in."""
+    from fedfair_client.checking import check_site
+
+    return 0 if check_site(args) else 1
+
+
+def run(args: argparse.Namespace) -> None:
+    """Serve the hub's runs until stopped."""
+    from fedfair.federation.documents import in_use_by_one
+    from fedfair_client.folder import SiteFolder
+
+    folder = SiteFolder(args.site)
+    folder.policy()
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log = logging.getLogger("fedfair")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with in_use_by_one(folder.path), suppress(KeyboardInterrupt):
+        from fedfair_client.flower_app import app
+        from fedfair_client.resident import serve
+
+        roster = folder.roster()
+        log.info("Site %s. %s", folder.name, roster.listing() if roster else "No roster yet.")
+        serve(folder, app)
+    log.info("Stopped.")
+
+
+def status(args: argparse.Namespace) -> None:
+    """Show this site's fingerprints, its roster and the models that it holds."""
+    from fedfair_client.folder import SiteFolder
+
+    folder = SiteFolder(args.site)
+    folder.policy()
+    print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
+    print(f"Card  {folder.card.fingerprint}  {folder.name}")
+    roster, offered = folder.roster(), folder.offered_roster()
+    print(roster.listing() if roster else "No roster yet: the first run pins it.")
+    if offered:
+        print(f"Offered, and refused until you accept it:\n{offered.listing()}")
+    for model in sorted(folder.path.glob("runs/*/model")):
+        print(f"Model {model}")
+
+
+def accept(args: argparse.Namespace) -> None:
+    """Accept the changed roster that the hub last offered."""
+    from fedfair_client.folder import SiteFolder
+
+    print(f"Accepted. {SiteFolder(args.site).accept(args.fingerprint).listing()}")

@@ -1,0 +1,124 @@
+"""A site's folder: its settings, keys, policy and the roster that it has accepted."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+from fedfair.errors import FedfairError
+from fedfair.federation.documents import Document, damaged, from_user, require_new
+from fedfair.federation.invite import Invite
+from fedfair.federation.keys import SiteKeys
+from fedfair.federation.masks import refusal
+from fedfair.federation.roster import Card, Roster
+from fedfair.outputs import new_folder
+from fedfair_client.policy import Policy
+
+_log = logging.getLogger("fedfair")
+
+
+class Settings(Document):
+    data: str
+    test: str | None = None
+    proxy: str | None = None
+    """An HTTP proxy to tunnel through. Proxy variables in the environment are ignored."""
+
+
+class SiteFolder:
+    def __init__(self, folder: str | Path) -> None:
+        self.path = Path(folder)
+        if not (self.path / "site.toml").exists():
+            raise FedfairError(
+                f"{self.path} is not a site: it has no site.toml. Check the path, or make one "
+                "with `fedfair-client init`."
+            )
+        self.settings = Settings.read(self.path / "site.toml")
+        self.invite = Invite.read(self.path / "invite.toml")
+        self.card = Card.read(self.path / "card.toml")
+        self.keys = SiteKeys.read(self.path)
+        if self.keys.card(self.card.name, self.card.hub).statement != self.card.statement:
+            raise damaged(self.path / "card.toml", "it does not belong to this folder's keys")
+        if self.card.hub != self.invite.fingerprint:
+            raise damaged(self.path / "invite.toml", "it is not from the hub on this site's card")
+
+    @classmethod
+    def create(
+        cls,
+        folder: str | Path,
+        invite_path: str | Path,
+        name: str,
+        data: str | Path,
+        test: str | Path | None = None,
+        min_sites: int = 3,
+    ) -> Self:
+        require_new(Path(folder))
+        invite = Invite.read(Path(invite_path))
+        for file in filter(None, [data, test]):
+            if not Path(file).exists():
+                raise FedfairError(f"{file} does not exist. Check the path.")
+        # Not resolved: a link such as latest.csv should keep following its target.
+        settings = Settings(
+            data=str(Path(data).absolute()), test=str(Path(test).absolute()) if test else None
+        )
+        keys = SiteKeys.generate()
+        card = keys.card(name, invite.fingerprint)
+        with new_folder(folder, marker="site.toml") as draft:
+            draft.chmod(0o700)
+            keys.write(draft)
+            card.write(draft / "card.toml", "Send this to the coordinator. It holds no secret.")
+            invite.write(draft / "invite.toml", "The hub. Change its host or port if it moves.")
+            settings.write(draft / "site.toml", "This site's files. Restart it after a change.")
+            from_user(Policy, min_sites=min_sites).write_template(draft / "policy.toml")
+        return cls(folder)
+
+    @property
+    def name(self) -> str:
+        return self.card.name
+
+    @property
+    def files(self) -> list[Path]:
+        """The data, then the test rows if they are apart. Relative paths start at the folder."""
+        return [self.path / file for file in (self.settings.data, self.settings.test) if file]
+
+    def policy(self) -> Policy:
+        return Policy.read(self.path / "policy.toml")
+
+    def roster(self) -> Roster | None:
+        return self._optional("roster.toml")
+
+    def offered_roster(self) -> Roster | None:
+        return self._optional("offered-roster.toml")
+
+    def consider(self, roster: Roster) -> None:
+        """Pin the first roster. Refuse any other until the operator has accepted it."""
+        if self.card.statement not in [card.statement for card in roster.cards]:
+            raise refusal("The roster does not hold this site's card.")
+        pinned = self.roster()
+        if pinned is None:
+            self._pin(roster)
+            _log.warning(
+                "Pinned. Compare its fingerprint with your partners.\n%s", roster.listing()
+            )
+        elif pinned.fingerprint != roster.fingerprint:
+            roster.write(self.path / "offered-roster.toml", "Refused until it is accepted.")
+            _log.warning("The hub offers a changed roster.\n%s", roster.listing())
+            raise refusal(
+                "The roster has changed since this site accepted it. Its operator should compare "
+                f"the new one with the partners, then run `fedfair-client accept SITE "
+                f"{roster.fingerprint}`."
+            )
+
+    def accept(self, fingerprint: str) -> Roster:
+        offered = self.offered_roster()
+        if offered is None:
+            raise FedfairError(f"No changed roster has been offered to {self.path}.")
+        if offered.fingerprint != fingerprint.strip().lower():
+            raise FedfairError(f"That is not the fingerprint on offer.\n{offered.listing()}")
+        self._pin(offered)
+        (self.path / "offered-roster.toml").unlink()
+        return offered
+
+    def _pin(self, roster: Roster) -> None:
+        roster.write(self.path / "roster.toml", "The partners that this site has accepted.")
+
+    def _optional(self, name: str) -> Roster | None:
+        return Roster.read(self.path / name) if (self.path / name).exists() else None

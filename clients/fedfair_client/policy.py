@@ -1,0 +1,96 @@
+"""What a site allows: columns, families of questions, roster size, and release of its figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fedfair.data.table import column_key
+from fedfair.federation.documents import Document
+from fedfair.federation.masks import refusal
+from fedfair.federation.questions import Disclosure, Question
+from fedfair.federation.wire import Value
+
+_TEMPLATE = """\
+# What this site allows. A change applies from the next question on.
+format = 1
+
+# The columns that questions may use: "all", or a list of names.
+columns = "all"
+
+# Columns that no question may use, and whose names are not disclosed.
+withhold = []
+
+# The families of questions that are answered: "all", or a list such as
+# ["data", "trees", "fairness", "evaluation"]. The audit log shows each question's family.
+questions = "all"
+
+# The smallest roster that this site joins. With two sites, each can work out the other's sums
+# from the totals. With one, the coordinator sees them.
+min_sites = {min_sites}
+
+# Whether the coordinator is told how the shared model compares with this site's own.
+release_figures = false
+
+# Whether to keep each question and reply in full under sent/. A run may take 500 MB.
+keep_messages = false
+"""
+
+
+class Policy(Document):
+    columns: Literal["all"] | tuple[str, ...] = "all"
+    withhold: tuple[str, ...] = ()
+    questions: Literal["all"] | tuple[str, ...] = "all"
+    min_sites: int = Field(default=3, ge=1)
+    release_figures: bool = False
+    keep_messages: bool = False
+
+    def write_template(self, path: Path) -> None:
+        path.write_text(_TEMPLATE.format(min_sites=self.min_sites), "utf-8")
+
+    def allows_column(self, name: str) -> bool:
+        key = column_key(name)
+        listed = self.columns == "all" or key in map(column_key, self.columns)
+        return listed and key not in map(column_key, self.withhold)
+
+    def require_question(self, question: Question | Disclosure) -> None:
+        if self.questions == "all":
+            return
+        for part in questions_in(question):
+            if family(part) not in self.questions:
+                raise refusal(
+                    f"Its policy does not allow {family(part)!r} questions, such as "
+                    f"{type(part).__name__}. Choose another method, or ask the site to add "
+                    "that family to `questions` in its policy.toml."
+                )
+
+    def require_sites(self, count: int) -> None:
+        if count < self.min_sites:
+            raise refusal(
+                f"Its policy asks for at least {self.min_sites} sites, and the roster has {count}. "
+                "With fewer than three, masks do not hide a site's sums. Admit more sites, or ask "
+                f"the site to consent with `min_sites = {count}` in its policy.toml."
+            )
+
+
+def family(question: Question | Disclosure) -> str:
+    """The part of the library that defines a question: data, trees, nets, fairness and so on."""
+    package, *inner = type(question).__module__.split(".")
+    if package != "fedfair":
+        return package
+    return inner[1] if inner[0] == "models" and len(inner) > 2 else inner[0]
+
+
+def questions_in(item: Any) -> Iterator[Question | Disclosure]:
+    """Every question that reads rows, however deeply it is wrapped."""
+    if isinstance(item, Question | Disclosure) and family(item) != "federation":
+        yield item
+    if isinstance(item, Value):
+        item = [getattr(item, name) for name in type(item).model_fields]
+    elif isinstance(item, dict):
+        item = list(item.values())
+    if isinstance(item, list | tuple):
+        for part in item:
+            if isinstance(part, Value | dict | list | tuple):
+                yield from questions_in(part)

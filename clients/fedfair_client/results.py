@@ -1,0 +1,69 @@
+"""After a run: keep the shared model, and work out what it gained over training alone."""
+
+import json
+import logging
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from fedfair.errors import FedfairError
+from fedfair.federation.apps import shareable_reason
+from fedfair.federation.documents import FORMAT
+from fedfair.federation.masks import refusal
+from fedfair.federation.site import Site
+from fedfair.federation.wire import Value
+from fedfair.formats import json_text
+from fedfair.models.model import Model
+from fedfair.options import Options
+from fedfair.outputs import new_folder
+from fedfair.report.terminal import format_table
+from fedfair.training import local_comparison
+
+_COMPARISON = "comparison.json"
+_log = logging.getLogger("fedfair")
+
+
+def keep_model(model: Value, options: Value | None, site: Site, runs: Path) -> dict[str, Any]:
+    """Store the model with this site's comparison, and return the comparison."""
+    if not (isinstance(model, Model) and isinstance(options, Options)):
+        raise refusal("A message is malformed: it should deliver a model.")
+    comparison = _comparison(site, model, options)
+    site.forget()
+    folder = runs / f"{date.today()}-{model.digest[:12]}"
+    # The name holds the model's digest, so only a delivery of this same model is ever replaced.
+    with new_folder(folder, marker=_COMPARISON, overwrite=True) as draft:
+        model.save(draft / "model")
+        document = {"format": FORMAT, "comparison": comparison}
+        (draft / _COMPARISON).write_text(json_text(document), "utf-8")
+    _log.info("The shared model is in %s.\n%s", folder / "model", _summary(comparison, model))
+    return comparison
+
+
+def _comparison(site: Site, model: Model, options: Options) -> dict[str, Any]:
+    try:
+        return json.loads(json_text(local_comparison(site, model.layout, model, options)))
+    except Exception as error:  # The consortium's model must not be lost to one site's comparison.
+        trace = None if isinstance(error, FedfairError) else error
+        _log.error("Could not compare with a local model: %s", error, exc_info=trace)
+        return {"federated": None, "local": None, "skipped": shareable_reason(error)}
+
+
+def _summary(comparison: dict[str, Any], model: Model) -> str:
+    def cell(figures: dict[str, Any], key: str, interval_key: str) -> str:
+        if figures.get(key) is None:
+            return "not enough data"
+        interval = figures.get(interval_key)
+        return f"{figures[key]:.3f}" + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
+
+    columns = {
+        f"TPR@{100 * model.fpr:g}%FPR": ("tpr_at_fpr", "tpr_interval"),
+        "FPR ratio": ("fpr_ratio", "fpr_ratio_interval"),
+        "AUC": ("auc", "auc_interval"),
+    }
+    rows = [
+        [arm, *(cell(comparison[arm], *keys) for keys in columns.values())]
+        for arm in ("federated", "local")
+        if comparison[arm]
+    ]
+    table = format_table(["on this site's test rows", *columns], rows)
+    return table + (f"\nNo local model: {comparison['skipped']}" if comparison["skipped"] else "")

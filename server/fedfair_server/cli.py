@@ -1,0 +1,128 @@
+"""The `fedfair-server` command. The library is imported on use, so that `--help` is instant."""
+
+import argparse
+from collections.abc import Callable, Sequence
+
+from fedfair import __version__
+from fedfair.commands import exit_status
+from fedfair.commands.arguments import add_options, add_output
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    return exit_status("fedfair-server", lambda: args.run(args))
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="fedfair-server",
+        description="Coordinate a consortium. Only totals over all sites are ever seen here.",
+        epilog="example: fedfair-server train hub --label fraud --group sex --out out",
+    )
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., None], example: str = "") -> argparse.ArgumentParser:
+        name = run.__name__
+        added = commands.add_parser(
+            name,
+            help=run.__doc__,
+            description=run.__doc__,
+            epilog=f"example: fedfair-server {name} hub {example}",
+        )
+        added.add_argument("hub", metavar="HUB", help="the hub's folder")
+        added.set_defaults(run=run, grid=None)
+        return added
+
+    def job(run: Callable[..., None], example: str) -> argparse.ArgumentParser:
+        added = command(run, example)
+        added.add_argument(
+            "--wait",
+            type=_seconds,
+            default=600,
+            metavar="SECONDS",
+            help="how long a site may stay away before the run stops and names it (default 600)",
+        )
+        return added
+
+    new = command(init, "--host hub.example.org --port 8443")
+    new.add_argument("--host", required=True, metavar="NAME", help="how the sites reach the hub")
+    new.add_argument("--port", required=True, type=int, metavar="P")
+    new.add_argument(
+        "--listen",
+        metavar="ADDRESS",
+        help="the local address to listen on (default: all, or loopback for a loopback host)",
+    )
+    command(admit, "north.toml south.toml").add_argument(
+        "cards", nargs="+", metavar="CARD", help="a site's card.toml"
+    )
+    command(remove, "north").add_argument("names", nargs="+", metavar="NAME")
+    command(status)
+    command(renew)
+    training = job(train, "--label fraud --group sex --out out")
+    add_options(training)
+    training.add_argument("--no-report", action="store_true", help="do not write report.html")
+    add_output(training, "DIR", "the folder for results.json, the models and the report")
+    return top
+
+
+def init(args: argparse.Namespace) -> None:
+    """Make a hub's folder, with its certificate authority and the invite for partners."""
+    from fedfair_server.hub import Hub
+
+    hub = Hub.create(args.hub, args.host, args.port, args.listen)
+    print(f"Hub {hub.invite.fingerprint}  {hub.invite.address}")
+    print(f"Send {hub.folder / 'invite.toml'} to each partner, and admit the card that it returns.")
+
+
+def admit(args: argparse.Namespace) -> None:
+    """Add sites to the roster, by their cards."""
+    from fedfair_server.hub import Hub
+
+    hub = Hub(args.hub)
+    hub.admit(args.cards)
+    print(hub.roster.listing())
+
+
+def remove(args: argparse.Namespace) -> None:
+    """Take sites off the roster. The others must then accept the new one."""
+    from fedfair_server.hub import Hub
+
+    hub = Hub(args.hub)
+    hub.remove(args.names)
+    print(hub.roster.listing())
+
+
+def status(args: argparse.Namespace) -> None:
+    """Show the hub's address, certificate, roster and unfinished runs."""
+    from fedfair_server.hub import Hub
+    from fedfair_server.journal import rounds_in
+
+    hub = Hub(args.hub)
+    print(f"Hub {hub.invite.fingerprint}  {hub.invite.address}")
+    print(f"Its certificate is valid until {hub.expiry():%Y-%m-%d}.")
+    print(hub.roster.listing() if hub.roster.cards else "No site is admitted yet.")
+    for journal in sorted(hub.folder.glob(hub.journal_path("*").name)):
+        print(f"Unfinished: {journal.stem}, with {rounds_in(journal)} rounds in {journal}")
+
+
+def renew(args: argparse.Namespace) -> None:
+    """Issue a new server certificate for the invite's host. The sites need no change."""
+    from fedfair_server.hub import Hub
+
+    hub = Hub(args.hub)
+    hub.renew()
+    print(f"The certificate for {hub.invite.host} is valid until {hub.expiry():%Y-%m-%d}.")
+
+
+def train(args: argparse.Namespace) -> None:
+    """Train on the admitted sites. After a crash, the same command resumes."""
+    from fedfair_server import jobs
+
+    jobs.train(args)
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) <= 36000:  # Flower drops a message after 12 hours.
+        raise argparse.ArgumentTypeError("give more than 0 and at most 36000 seconds")
+    return float(text)

@@ -1,0 +1,159 @@
+"""A Grid on the hub's own SuperLink, which it starts and stops."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from flwr.app import Error, Message, RecordDict
+from flwr.serverapp import Grid
+
+from fedfair import progress
+from fedfair.errors import FedfairError
+from fedfair.federation import flower_internals as flower
+from fedfair.federation.http import HOLD_SECONDS, MAX_BODY_BYTES, Refused, call, inline, new_client
+from fedfair_server.hub import Hub
+
+_BATCH = 7  # The most messages of the largest size that fit in protobuf's 2 GB.
+_SILENT_SECONDS = 3 * HOLD_SECONDS
+
+
+@contextmanager
+def hub_grid(hub: Hub, wait: float) -> Iterator["HubGrid"]:
+    """Start the SuperLink and its gateway, and stop them when the block ends."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
+    environment |= {
+        "FLWR_TELEMETRY_ENABLED": "0",
+        "FLWR_DISABLE_UPDATE_CHECK": "1",
+        "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    }
+    command = [sys.executable, "-P", "-m", "fedfair_server.superlink", str(hub.folder.resolve())]
+    pipe = subprocess.PIPE
+    with (
+        (hub.folder / "superlink.log").open("w") as log,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=environment) as process,
+    ):
+        try:
+            line = process.stdout.readline() if process.stdout else b""
+            if not line:
+                raise _stopped(hub)
+            started = json.loads(line)
+            if "fault" in started:
+                raise FedfairError(started["fault"])
+            with new_client(f"http://127.0.0.1:{started['port']}", trust=False) as client:
+                yield HubGrid(hub, client, started, wait)
+        finally:
+            process.kill()
+
+
+class HubGrid(Grid):
+    """A site that owes a reply and is silent for `wait` seconds is answered for with an error."""
+
+    def __init__(self, hub: Hub, client: httpx.Client, started: Any, wait: float) -> None:
+        flower.claim_identity(started["run_id"], flower.SUPERLINK_NODE_ID)
+        self.names: dict[int, str] = dict(started["names"])
+        self.traffic: dict[str, Counter[str]] = {name: Counter() for name in self.names.values()}
+        """The bytes of the messages that each site has sent and received."""
+        self._hub, self._client, self.wait = hub, client, wait
+        self._headers = {flower.TASK_TOKEN_HEADER: started["token"]}
+        self._run = flower.Run.create_empty(started["run_id"])
+        self._began = time.monotonic()
+        self._waiting: dict[str, Message] = {}
+        self._silent: list[str] = []
+
+    def set_run(self, run: flower.Run) -> None:
+        self._run = run
+
+    @property
+    def run(self) -> flower.Run:
+        return self._run
+
+    def create_message(
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> Iterable[int]:
+        return list(self.names)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        messages = list(messages)
+        for start in range(0, len(messages), _BATCH):
+            request = flower.PushAppMessagesRequest(**inline(messages[start : start + _BATCH]))
+            for proto in request.messages_list:
+                proto.metadata.run_id = self._run.run_id  # A process may hold several runs in turn.
+                self._count(proto.metadata.dst_node_id, "bytes_received", proto)
+            self._call("push-messages", request, flower.PushAppMessagesResponse)
+        pushed = {message.metadata.message_id: message for message in messages}
+        self._waiting |= pushed
+        return list(pushed)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
+        """Unlike Flower's Grids, this waits for the replies, and yields them as they come."""
+        wanted = list(message_ids)
+        while wanted := [key for key in wanted if key in self._waiting]:
+            request = flower.PullAppMessagesRequest(message_ids=wanted[:_BATCH])
+            pulled = self._call("pull-messages", request, flower.PullAppMessagesResponse)
+            for proto in pulled.messages_list:
+                self._waiting.pop(proto.metadata.reply_to_message_id, None)
+                self._count(proto.metadata.src_node_id, "bytes_sent", proto)
+                yield flower.message_from_proto(proto)
+            if len(pulled.messages_list) < len(request.message_ids):
+                yield from self._for_absent_sites(wanted)
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        return list(self.pull_messages(self.push_messages(messages)))
+
+    def _for_absent_sites(self, wanted: list[str]) -> Iterator[Message]:
+        with self._reaching_the_link():
+            owing = self._client.post(flower.RUNTIME_API + "owing", headers=self._headers).json()
+        silent = [name for name, ago in owing.items() if ago is None or ago > _SILENT_SECONDS]
+        if silent and silent != self._silent:
+            progress.note(f"Waiting up to {self.wait:g} s for {', '.join(silent)}.")
+        self._silent = silent
+        for key in [key for key in wanted if key in self._waiting]:
+            ago = owing.get(self.names[self._waiting[key].metadata.dst_node_id], 0)
+            away = time.monotonic() - self._began if ago is None else ago - HOLD_SECONDS
+            if away > self.wait:
+                reason = (
+                    f"It {'never connected' if ago is None else 'went silent'}, and "
+                    f"{self.wait:g} s have passed. Nothing is made without it. Have it start "
+                    "`fedfair-client run`, then give this command again."
+                )
+                yield Message(Error(0, reason), reply_to=self._waiting.pop(key))
+
+    def _count(self, node: int, direction: str, proto: Any) -> None:
+        if node in self.names:
+            self.traffic[self.names[node]][direction] += proto.ByteSize()
+
+    def _call(self, endpoint: str, request: Any, response_type: Any) -> Any:
+        with self._reaching_the_link():
+            path, limit = flower.RUNTIME_API + endpoint, _BATCH * MAX_BODY_BYTES
+            return call(self._client, path, request, response_type, self._headers, limit)
+
+    @contextmanager
+    def _reaching_the_link(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.TransportError, Refused) as error:
+            raise _stopped(self._hub) from error
+
+
+def _stopped(hub: Hub) -> FedfairError:
+    return FedfairError(
+        f"The SuperLink stopped working; {hub.folder / 'superlink.log'} may say why. Give the "
+        "same command again, and the run resumes."
+    )
