@@ -20,11 +20,17 @@ _PUBLIC = {
     "Site": "fedfair.federation.site",
     "Study": "fedfair.study",
     "SumStrategy": "fedfair.federation.strategy",
+    "audit": "fedfair.analysis",
     "client_app": "fedfair.federation.apps",
+    "explain": "fedfair.analysis",
     "generate": "fedfair.data.generator",
     "load": "fedfair.models.folder",
+    "reasons": "fedfair.evaluation.explanation.reasons",
+    "select": "fedfair.analysis",
     "server_app": "fedfair.federation.apps",
     "simulate": "fedfair.simulation",
+    "sweep": "fedfair.simulation",
+    "write_report": "fedfair.report.page",
 }
 __all__ = list(_PUBLIC)
 

@@ -1,7 +1,8 @@
 """Simulate a consortium on one machine, beside the arms that it should be compared with."""
 
+import hashlib
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,11 @@ from fedfair.data.agreement import agree_schema
 from fedfair.data.generator import generate
 from fedfair.data.schema import Schema
 from fedfair.data.sites import Consortium, Data, Source, consortium, open_table, open_tables
+from fedfair.data.sure_format import unpack_sure
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.explanation.exchange import explain_study
+from fedfair.evaluation.sweep import TARGETS, sweep_targets
 from fedfair.fairness import METHODS
 from fedfair.federation.in_process import federate
 from fedfair.federation.questions import alone, counted
@@ -25,6 +29,7 @@ from fedfair.study import ARMS, RESULTS, Run, Study
 from fedfair.training import (
     Setup,
     begin_study,
+    federated_runs,
     name_paths,
     recipes,
     set_up,
@@ -46,6 +51,7 @@ def simulate(
     out: str | Path | None = None,
     overwrite: bool = False,
     report: bool = True,
+    targets: Sequence[float] = (),
     **given: Any,
 ) -> Study:
     """Train across simulated sites, and score every arm on the same test rows.
@@ -54,6 +60,7 @@ def simulate(
     or dict of them, one for each site. Without it, BAF-like rows are generated. The other keywords
     are the fields of `Options`, such as `label`, `group`, `model` and `fairness`. Nothing is
     written unless `out` is given. `model` and `adversary` may be torch modules: see docs/nets.md.
+    `targets` is for `sweep`.
     """
     options = Options.of(**with_names(given))
     try:
@@ -62,9 +69,12 @@ def simulate(
         raise FedfairError(f"--arms: {error} (got {arms!r}).") from None
     if out is not None:
         require_free(Path(out), overwrite=overwrite, marker=RESULTS)
+    given_sites = {"clients": clients, "partition": partition, "arms": None if targets else arms}
+    record = _record(data, test, given_sites)
     if data is None:
         progress.note(f"No data was given, so {DEMO_ROWS:,} BAF-like rows are generated.")
         data = generate(DEMO_ROWS, seed=options.seed)
+    data, test, options = unpack_sure(data, test, options)
     tables = open_tables(data, options)
     held_out = None if test is None else open_table(test, options)
 
@@ -78,23 +88,71 @@ def simulate(
         seconds = time.perf_counter() - started
         setup = federate(set_up(agreement.schema, rounds, seconds), members.sites)
         study = study or begin_study(options, agreement, setup.prepared)
-        study.runs += _arms(members, setup, seeded, arms, study.notes)
+        study.runs += _arms(members, setup, seeded, arms, targets, study.notes)
     assert study
     name_paths(study)
+    study.simulation = record
+    if out is not None and report:
+        federate(explain_study(study), members.sites)
+        record["sha256"] = {name: _sha256(name) for name in record["files"] if Path(name).is_file()}
     if out is not None:
         progress.stage(f"writing {out}")
         study.save(out, overwrite=overwrite, report=report)
     return study
 
 
+def sweep(
+    data: Data | None = None, *, target_ratio: str | Sequence[float] = TARGETS, **given: Any
+) -> Study:
+    """As `simulate` for the federated arm, with a run for each of several target ratios."""
+    targets = sweep_targets(target_ratio)
+    return simulate(
+        data, targets=targets, target_ratio=targets[-1], **given | {"arms": "federated"}
+    )
+
+
+def _record(data: Data | None, test: Source | None, options: dict[str, Any]) -> dict[str, Any]:
+    """What `Options` lacks to repeat the run. A frame has no name, so it reads FRAME."""
+    sources = (
+        data.values()
+        if isinstance(data, Mapping)
+        else data
+        if isinstance(data, list | tuple)
+        else [data]
+    )
+    named = [
+        str(one) if isinstance(one, str | Path) else "FRAME"
+        for one in [*sources, test]
+        if one is not None
+    ]
+    options = options | {
+        "arms": options["arms"] and list(options["arms"]),
+        "test": None if test is None else named[-1],
+    }
+    return {
+        "files": named,
+        "data": named if test is None else named[:-1],
+        "options": {name: value for name, value in options.items() if value},
+    }
+
+
+def _sha256(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _arms(
-    members: Consortium, setup: Setup, options: Options, arms: Collection[str], notes: list[str]
+    members: Consortium,
+    setup: Setup,
+    options: Options,
+    arms: Collection[str],
+    targets: Sequence[float],
+    notes: list[str],
 ) -> Iterator[Run]:
     schema, pooled = setup.prepared.dataset.layout, members.pooled
     wanted = recipes(options, schema)[0]
     if "federated" in arms:
-        for recipe in wanted:
-            yield federate(train("federated", setup, recipe, options), members.sites)
+        yield from federate(federated_runs(setup, options, targets), members.sites)
     if "local" in arms:
         for site in members.sites:
             yield from _local(site, pooled, schema, wanted, options)

@@ -14,6 +14,7 @@ METHODS = {
     "reweight": Entry("fedfair.fairness.reweight:Reweight", "in training"),
     "adversarial": Entry("fedfair.fairness.adversarial:Adversarial", "in training", ("nets",)),
     "fairfed": Entry("fedfair.fairness.fairfed:FairFed", "in training", ("nets",)),
+    "sure": Entry("fedfair.fairness.sure.method:Sure", "never"),
     "nullspace": Entry("fedfair.fairness.nullspace.method:Nullspace", "in training"),
     "thresholds": Entry("fedfair.fairness.thresholds:Thresholds", "at decision time"),
 }

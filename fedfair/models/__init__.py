@@ -1,4 +1,4 @@
-"""Model families. A trainer is `train(dataset, options, method) -> Exchange[Trained]`."""
+"""Model families. A trainer is `train(job, method) -> Exchange[Scorer]`."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "xgboost": Family("fedfair.models.trees.boosting:train", "trees"),
+    "forest": Family("fedfair.models.trees.forest:train", "trees"),
     "logistic": Family("fedfair.models.nets.training:train", "nets"),
     "mlp": Family("fedfair.models.nets.training:train", "nets"),
     "resnet": Family("fedfair.models.nets.training:train", "nets"),
@@ -18,7 +19,11 @@ FAMILIES = {
     "own": Family("fedfair.models.nets.training:train", "nets"),
 }
 
-SCORERS = {"xgboost": "fedfair.models.trees.booster:Booster", "net": "fedfair.models.nets.net:Net"}
+SCORERS = {
+    "xgboost": "fedfair.models.trees.booster:Booster",
+    "net": "fedfair.models.nets.net:Net",
+    "vote": "fedfair.models.vote:Vote",
+}
 """The classes that open a model folder, by the name in its model.json."""
 
 TRANSFORMS = {"nullspace": "fedfair.fairness.nullspace.transform:Projection"}

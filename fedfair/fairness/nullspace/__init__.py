@@ -1,0 +1,1 @@
+"""Nullspace projection: remove what a linear model could learn about the group."""

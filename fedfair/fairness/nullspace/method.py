@@ -1,0 +1,110 @@
+"""`--fairness nullspace`: project a model's inputs before training, or its hidden layer after."""
+
+import numpy as np
+
+from fedfair.data.dataset import Dataset, FeatureKeys
+from fedfair.data.edges import agree_edges
+from fedfair.data.preparation import CountLabelsByBin
+from fedfair.data.rows import PartName
+from fedfair.errors import FedfairError
+from fedfair.evaluation.snapshot import CountScores, Snapshot
+from fedfair.fairness.method import Job, Method
+from fedfair.fairness.nullspace.erasers import Eraser, fit_eraser
+from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
+from fedfair.fairness.nullspace.probes import before_and_after
+from fedfair.fairness.nullspace.transform import InputQuantiles, Projection, Quantiles
+from fedfair.federation.questions import Exchange, ask, together
+from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
+from fedfair.models import FAMILIES
+from fedfair.models.model import Model
+from fedfair.models.nets.net import Net
+
+MAX_WIDTH = 2048
+
+
+class HiddenLayer(Representation):
+    dataset: Dataset
+    net: Net
+
+    def sample(self, site: Site, part: PartName) -> Sample:
+        rows = self.dataset.part(site, part)
+        # Rounding takes away the last bits, which depend on a row's place in its batch.
+        return Sample(lambda at: self.net.hidden(rows, at).astype("f4"), rows.group, rows.hashes)
+
+
+class Nullspace(Method):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        # The sum over a smaller group would come close to giving its rows away.
+        self._groups = tuple(np.flatnonzero(job.counts[0].sum(axis=1) >= MIN_ROWS_TO_NAME).tolist())
+        is_net = FAMILIES[job.recipe.model].kind == "nets"
+        self._layer = (job.options.layer or "hidden") if is_net else "inputs"
+
+    def prepare(self) -> Exchange[None]:
+        if len(self._groups) < 2:
+            self.job.notes.append(
+                f"Nothing was projected: fewer than two groups have {MIN_ROWS_TO_NAME} training rows."
+            )
+        elif self._layer == "inputs":
+            yield from self._project_inputs()
+
+    def finish(self, model: Model) -> Exchange[Model]:
+        net = model.scorer
+        if len(self._groups) < 2 or self._layer == "inputs" or not isinstance(net, Net):
+            return model
+        layer = HiddenLayer(dataset=model.dataset, net=net)
+        total = yield from moments(layer, self._groups, _checked(len(net.head)))
+        eraser = fit_eraser(self.job.options.eraser, total)
+        net = net.with_hidden_map(*eraser.affine)
+        scores, _ = yield from together(
+            ask(CountScores(dataset=model.dataset, scorer=net, parts=("validation",))),
+            self._report(layer, total, eraser),
+        )
+        return model.but(scorer=net.rescaled(*Snapshot(scores["validation"]).calibration))
+
+    def _project_inputs(self) -> Exchange[None]:
+        job, dataset, encoding = self.job, self.job.dataset, self.job.dataset.encoding
+        width = _checked(len(encoding.inputs))
+        by_bin = (yield from ask(CountLabelsByBin(dataset=dataset)))["counts"].sum(axis=1)
+        quantiles = tuple(map(Quantiles.of, encoding.edges, by_bin))
+        inputs = InputQuantiles(dataset=dataset, quantiles=quantiles)
+        total = yield from moments(inputs, self._groups, width, bound=1)
+        eraser = fit_eraser(job.options.eraser, total)
+        yield from self._report(inputs, total, eraser)
+
+        encoding = encoding.but(transform=Projection(quantiles=quantiles, eraser=eraser))
+        edges = yield from agree_edges(FeatureKeys(dataset=dataset.but(encoding=encoding)), width)
+        job.dataset = dataset.but(encoding=encoding.but(edges=edges))
+        # Any scaling of a net's inputs that is not affine would bring the group back.
+        job.options = job.options.but(scaling="standard")
+
+    def _report(self, source: Representation, total: Moments, eraser: Eraser) -> Exchange[None]:
+        job, name, width = self.job, self.job.options.eraser, len(eraser.mean)
+        job.details["probes"] = probes = yield from before_and_after(
+            source, self._groups, total, eraser, int(job.counts[1].sum())
+        )
+        job.details["projection"] = {
+            "eraser": name,
+            "layer": self._layer,
+            "dimensions": width,
+            "removed": len(eraser.reads),
+        }
+        where = "inputs" if self._layer == "inputs" else "last hidden layer"
+        note = f"{name.upper()} removed {len(eraser.reads)} of {width} dimensions of the {where}."
+        before, after = probes["before"], probes["after"]
+        if before["linear"] is not None:
+            note += (
+                f" AUC for the group on validation rows: linear probe {before['linear']:.2f} before "
+                f"and {after['linear']:.2f} after, nonlinear probe {before['nonlinear']:.2f} and "
+                f"{after['nonlinear']:.2f}."
+            )
+        job.notes.append(note)
+
+
+def _checked(width: int) -> int:
+    if width > MAX_WIDTH:
+        raise FedfairError(
+            f"--fairness nullspace takes up to {MAX_WIDTH:,} dimensions, not {width:,}. "
+            "Leave some columns out with --drop, or project the hidden layer of --model mlp."
+        )
+    return width
