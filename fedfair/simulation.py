@@ -106,9 +106,8 @@ def sweep(
 ) -> Study:
     """As `simulate` for the federated arm, with a run for each of several target ratios."""
     targets = sweep_targets(target_ratio)
-    return simulate(
-        data, targets=targets, target_ratio=targets[-1], **given | {"arms": "federated"}
-    )
+    given |= {"arms": "federated", "targets": targets, "target_ratio": targets[-1]}
+    return simulate(data, **given)
 
 
 def _record(data: Data | None, test: Source | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,10 @@
 """The runs of one simulation or deployment, and the model that they recommend."""
 
+import platform
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +19,7 @@ from fedfair.models.folder import write_into
 from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.outputs import new_folder
+from fedfair.runs import Pick, run_name
 
 FORMAT = 1
 RESULTS = "results.json"
@@ -32,6 +37,8 @@ class Run:
     resample: str
     seed: int
     site: str | None = None
+    target_ratio: float | None = None
+    """Its own, in a sweep."""
     rounds: int = 0
     seconds: float = 0.0
     path: str | None = None
@@ -60,6 +67,8 @@ class Study:
     runs: list[Run]
     explanations: dict[str, Any] = field(default_factory=dict)
     """What the report shows beyond the runs."""
+    simulation: dict[str, Any] = field(default_factory=dict)
+    """The files, partition and arms that it takes to repeat a simulation."""
 
     @property
     def recommended(self) -> Run | None:
@@ -82,9 +91,16 @@ class Study:
             raise FedfairError("Only sites' own models were trained. Add the arm `federated`.")
         return run.fitted
 
+    def models(self, pick: Pick) -> dict[str, Model]:
+        """The models of some runs, by name."""
+        fitted = {run.path: run.fitted for run in self.runs if run.fitted}
+        return {run_name(run): fitted[run["path"]] for run in pick(self.results())}
+
     def table(self) -> pd.DataFrame:
         """One row for each run, with its figures on the test rows."""
-        setting = ("arm", "model", "fairness", "resample", "seed", "site")
+        setting: tuple[str, ...] = ("arm", "model", "fairness", "resample", "seed", "site")
+        if any(run.target_ratio for run in self.runs):
+            setting += ("target_ratio",)
         figures = ("tpr_at_fpr", "fpr_ratio", "auc", "parity_ratio", "worst_group_accuracy")
         rows = [
             {name: getattr(run, name) for name in setting}
@@ -103,6 +119,8 @@ class Study:
         return {
             "format": FORMAT,
             "fedfair": __version__,
+            "versions": versions(),
+            "simulation": self.simulation,
             "options": self.options.model_dump(mode="json"),
             "data": self.data,
             "notes": self.notes,
@@ -117,7 +135,9 @@ class Study:
         }
 
     def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
-        """Write results.json, every run's model, and the recommended one as model/."""
+        """Write results.json, report.html, every run's model, and the recommended one as model/."""
+        from fedfair.report.page import write_page
+
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             for run in self.runs:
                 if run.fitted and run.path:
@@ -125,6 +145,18 @@ class Study:
             if self.recommended:
                 write_into(draft / "model", self.model)
             (draft / RESULTS).write_text(json_text(self.results()), encoding="utf-8")
+            if report:
+                write_page(self.results(), draft)
 
     def __repr__(self) -> str:
         return self.table().to_string(float_format="{:.3f}".format)
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python and the libraries that a result rests on."""
+    found = {"python": platform.python_version()}
+    for name in ("flwr", "numpy", "pandas", "numba", "xgboost", "xgboost-cpu", "torch"):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found

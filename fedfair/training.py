@@ -1,6 +1,7 @@
 """The exchanges that make up a study. Simulation and deployment run the same ones."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -12,7 +13,9 @@ from fedfair.data.rows import PARTS, rows_at
 from fedfair.data.schema import Schema
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.explanation.exchange import explain_study
 from fedfair.evaluation.metrics import large_enough
+from fedfair.evaluation.sweep import aims
 from fedfair.fairness import METHODS
 from fedfair.federation.questions import Exchange, alone, counted, together
 from fedfair.federation.site import Site
@@ -35,18 +38,33 @@ class Setup:
     seconds: float
 
 
-def federated_study(options: Options) -> Exchange[Study]:
-    """Check the sites' data, then train and evaluate every combination that `options` lists."""
+def federated_study(
+    options: Options, *, report: bool = True, targets: Sequence[float] = ()
+) -> Exchange[Study]:
+    """Check the sites' data, then train and evaluate every combination that `options` lists.
+
+    With `report`, a few more rounds gather the explanations that the page shows. With `targets`
+    it is a sweep of the target ratio.
+    """
     study = None
     for seed in range(options.seed, options.seed + options.seeds):
         seeded, started = options.but(seed=seed), time.perf_counter()
         agreement, rounds = yield from counted(agree_schema(seeded))
         setup = yield from set_up(agreement.schema, rounds, time.perf_counter() - started)
         study = study or begin_study(options, agreement, setup.prepared)
-        for recipe in recipes(options, agreement.schema)[0]:
-            study.runs.append((yield from train("federated", setup, recipe, seeded)))
+        study.runs += yield from federated_runs(setup, seeded, targets)
     assert study
-    return name_paths(study)
+    name_paths(study)
+    return (yield from explain_study(study)) if report else study
+
+
+def federated_runs(setup: Setup, options: Options, targets: Sequence[float]) -> Exchange[list[Run]]:
+    runs = []
+    for recipe, target in aims(recipes(options, setup.prepared.dataset.layout)[0], targets):
+        aimed = options.but(target_ratio=target or options.target_ratio)
+        runs.append((yield from train("federated", setup, recipe, aimed)))
+        runs[-1].target_ratio = target
+    return runs
 
 
 def set_up(schema: Schema, rounds: int = 0, seconds: float = 0) -> Exchange[Setup]:
@@ -168,7 +186,8 @@ def name_paths(study: Study) -> Study:
         if run.fitted:
             site = f"-site-{sites[run.site]}" if run.site else ""
             seed = f"-seed-{run.seed}" if run.seed != study.options.seed else ""
-            run.path = f"runs/{run.arm}-{run.fitted.recipe.name}{site}{seed}"
+            target = f"-target-{run.target_ratio}" if run.target_ratio else ""
+            run.path = f"runs/{run.arm}-{run.fitted.recipe.name}{target}{site}{seed}"
     return study
 
 

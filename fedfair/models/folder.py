@@ -1,6 +1,7 @@
 """A model's folder: model.json beside the scorer's own files. See docs/formats.md."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -25,6 +26,13 @@ def save(model: Model, folder: Path, *, overwrite: bool = False) -> None:
 
 
 def write_into(folder: Path, model: Model) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in contents(model).items():
+        (folder / name).write_bytes(content)
+
+
+def contents(model: Model) -> dict[str, bytes]:
+    """The files of a model's folder, by name."""
     encoding, files = model.encoding, model.scorer.files(model.encoding)
     transform = encoding.transform
     manifest = {
@@ -43,10 +51,7 @@ def write_into(folder: Path, model: Model) -> None:
         },
         "schema": model.layout.model_dump(),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    (folder / MANIFEST).write_text(json_text(manifest), encoding="utf-8")
+    return files | {MANIFEST: json_text(manifest).encode()}
 
 
 def load(folder: str | Path, *, module: object = None) -> Model:
@@ -55,18 +60,27 @@ def load(folder: str | Path, *, module: object = None) -> Model:
     if not (folder / MANIFEST).exists() and (folder / "model" / MANIFEST).exists():
         folder /= "model"  # A study's folder stands for the model that it recommends.
     with stored_document(folder / MANIFEST, "model", FORMAT) as manifest:
-        files = {name: (folder / Path(name).name).read_bytes() for name in manifest["files"]}
-        for name, content in files.items():
-            if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
-                raise ValueError(f"{name} has changed since it was saved")
-        scorer = resolve_name(SCORERS[manifest["scorer"]]).from_files(files, folder, module)
-        plain = ("recipe", "fpr", "threshold", "group_thresholds")
-        return Model(
-            layout=manifest["schema"],
-            encoding=_encoding(manifest["encoding"]),
-            scorer=scorer,
-            **{name: manifest[name] for name in plain},
+        return opened(
+            manifest, lambda name: (folder / Path(name).name).read_bytes(), folder, module
         )
+
+
+def opened(
+    manifest: dict[str, Any], read: Callable[[str], bytes], folder: Path, module: object
+) -> Model:
+    """The inverse of `contents`."""
+    files = {name: read(name) for name in manifest["files"]}
+    for name, content in files.items():
+        if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
+            raise ValueError(f"{name} has changed since it was saved")
+    scorer = resolve_name(SCORERS[manifest["scorer"]]).from_files(files, folder, module)
+    plain = ("recipe", "fpr", "threshold", "group_thresholds")
+    return Model(
+        layout=manifest["schema"],
+        encoding=_encoding(manifest["encoding"]),
+        scorer=scorer,
+        **{name: manifest[name] for name in plain},
+    )
 
 
 def _encoding(stored: dict[str, Any]) -> Encoding:

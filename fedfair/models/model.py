@@ -77,13 +77,21 @@ class Model(Value):
     ) -> Iterator[pd.DataFrame]:
         """As `score`, in constant memory. `unseen` counts values that training did not name."""
         for table in self.tables(rows, with_group=bool(self.group_thresholds)):
-            scores, threshold = self._scores(table), np.array(self.threshold)
-            if self.group_thresholds:
-                threshold = np.array(self.group_thresholds)[self.layout.groupings[0].codes(table)]
             if unseen is not None:
                 unseen.update(self._unseen(table))
-            flags = scores.astype(np.float64) >= threshold
-            yield pd.DataFrame({"score": scores, "flag": flags.astype(np.int8)})
+            yield self.score_table(table)
+
+    def score_table(self, table: Table) -> pd.DataFrame:
+        scores, threshold = self._scores(table), np.array(self.threshold)
+        if self.group_thresholds:
+            threshold = np.array(self.group_thresholds)[self.layout.groupings[0].codes(table)]
+        flags = scores.astype(np.float64) >= threshold
+        return pd.DataFrame({"score": scores, "flag": flags.astype(np.int8)})
+
+    def score_inputs(self, inputs: np.ndarray) -> np.ndarray:
+        """The scores of rows that are encoded, but not yet transformed."""
+        transform = self.encoding.transform
+        return self.scorer.scores(transform.apply(inputs) if transform else inputs, self.encoding)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `fedfair.load` and `fedfair predict` read."""
@@ -118,7 +126,7 @@ class Model(Value):
     def _scores(self, table: Table) -> np.ndarray:
         if not table.rows:
             return np.empty(0, np.float32)
-        return self.scorer.scores(self.encoding.matrix(table), self.encoding)
+        return self.score_inputs(self.encoding.encoded_inputs(table))
 
     def _unseen(self, table: Table) -> dict[str, int]:
         counts = {

@@ -1,4 +1,4 @@
-"""The comparison that both the terminal and the page show, from the content of results.json."""
+"""A study's runs as lines of a comparison, from the content of results.json."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ import numpy as np
 
 from fedfair.evaluation.intervals import Interval
 from fedfair.evaluation.metrics import large_enough, ratio
+from fedfair.options import FAIR_RATIO
+from fedfair.report.document import Cell, figure
+from fedfair.runs import recommended_run, run_name
 
-NO_DATA = "not enough data"
 _ARM_ORDER = {"local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
 _ARM_NAMES = {"federated": "federated", "centralized": "centralized", "xgboost": "stock XGBoost"}
 
@@ -21,20 +23,17 @@ class Figure:
     spread: float | None = None
     """The standard deviation over seeds, where there are several."""
 
-    def text(self, digits: int = 3) -> str:
-        if self.value is None:
-            return NO_DATA
-        if self.spread is not None:
-            return f"{self.value:.{digits}f} ± {self.spread:.{digits}f}"
-        if not self.interval:
-            return f"{self.value:.{digits}f}"
-        places = digits if self.interval[1] - self.interval[0] < 0.1 else 2
-        return (
-            f"{self.value:.{digits}f} ({self.interval[0]:.{places}f}–{self.interval[1]:.{places}f})"
-        )
+    def cell(self, digits: int = 3) -> Cell:
+        if self.value is not None and self.spread is not None:
+            return Cell(f"{self.value:.{digits}f}", f"± {self.spread:.{digits}f}")
+        return figure(self.value, self.interval, digits)
+
+    def apart_from(self, other: "Figure") -> bool:
+        mine, theirs = self.interval, other.interval
+        return bool(mine and theirs and (mine[0] > theirs[1] or theirs[0] > mine[1]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Line:
     """One arm and recipe, over all its seeds."""
 
@@ -54,89 +53,47 @@ class Line:
         return _ARM_NAMES.get(self.first["arm"]) or f"{self.first['site']} alone"
 
     @property
-    def recipe(self) -> tuple[str, str, str]:
-        return self.first["model"], self.first["fairness"], self.first["resample"]
+    def name(self) -> str:
+        return run_name(self.first)
+
+
+class Summary:
+    def __init__(self, results: dict[str, Any]) -> None:
+        self.results, self.options, self.data = results, results["options"], results["data"]
+        self.lines = lines(results)
+        self.fair_ratio = min(FAIR_RATIO, self.options["target_ratio"])
+        self.ratio_key = f"{self.options['constraint']}_ratio"
+        self.ratio_name = "FPR ratio" if self.ratio_key == "fpr_ratio" else "parity ratio"
+        self.tpr_name = f"TPR@{100 * self.options['fpr']:g}%FPR"
+        self.recommended = recommended_run(results)
+        self.best = next((one for one in self.lines if self.recommended in one.runs), None)
+        self.main = [line for line in self.lines if self.best and line.arm == self.best.arm]
+        """The lines that the recommended one was chosen from."""
+
+    def ratio(self, line: Line) -> Figure:
+        """The ratio that the study steered."""
+        return getattr(line, self.ratio_key)
+
+    def baseline(self, line: Line) -> Line | None:
+        """The same arm and model with no fairness method, and if possible the same resampling."""
+        plain = [
+            other
+            for other in self.lines
+            if (other.arm, other.first["model"]) == (line.arm, line.first["model"])
+            and other.first["fairness"] == "none"
+        ]
+        plain.sort(key=lambda other: other.first["resample"] != line.first["resample"])
+        return next(iter(plain), None)
 
 
 def lines(results: dict[str, Any]) -> list[Line]:
     """Sites alone first, then federated and the pooled arms, for each recipe in turn."""
     grouped: dict[tuple, list] = defaultdict(list)
     for run in results["runs"]:
-        grouped[run["model"], run["fairness"], run["resample"], run["arm"], run["site"]].append(run)
-    order = list(dict.fromkeys(key[:3] for key in grouped))
-    keys = sorted(grouped, key=lambda key: (order.index(key[:3]), _ARM_ORDER[key[3]]))
+        grouped[run_name(run), run["arm"], run["site"]].append(run)
+    order = list(dict.fromkeys(key[0] for key in grouped))
+    keys = sorted(grouped, key=lambda key: (order.index(key[0]), _ARM_ORDER[key[1]]))
     return [_line(grouped[key], results["options"]["fpr"]) for key in keys]
-
-
-def findings(results: dict[str, Any]) -> list[str]:
-    """The recommendation, the gain from federating and the price of fairness, as sentences."""
-    if not (recommended := results["recommended"]):
-        return []
-    every = lines(results)
-    best = next(line for line in every if recommended["path"] in (r["path"] for r in line.runs))
-    sentences = [_recommendation(best, results)]
-    known = [line for line in every if line.tpr.value is not None]
-    if best not in known:
-        return sentences
-
-    alone = [line for line in known if line.first["arm"] == "local" and line.recipe == best.recipe]
-    if alone and best.first["arm"] == "federated":
-        gains = sorted(100 * (_tpr(best) - _tpr(line)) for line in alone)
-        reach = f"{gains[0]:+.1f}" + (f" to {gains[-1]:+.1f}" if len(gains) > 1 else "")
-        clear = sum(_apart(best.tpr, line.tpr) for line in alone)
-        sentences.append(
-            f"Federating changes TPR by {reach} points against a site alone. For {clear} of "
-            f"{len(alone)} sites that is beyond what the intervals allow by chance."
-        )
-    peers = [
-        line for line in known if line.arm == best.arm and line.recipe[::2] == best.recipe[::2]
-    ]
-    plain = next((line for line in peers if line.recipe[1] == "none"), None)
-    fair = best if best is not plain else next((one for one in peers if one is not plain), None)
-    if plain and fair:
-        cost = 100 * (_tpr(plain) - _tpr(fair))
-        name, kind = _ratio_name(results), f"{results['options']['constraint']}_ratio"
-        before, after = getattr(plain, kind), getattr(fair, kind)
-        moved = (
-            f" and moves the {name} from {before.value:.2f} to {after.value:.2f}"
-            if before.value is not None and after.value is not None
-            else ""
-        )
-        doubt = "" if _apart(plain.tpr, fair.tpr) else " The two TPRs' intervals overlap."
-        verb = f"costs {cost:.1f}" if cost >= 0 else f"gains {-cost:.1f}"
-        sentences.append(f"Fairness ({fair.recipe[1]}) {verb} points of TPR{moved}.{doubt}")
-    return sentences
-
-
-def _recommendation(best: Line, results: dict[str, Any]) -> str:
-    model, fairness, resample = best.recipe
-    recommended, name = results["recommended"], _ratio_name(results)
-    words = [best.arm, model, "unmitigated" if fairness == "none" else f"with {fairness}"]
-    opening = f"Recommended: {' '.join(words)}{'' if resample == 'none' else f' and {resample}'}"
-    if recommended["fair"] is None:
-        return f"{opening}. Its fairness is unknown, as the validation rows give no {name}."
-    measured = f"{name} {recommended['validation_ratio']:.2f}"
-    if recommended["fair"]:
-        return f"{opening}. It catches most among the models fair on validation rows ({measured})."
-    return (
-        f"{opening}. No model is fair on the validation rows, and this is the fairest ({measured})."
-    )
-
-
-def _ratio_name(results: dict[str, Any]) -> str:
-    return "FPR ratio" if results["options"]["constraint"] == "fpr" else "parity ratio"
-
-
-def _tpr(line: Line) -> float:
-    return line.tpr.value or 0.0
-
-
-def _apart(one: Figure, other: Figure) -> bool:
-    return bool(
-        one.interval
-        and other.interval
-        and (one.interval[0] > other.interval[1] or other.interval[0] > one.interval[1])
-    )
 
 
 def _line(runs: list[dict[str, Any]], fpr: float) -> Line:

@@ -1,0 +1,73 @@
+"""What the commands audit, select and explain share: their options, and how they end."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fedfair.errors import FedfairError
+from fedfair.outputs import require_free
+
+if TYPE_CHECKING:
+    from fedfair.evaluation.request import Request
+    from fedfair.evaluation.result import Result
+
+
+def add_request(parser: ArgumentParser, rows: str | None) -> None:
+    add = parser.add_argument_group("data (a model brings its own label and groups)").add_argument
+    add("--label", metavar="COL", help="the true outcome")
+    add("--positive", metavar="VALUE", help="its positive value, unless 1, true or yes")
+    add("--group", metavar="SPEC", action="append", help="sex, 'age>=50', age:30,50 or 'sex*race'")
+    add(
+        "--rows",
+        choices=["all", "validation", "test"],
+        default=rows,
+        help=f"a part of the model's own split (default: {rows or 'validation for models'})",
+    )
+
+
+def add_result_outputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", metavar="FILE", help="write every figure here")
+    add("--out", metavar="DIR", help="the folder for results.json and report.html")
+    add("--overwrite", action="store_true", help="replace an earlier output")
+
+
+def given(args: Namespace, options: type[Request]) -> dict[str, Any]:
+    """The keywords for `options.of`."""
+    return {name: getattr(args, name, None) for name in options.model_fields}
+
+
+def check_outputs(args: Namespace) -> None:
+    """Refuse before the work, not after it."""
+    from fedfair.study import RESULTS
+
+    files = [path for path in (args.json, getattr(args, "reasons", None)) if path]
+    models = getattr(args, "model", None) or []
+    read = [*getattr(args, "data", []), *([models] if isinstance(models, str) else models)]
+    taken = {Path(path).resolve() for path in read}
+    taken |= {path.parent for path in taken if path.is_dir() and (path.parent / RESULTS).exists()}
+    for path in filter(None, [*files, args.out]):
+        if Path(path).resolve() in taken:
+            raise FedfairError(f"{path} is already an input or an output. Choose another name.")
+        taken.add(Path(path).resolve())
+    for path in files:
+        require_free(Path(path), overwrite=args.overwrite)
+    if args.out:
+        require_free(Path(args.out), overwrite=args.overwrite, marker=RESULTS)
+
+
+def present(result: Result, args: Namespace) -> None:
+    """Write what `--out` and `--json` ask for, and print the result."""
+    written = []
+    if args.out:
+        result.save(args.out, overwrite=args.overwrite)
+        names = ["results.json", *["model"] * bool(result.model), "report.html"]
+        written += [Path(args.out, name) for name in names]
+    if args.json:
+        result.save_json(args.json, overwrite=args.overwrite)
+        written.insert(0, args.json)
+    print(result)
+    if written:
+        print(f"\nWrote {', '.join(map(str, written))}")

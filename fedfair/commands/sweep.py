@@ -1,0 +1,53 @@
+"""Train at several target ratios, to show the price of fairness and keep a record of the search.
+
+example:
+  fedfair sweep applications.csv --label fraud --group sex --target-ratio 0.6,0.8,0.9 --out sweep
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fedfair.commands.arguments import add_options, add_output, given_options
+from fedfair.commands.simulate import add_sites
+
+
+def add_sweep_options(parser: ArgumentParser) -> None:
+    """Those of training, but for a list in place of the one target ratio."""
+    parser.conflict_handler = "resolve"
+    add_options(parser)
+    parser.add_argument_group("sweep").add_argument(
+        "--target-ratio",
+        "--targets",
+        dest="targets",
+        default="0.5,0.6,0.7,0.8,0.9,0.95",
+        metavar="LIST",
+        help="the ratios to steer to (default: %(default)s)",
+    )
+    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
+    add_output(parser, "DIR", "the folder for results.json, the models and the report")
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_sites(parser)
+    add_sweep_options(parser)
+
+
+def run(args: Namespace) -> None:
+    from fedfair import progress
+    from fedfair.report.terminal import print_study
+    from fedfair.simulation import sweep
+
+    with progress.shown():
+        study = sweep(
+            args.data or None,
+            clients=args.clients,
+            partition=args.partition,
+            test=args.test,
+            out=args.out,
+            overwrite=args.overwrite,
+            report=not args.no_report,
+            **given_options(args) | {"target_ratio": args.targets},
+        )
+    print_study(study)
+    written = [Path(args.out, name) for name in ("results.json", "model", "report.html")]
+    print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")

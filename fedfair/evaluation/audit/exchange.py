@@ -1,0 +1,168 @@
+"""The audit as an exchange, the same for one file and for a consortium."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pydantic import Field
+
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.audit.counting import find_windows, tally
+from fedfair.evaluation.audit.figures import RATES, model_figures
+from fedfair.evaluation.audit.sources import (
+    FlagColumn,
+    ModelScores,
+    Population,
+    ScoreColumn,
+    ScoreSource,
+)
+from fedfair.evaluation.request import Request, agree_roles, shared_split, survey_sites
+from fedfair.evaluation.result import Result
+from fedfair.federation.questions import Exchange, together
+from fedfair.federation.site import MIN_ROWS_TO_NAME
+from fedfair.models.model import Model
+from fedfair.options import Options
+
+MAX_CANDIDATES = 200
+
+
+class AuditOptions(Request):
+    score: tuple[str, ...] = ()
+    flag: tuple[str, ...] = ()
+    fpr: float | None = Field(default=None, gt=0, lt=1)
+    """Set each threshold on these rows. By default scores get 0.05; a model keeps its own."""
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
+    min_group: int | None = Field(default=None, ge=0)
+
+
+class Audit(Result):
+    """The content of `audit --json`, as a dict."""
+
+    kind = "audit"
+
+    def table(self) -> pd.DataFrame:
+        """One row for each model and group."""
+        return pd.DataFrame(
+            {"model": model, "grouping": spec, "group": name, "rows": group["rows"]}
+            | {rate: group[rate] for rate in RATES}
+            for model, figures in self["models"].items()
+            for spec, grouping in figures["groupings"].items()
+            for name, group in grouping["groups"].items()
+        ).astype(dict.fromkeys(RATES, float))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    source: ScoreSource
+    cuts: tuple[float, ...]
+    """Its threshold. One that was set on these rows stands between two others."""
+    threshold_from: str
+
+    @property
+    def threshold(self) -> float:
+        return self.cuts[len(self.cuts) // 2]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What was agreed before any flag is counted."""
+
+    population: Population
+    candidates: dict[str, Candidate]
+    sites: list[str]
+    fpr: float
+    min_group: int | None
+
+
+def federated_audit(
+    options: AuditOptions, models: Mapping[str, Model] | None = None, floor: int = MIN_ROWS_TO_NAME
+) -> Exchange[Audit]:
+    """Audit the columns in `options`, and `models`. No value under `floor` rows is named."""
+    plan = yield from plan_audit(options, models or {}, floor)
+    audited, data = yield from measure(plan)
+    return Audit.of(options, data=data, models=audited)
+
+
+def plan_audit(options: AuditOptions, models: Mapping[str, Model], floor: int) -> Exchange[Plan]:
+    _check(options, models)
+    survey, given = yield from survey_sites(options, models.values())
+    if not given.group:
+        raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
+    named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
+    population = Population(
+        roles=(yield from agree_roles(survey, given, named, models.values(), floor))
+    )
+    if options.rows != "all":
+        layout = shared_split(models.values(), options.rows)
+        population = population.but(layout=layout, part=options.rows)
+
+    sources: dict[str, ScoreSource] = {name: ScoreColumn(name=name) for name in options.score}
+    sources |= {name: FlagColumn(name=name) for name in options.flag}
+    sources |= {name: ModelScores(model=model) for name, model in models.items()}
+    fpr = options.fpr or next(iter(models.values()), Options()).fpr
+    fixed = {name: _fixed(source, options) for name, source in sources.items()}
+    unset = [name for name in sources if not fixed[name]]
+    windows = yield from find_windows(population, [sources[name] for name in unset], fpr)
+    for name, window in zip(unset, windows, strict=True):
+        if window is None:
+            raise NotEnoughData(
+                f"Not enough data: no negative row has a score in {name!r}, so no threshold gives "
+                "an FPR. Check --label and --positive, or give --threshold."
+            )
+        fixed[name] = Candidate(sources[name], window, "these rows")
+    candidates = {name: one for name, one in fixed.items() if one}
+    min_group = None if options.min_group is None else max(options.min_group, floor)
+    return Plan(population, candidates, list(survey.sites), fpr, min_group)
+
+
+def measure(plan: Plan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each candidate's figures, and a description of the rows."""
+    roles = plan.population.roles
+    tallies = yield from together(
+        *(tally(plan.population, one.source, one.cuts) for one in plan.candidates.values())
+    )
+    audited = {}
+    for (name, one), counts in zip(plan.candidates.items(), tallies, strict=True):
+        if not counts.totals[0].any():
+            rows = f"{plan.population.part} row" if plan.population.layout else "row"
+            raise NotEnoughData(
+                f"Not enough data: no {rows} has both a label and a value for {name!r}. "
+                "Check the columns, or use --rows all."
+            )
+        audited[name] = {
+            "threshold": None if one.threshold_from == "flags" else one.threshold,
+            "threshold_from": one.threshold_from,
+        } | model_figures(counts, roles.groupings, plan.fpr, plan.min_group)
+    data = {
+        "sites": plan.sites,
+        "label": roles.label,
+        "groups": [grouping.spec for grouping in roles.groupings],
+        "rows": int(tallies[0].totals[0].sum()) + tallies[0].unscored,
+        "unlabelled": tallies[0].unlabelled,
+        "fpr": plan.fpr,
+    }
+    return audited, data
+
+
+def _check(options: AuditOptions, models: Mapping[str, Model]) -> None:
+    names = [*options.score, *options.flag, *models]
+    if not 1 <= len(names) <= MAX_CANDIDATES:
+        raise FedfairError(
+            f"Give from 1 to {MAX_CANDIDATES} of --score COL, --flag COL and --model MODEL, "
+            f"not {len(names):,}."
+        )
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise FedfairError(f"{twice[0]!r} is given twice. Give it as a score, a flag or a model.")
+    if options.fpr and options.threshold is not None:
+        raise FedfairError("Both --fpr and --threshold say where to cut the scores. Give only one.")
+
+
+def _fixed(source: ScoreSource, options: AuditOptions) -> Candidate | None:
+    """The candidate, unless its threshold is still to be found."""
+    model = source.model if isinstance(source, ModelScores) else None
+    if isinstance(source, FlagColumn) or (model and model.group_thresholds):
+        return Candidate(source, (0.5,), "flags")
+    if options.threshold is not None:
+        return Candidate(source, (options.threshold,), "given")
+    return Candidate(source, (model.threshold,), "saved") if model and not options.fpr else None

@@ -1,0 +1,93 @@
+"""What each input adds to a row's log-odds: SHAP for trees, and replacement for any other model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fedfair.data.cells import Cells, Keys, descend, float_keys, key_floats
+from fedfair.data.edges import MAX_BINS, edges_of
+from fedfair.data.encoding import Encoding, Input
+from fedfair.data.rows import read_input
+from fedfair.federation.questions import Exchange, Question, Sums, ask, together
+from fedfair.federation.site import Site
+from fedfair.models.model import Model
+from fedfair.models.scorer import SCORES
+from fedfair.models.trees.booster import FILE, Booster
+
+TYPICAL_VALUES = 8
+
+
+class Background(NamedTuple):
+    typical: np.ndarray
+    """Evenly spaced quantiles by inputs. Missing values take their share of the places."""
+    encoding: Encoding
+    """The inputs with their own bin edges, and no transform."""
+
+
+class InputKeys(Keys):
+    inputs: tuple[Input, ...]
+
+    def sorted_keys(self, site: Site) -> list[np.ndarray]:
+        return [float_keys(one.encode(read_input(site.table, one.column))) for one in self.inputs]
+
+
+class CountTableRows(Question):
+    def answer(self, site: Site) -> Sums:
+        return {"rows": np.array([site.table.rows])}
+
+
+def has_shap(model: Model) -> bool:
+    """After a transform the trees' features are no longer the user's inputs."""
+    return model.scorer.kind == Booster.kind and not model.encoding.transform
+
+
+def agree_background(inputs: tuple[Input, ...]) -> Exchange[Background]:
+    def crowded(_: int, cells: Cells) -> np.ndarray:
+        return cells.counts > cells.counts.sum() / (2 * MAX_BINS)
+
+    found, total = yield from together(
+        descend(InputKeys(inputs=inputs), len(inputs), (12, 5, 5, 5, 5), crowded),
+        ask(CountTableRows()),
+    )
+    ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES * total["rows"][0]
+    typical, edges = [], []
+    for cells in found:
+        values = key_floats(cells.starts, np.float32)
+        typical.append(np.append(values, np.nan)[np.searchsorted(np.cumsum(cells.counts), ranks)])
+        edges.append(edges_of(values, cells.counts))
+    return Background(
+        np.array(typical, np.float32).T.copy(), Encoding(inputs=inputs, edges=np.array(edges))
+    )
+
+
+def as_booster(model: Model) -> Model:
+    """The model as it is saved. Its trees are then exported once, not once for each use."""
+    if model.scorer.kind != Booster.kind or isinstance(model.scorer, Booster):
+        return model
+    return model.but(scorer=Booster(text=model.scorer.files(model.encoding)[FILE].decode()))
+
+
+def shap_values(model: Model, inputs: np.ndarray) -> np.ndarray:
+    import xgboost
+
+    booster = as_booster(model).scorer
+    assert isinstance(booster, Booster)
+    return booster.xgboost.predict(xgboost.DMatrix(inputs), pred_contribs=True)[:, :-1]
+
+
+def replacement_effects(model: Model, inputs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The fall in each row's log-odds when one input at a time takes its value in `others`."""
+    others = np.broadcast_to(others, inputs.shape)
+    own, effects = _log_odds(model, inputs), np.zeros(inputs.shape)
+    differs = (inputs != others) & ~(np.isnan(inputs) & np.isnan(others))
+    for index in np.flatnonzero(differs.any(axis=0)):
+        rows = differs[:, index]
+        changed = inputs[rows]
+        changed[:, index] = others[rows, index]
+        effects[rows, index] = own[rows] - _log_odds(model, changed)
+    return effects
+
+
+def _log_odds(model: Model, inputs: np.ndarray) -> np.ndarray:
+    scores = model.score_inputs(inputs).astype(np.float64).clip(SCORES[0], SCORES[-1])
+    return np.log(scores / (1 - scores))

@@ -1,0 +1,190 @@
+"""The explanation as an exchange, the same for one file and for a consortium."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fedfair import progress
+from fedfair.data.dataset import Dataset
+from fedfair.data.description import Survey
+from fedfair.data.groups import parse_grouping
+from fedfair.data.rows import PartName
+from fedfair.data.schema import Schema, Split
+from fedfair.data.table import column_key, number_label
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.explanation.contributions import Background, agree_background, has_shap
+from fedfair.evaluation.explanation.effects import Design, estimate_effect
+from fedfair.evaluation.explanation.importance import extreme_groups, gap_carried, weigh_inputs
+from fedfair.evaluation.explanation.proxies import find_proxies
+from fedfair.evaluation.request import Request, agree_roles, shared_split, survey_sites
+from fedfair.evaluation.result import Result
+from fedfair.federation.questions import Exchange
+from fedfair.federation.site import MIN_ROWS_TO_NAME
+from fedfair.models.model import Model
+from fedfair.runs import compared_runs
+from fedfair.study import Study
+
+_REPORT_SAMPLE = 800
+
+
+class ExplainOptions(Request):
+    effect: tuple[str, ...] = ()
+    """Conditions whose effect on the label is wanted: `income>=0.5`, `os=linux`, or a column."""
+    ignore: tuple[str, ...] = ()
+    """Inputs that no effect is adjusted for, such as those that follow from the condition."""
+    sample: int = Field(default=4000, ge=100, le=1_000_000)
+
+
+class Explanation(Result):
+    """The content of `explain --json`, as a dict."""
+
+    kind = "explanation"
+
+    def table(self) -> pd.DataFrame:
+        """One row for each input: its importance in each model, and its AUC for the group."""
+        columns = {name: figures["importance"] for name, figures in self["models"].items()}
+        return pd.DataFrame(
+            columns | {"group_auc": {p["input"]: p["auc"] for p in self["proxies"]}}
+        )
+
+
+def federated_explanation(
+    options: ExplainOptions, models: Mapping[str, Model], floor: int = MIN_ROWS_TO_NAME
+) -> Exchange[Explanation]:
+    """Explain `models` side by side. Proxies and effects are among the first one's inputs."""
+    if not models:
+        raise FedfairError("Give a model to explain.")
+    survey, given = yield from survey_sites(options, models.values())
+    known = survey.names()
+    if not options.group:
+        own = next(iter(models.values())).layout.groupings
+        present = [g.spec for g in own if all(column_key(name) in known for name in g.columns)]
+        given = given.but(group=present)
+    named = [("ignore", name) for name in options.ignore]
+    given = given.but(group=given.group[:1])
+    roles = yield from agree_roles(survey, given, named, models.values(), floor)
+    part: PartName = "test" if options.rows == "all" else options.rows
+    split = Split(test_share=1)
+    if options.rows != "all":
+        split = shared_split(models.values(), options.rows).split
+    layout = {"label": roles.label, "positive": roles.positive, "groupings": roles.groupings}
+    models = {n: m.but(layout=m.layout.but(split=split, **layout)) for n, m in models.items()}
+
+    first = next(iter(models.values()))
+    effects = []
+    if options.effect:
+        background = yield from agree_background(first.encoding.inputs)
+        designs = [
+            _design(spec, survey, first.layout, background, part, options.ignore)
+            for spec in options.effect
+        ]
+        for design in designs:
+            effects.append((yield from estimate_effect(design)))
+    figures = yield from explain_models(models, part, options.sample)
+    data = {"sites": list(survey.sites), "label": roles.label, "groups": given.group}
+    return Explanation.of(options, data=data, **figures, effects=effects)
+
+
+def explain_study(study: Study) -> Exchange[Study]:
+    """Add what the report shows of the most accurate model and the recommended one."""
+    models = study.models(compared_runs)
+    if models and study.data["parts"]["test"]["rows"] >= 10 * MIN_ROWS_TO_NAME:
+        progress.stage("explaining")
+        study.explanations |= yield from explain_models(models, "test", _REPORT_SAMPLE)
+    return study
+
+
+def explain_models(
+    models: Mapping[str, Model], part: PartName, sample: int
+) -> Exchange[dict[str, Any]]:
+    weighed, plains = {}, []
+    for name, model in models.items():
+        progress.step(f"weighing the inputs of {name}")
+        plain, typical = model.dataset, None
+        if not has_shap(model):
+            typical, encoding = yield from agree_background(model.encoding.inputs)
+            plain = plain.but(encoding=encoding)
+        weighed[name] = yield from weigh_inputs(model, plain, part, typical, sample)
+        plains.append(plain)
+        if not weighed[name].figures["rows"]:
+            raise NotEnoughData(
+                f"Not enough data: no group has {MIN_ROWS_TO_NAME} labelled rows to explain the "
+                "model on. Bring more rows, or use --rows all."
+            )
+
+    first, reference = next(iter(models.values())), next(iter(weighed.values()))
+    groups, pair = first.layout.group_names, extreme_groups(reference, first.fpr)
+    for name, model in models.items():
+        figures = weighed[name].figures
+        figures |= {"fpr_gap": None, "gap_carried": {}}
+        if pair and not model.group_thresholds:
+            figures["fpr_gap"], carried = gap_carried(weighed[name], pair, first.fpr)
+            figures["gap_carried"] = dict(zip(_names(model), carried.tolist(), strict=True))
+    found = yield from find_proxies(plains[0], part, reference.rows)
+    proxies = [
+        {"input": name, "auc": auc, "group": groups[group]}
+        for name, (auc, group) in zip(_names(first), found, strict=False)
+    ]
+    return {
+        "models": {name: one.figures for name, one in weighed.items()},
+        "gap_between": pair and [groups[group] for group in pair],
+        "proxies": sorted(proxies, key=lambda proxy: -proxy["auc"]),
+    }
+
+
+def _names(model: Model) -> list[str]:
+    return [one.column.name for one in model.encoding.inputs]
+
+
+def _design(
+    spec: str,
+    survey: Survey,
+    layout: Schema,
+    background: Background,
+    part: PartName,
+    ignored: Sequence[str],
+) -> Design:
+    inputs = [column_key(one.column.name) for one in background.encoding.inputs]
+    if column_key(spec) in inputs:
+        spec = _usual_cut(background, inputs.index(column_key(spec)))
+    try:
+        condition = parse_grouping(spec, survey.columns())
+    except FedfairError as error:
+        raise FedfairError(str(error).replace("--group", "--effect")) from None
+    factor, key = condition.factors[0], column_key(condition.columns[0])
+    if len(condition.factors) > 1 or factor.rule in ("values", "bands"):
+        name = factor.column.name
+        raise FedfairError(
+            f"--effect {spec!r}: give one condition, as in '{name}=yes' or '{name}>=50'."
+        )
+    if key == column_key(layout.label):
+        raise FedfairError(f"--effect {spec!r}: that is the label. Name one of its causes.")
+    apart = {key, *map(column_key, ignored)}
+    grouped = {column_key(name) for one in layout.groupings for name in one.columns}
+    return Design(
+        dataset=Dataset(layout=layout, encoding=background.encoding),
+        part=part,
+        condition=condition,
+        treated=int(factor.rule != "="),
+        adjusted=tuple(index for index, name in enumerate(inputs) if name not in apart),
+        adjusts_group=bool(grouped) and not grouped & apart,
+    )
+
+
+def _usual_cut(background: Background, index: int) -> str:
+    """A bare column means yes where it holds yes and no, and above its median where numbers."""
+    one = background.encoding.inputs[index]
+    if one.categories:
+        yes = [label for label in one.categories if label and label.lower() in ("yes", "true")]
+        return f"{one.column.name}={yes[0]}" if yes else one.column.name
+    edges = background.encoding.edges[index]
+    if not len(edges := edges[edges < np.inf]):
+        return f"{one.column.name}>0"
+    typical = background.typical[:, index]
+    typical = typical[~np.isnan(typical)]
+    median = typical[len(typical) // 2] if len(typical) else edges[len(edges) // 2]
+    cut = float(f"{max(median, edges[0]):.6g}")
+    return f"{one.column.name}>={number_label(cut)}"

@@ -1,0 +1,129 @@
+"""Each input's mean contribution, and the part of the FPR gap that it carries."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fedfair.data.dataset import Dataset
+from fedfair.data.hashing import salted
+from fedfair.data.rows import PartName
+from fedfair.evaluation.curve import flagged_by_cut
+from fedfair.evaluation.explanation.contributions import (
+    as_booster,
+    has_shap,
+    replacement_effects,
+    shap_values,
+)
+from fedfair.evaluation.metrics import large_enough
+from fedfair.evaluation.snapshot import LOG_ODDS, CountScores
+from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
+from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
+from fedfair.models.model import Model
+
+_SCALE = 1 << 16
+_SALT = np.uint64(0x5A4D)
+
+
+class Weighed(NamedTuple):
+    figures: dict[str, Any]
+    rows: np.ndarray
+    """In each group."""
+    negatives: np.ndarray
+    """Groups by score cells."""
+    leanings: np.ndarray
+    """Groups by inputs: the mean contribution among the group's negatives."""
+
+
+class SumContributions(Question):
+    """Over a sample that is drawn by row hash, with a share of each group."""
+
+    model: Model
+    part: PartName
+    shares: np.ndarray
+    typical: np.ndarray | None
+    plain: Dataset
+
+    def answer(self, site: Site) -> Sums:
+        part = self.plain.part(site, self.part)
+        draws = salted(part.hashes, _SALT)
+        at = np.flatnonzero(draws >> np.uint64(32) < self.shares[part.group] * 2**32)
+        inputs = np.column_stack([part.column(i)[at] for i in range(len(part.edges))])
+        if not len(at):
+            values = inputs
+        elif self.typical is None:
+            values = shap_values(self.model, inputs)
+        else:
+            others = self.typical[draws[at] % np.uint64(len(self.typical))]
+            values = replacement_effects(self.model, inputs, others)
+        values = to_fixed_point(values, _SCALE, "A contribution")
+        groups, negative = part.group[at], part.labels[at] == 0
+        sizes, signed = np.zeros((2, len(self.shares), inputs.shape[1]), np.int64)
+        np.add.at(sizes, groups, np.abs(values))
+        np.add.at(signed, groups[negative], values[negative])
+        rows = np.bincount(part.cells[at], minlength=2 * len(self.shares)).reshape(-1, 2)
+        return {"sizes": sizes, "signed": signed, "rows": rows}
+
+
+def weigh_inputs(
+    model: Model, plain: Dataset, part: PartName, typical: np.ndarray | None, sample: int
+) -> Exchange[Weighed]:
+    """`plain` holds the model's inputs before any transform."""
+    question = CountScores(dataset=model.dataset, scorer=model.scorer, parts=(part,))
+    counts = (yield from ask(question))[part]
+    rows = counts.sum(axis=(1, 2))
+    # A sum over a handful of rows would describe those people.
+    named = rows >= MIN_ROWS_TO_NAME
+    each = max(sample / max(named.sum(), 1), 3 * MIN_ROWS_TO_NAME)
+    shares = np.where(named, np.minimum(1, each / rows.clip(1)), 0)
+    model, typical = as_booster(model), None if has_shap(model) else typical
+    total = yield from ask(
+        SumContributions(model=model, part=part, shares=shares, typical=typical, plain=plain)
+    )
+    drawn = total["rows"].sum(axis=1)
+    weights = np.where(drawn, rows / drawn.clip(1), 0)
+    importance = weights @ total["sizes"] / _SCALE / max(weights @ drawn, 1)
+    names = [one.column.name for one in model.encoding.inputs]
+    figures = {
+        "method": "shap" if typical is None else "permutation",
+        "rows": int(drawn.sum()),
+        "importance": {
+            names[i]: float(importance[i]) for i in np.argsort(-importance, stable=True)
+        },
+    }
+    leanings = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
+    return Weighed(figures, rows, counts[:, 0], leanings)
+
+
+def extreme_groups(weighed: Weighed, fpr: float) -> tuple[int, int] | None:
+    """The groups with the highest and the lowest FPR, among those that are large enough."""
+    counted = np.flatnonzero(large_enough(weighed.negatives.sum(axis=1), fpr))
+    if len(counted) < 2:
+        return None
+    order = counted[np.argsort(_group_fprs(weighed.negatives, fpr)[counted], stable=True)]
+    return int(order[-1]), int(order[0])
+
+
+def gap_carried(weighed: Weighed, pair: tuple[int, int], fpr: float) -> tuple[float, np.ndarray]:
+    """The pair's FPR gap, and how far it falls when one input leans on all groups alike.
+
+    Each group's scores are moved by that input's mean contribution in the group, and the
+    threshold is set again for the same overall FPR.
+    """
+
+    def gap(shifts: np.ndarray | None = None) -> float:
+        rates = _group_fprs(weighed.negatives, fpr, shifts)
+        return float(rates[pair[0]] - rates[pair[1]])
+
+    whole = gap()
+    return whole, whole - np.array([gap(shifts) for shifts in weighed.leanings.T])
+
+
+def _group_fprs(negatives: np.ndarray, fpr: float, shifts: np.ndarray | None = None) -> np.ndarray:
+    flagged = flagged_by_cut(negatives)[:, :-1].astype(float)
+    if shifts is not None:
+        for group in np.flatnonzero(shifts):
+            flagged[group] = np.interp(LOG_ODDS + shifts[group], LOG_ODDS, flagged[group])
+    totals, overall = negatives.sum(axis=1), flagged.sum(axis=0)
+    cut = max(int(np.argmax(overall <= fpr * totals.sum())), 1)
+    part = (fpr * totals.sum() - overall[cut]) / max(overall[cut - 1] - overall[cut], 1e-9)
+    return (flagged[:, cut] + part * (flagged[:, cut - 1] - flagged[:, cut])) / totals.clip(1)

@@ -1,0 +1,63 @@
+"""How well each input alone tells a group from the rest."""
+
+import numpy as np
+
+from fedfair.data.dataset import Dataset, Part
+from fedfair.data.edges import MAX_BINS
+from fedfair.data.hashing import salted
+from fedfair.data.rows import PartName
+from fedfair.evaluation.curve import Curve
+from fedfair.federation.questions import Exchange, Question, Sums, ask
+from fedfair.federation.site import Site
+
+_MAX_GROUPS = 12
+_MIN_ROWS = 30
+
+
+def halves(part: Part) -> np.ndarray:
+    """0 or 1 for each row, whichever site holds it."""
+    return (salted(part.hashes, np.uint64(0xF01D)) & np.uint64(1)).astype(np.intp)
+
+
+class CountGroupsByBin(Question):
+    """Rows by input, half, group and bin. The groups that are not listed come last, as one."""
+
+    dataset: Dataset
+    part: PartName
+    groups: tuple[int, ...]
+
+    def answer(self, site: Site) -> Sums:
+        part, size = self.dataset.part(site, self.part), len(self.groups) + 1
+        places = np.full(self.dataset.layout.group_count, size - 1)
+        places[list(self.groups)] = np.arange(size - 1)
+        offsets = (halves(part) * size + places[part.group]) * (MAX_BINS + 1)
+        cells = 2 * size * (MAX_BINS + 1)
+        counts = [np.bincount(offsets + bins, minlength=cells) for bins in part.bins]
+        return {"counts": np.reshape(counts, (-1, 2, size, MAX_BINS + 1))}
+
+
+def find_proxies(
+    dataset: Dataset, part: PartName, group_rows: np.ndarray
+) -> Exchange[list[tuple[float, int]]]:
+    """For each input, its highest AUC for one of the largest groups, and that group."""
+    groups = [int(g) for g in np.argsort(-group_rows, stable=True) if group_rows[g] >= _MIN_ROWS]
+    if len(groups := groups[:_MAX_GROUPS]) < 2:
+        return []
+    total = yield from ask(CountGroupsByBin(dataset=dataset, part=part, groups=tuple(groups)))
+    found = []
+    for counts in total["counts"]:
+        aucs = [_held_out_auc(counts[:, i], counts.sum(axis=1)) for i in range(len(groups))]
+        # Two groups tie, and then the smaller is named.
+        found.append(max(zip(np.round(aucs, 9).tolist(), range(len(groups)), strict=True)))
+    return [(auc, groups[place]) for auc, place in found]
+
+
+def _held_out_auc(members: np.ndarray, rows: np.ndarray) -> float:
+    """Bins are ranked on one half and judged on the other, or noise would pass for a proxy."""
+    usual = members.sum() / rows.sum()
+    aucs = []
+    for ranked, judged in ((0, 1), (1, 0)):
+        order = np.argsort((members[ranked] + 10 * usual) / (rows[ranked] + 10), stable=True)
+        auc = Curve(np.array([rows[judged] - members[judged], members[judged]])[:, order]).auc()
+        aucs.append(0.5 if auc is None else auc)
+    return float(np.mean(aucs))

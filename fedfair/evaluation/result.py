@@ -1,0 +1,43 @@
+"""The outcome of an audit, a selection or an explanation: a JSON document that can be saved."""
+
+import json
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from fedfair import __version__
+from fedfair.federation.wire import Value
+from fedfair.formats import json_text
+from fedfair.models.folder import write_into
+from fedfair.models.model import Model
+from fedfair.outputs import new_file, new_folder
+from fedfair.report.page import write_page
+from fedfair.report.terminal import results_text
+from fedfair.study import FORMAT, RESULTS, versions
+
+
+class Result(dict[str, Any]):
+    kind: ClassVar[str]
+    model: Model | None = None
+    """The model that was chosen, where there is one to save."""
+
+    @classmethod
+    def of(cls, options: Value, **content: Any) -> Self:
+        head = {"format": FORMAT, "kind": cls.kind, "fedfair": __version__, "versions": versions()}
+        # Through JSON, so that it equals what is read back from a file.
+        return cls(json.loads(json_text(head | {"options": options.model_dump()} | content)))
+
+    def save_json(self, path: str | Path, *, overwrite: bool = False) -> None:
+        with new_file(path, overwrite=overwrite) as draft:
+            draft.write_text(json_text(self), encoding="utf-8")
+
+    def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
+        """Write results.json, report.html, and any chosen model as model/."""
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
+            (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
+            if self.model:
+                write_into(draft / "model", self.model)
+            if report:
+                write_page(self, draft)
+
+    def __repr__(self) -> str:
+        return results_text(self)

@@ -1,0 +1,156 @@
+"""The report on importance, proxies and causal effects."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fedfair.report.document import Block, Cell, Document, Finding, Grid, Section, counted, listed
+from fedfair.report.record import TERMS, record
+
+_INPUTS_SHOWN, _PROXIES_SHOWN = 15, 10
+_PROXY_AUC = 0.55
+_METHODS = {"shap": "mean absolute SHAP value", "permutation": "mean change when it is permuted"}
+ASSUMPTIONS = (
+    "An effect is causal only if nothing outside the adjusted inputs drives both the condition and "
+    "the label; none of those inputs is itself a result of the condition (leave such ones out with "
+    "--ignore); similar rows occur with and without it; rows do not affect one another; and the "
+    "chance of the condition, or that of the label, is close to additive in the inputs. Only the "
+    "overlap is checked here."
+)
+
+
+def explanation_document(results: dict[str, Any]) -> Document:
+    data, models = results["data"], results["models"]
+    findings = [
+        Finding(name, f"It relies most on {listed(list(figures['importance'])[:3])}.")
+        for name, figures in models.items()
+    ]
+    if results["proxies"]:
+        strong = [p for p in results["proxies"] if p["auc"] >= _PROXY_AUC][:3]
+        named = listed(f"{proxy['input']} (AUC {proxy['auc']:.2f})" for proxy in strong)
+        text = (
+            f"The group shows most in {named}."
+            if strong
+            else "No single input tells the groups apart."
+        )
+        findings.append(Finding("Proxies", text))
+    findings += [_effect(effect, data["label"]) for effect in results["effects"]]
+    subtitle = f"Predicting {data['label']} · {counted(len(data['sites']), 'site')}"
+    sections = [*explanation_sections(results), record(results), TERMS]
+    return Document("Explanation", subtitle, findings, sections)
+
+
+def explanation_sections(figures: dict[str, Any]) -> list[Section]:
+    if not figures.get("models"):
+        return []
+    return [
+        Section("What the scores rest on", list(_importance(figures["models"]))),
+        Section("Inputs that stand in for the group", list(_proxies(figures))),
+        Section("Causal effects", list(_effects(figures.get("effects", [])))),
+    ]
+
+
+def _importance(models: dict[str, Any]) -> Iterator[Block]:
+    shares = [
+        {
+            name: size / (sum(one["importance"].values()) or 1)
+            for name, size in one["importance"].items()
+        }
+        for one in models.values()
+    ]
+    peaks = {name: max(one.get(name, 0) for one in shares) for each in shares for name in each}
+    rows = []
+    for name in sorted(peaks, key=lambda name: -peaks[name])[:_INPUTS_SHOWN]:
+        values = [one.get(name, 0) for one in shares]
+        bars = [Cell(f"{value:.1%}", bar=value / (max(peaks.values()) or 1)) for value in values]
+        change = [Cell(f"{100 * (values[-1] - values[0]):+z.1f}")] if len(values) == 2 else []
+        rows.append([name, *bars, *change])
+    methods = " or ".join(dict.fromkeys(_METHODS[one["method"]] for one in models.values()))
+    yield (
+        f"Each input's share of the influence on the score ({methods}, in log-odds, on a sample of "
+        f"{counted(min(one['rows'] for one in models.values()), 'row')}). "
+        f"The top {len(rows)} of {len(peaks):,} are shown."
+    )
+    yield Grid(["input", *models, *["change, points"] * (len(models) == 2)], rows)
+
+
+def _proxies(figures: dict[str, Any]) -> Iterator[Block]:
+    if not figures["proxies"]:
+        return
+    gaps = {name: one for name, one in figures["models"].items() if one["fpr_gap"] is not None}
+    yield "The AUC says how well an input alone tells the group: 0.5 is a guess, and 1 is certain."
+    if gaps:
+        most, least = figures["gap_between"]
+        sizes = listed(
+            f"{100 * one['fpr_gap']:+.1f} points for {name}" for name, one in gaps.items()
+        )
+        yield (
+            f"The FPR of {most} less that of {least} is about {sizes}. An input carries the points "
+            "by which this gap would fall if that input raised all groups' scores alike. These "
+            "need not add up."
+        )
+    rows = [
+        [
+            proxy["input"],
+            proxy["group"],
+            Cell(f"{proxy['auc']:.2f}", bar=max(2 * proxy["auc"] - 1, 0)),
+            *(Cell(_points(one["gap_carried"].get(proxy["input"], 0))) for one in gaps.values()),
+        ]
+        for proxy in figures["proxies"][:_PROXIES_SHOWN]
+    ]
+    header = ["input", "group", "AUC", *(f"gap carried in {name}" for name in gaps)]
+    if len({proxy["group"] for proxy in figures["proxies"]}) == 1:
+        header, rows = header[:1] + header[2:], [row[:1] + row[2:] for row in rows]
+    yield Grid(header, rows)
+
+
+def _effects(effects: list[dict[str, Any]]) -> Iterator[Block]:
+    if not effects:
+        return
+    rows = [
+        [
+            one["condition"],
+            Cell(f"{one['rows_meeting_it']:,}", f"of {one['rows']:,}"),
+            _difference(one["effect"], one["interval"]),
+            _difference(one["naive"], one["naive_interval"]),
+            Cell(
+                "" if one["overlap"] is None else f"{one['overlap']:.0%}",
+                tone="bad" if one["poor_overlap"] else "",
+            ),
+            Cell(f"{len(one['adjusted_for']):,}"),
+        ]
+        for one in effects
+    ]
+    yield "The change in the share of positives, in points: a cross-fitted doubly robust estimate."
+    yield Grid(["condition", "rows", "effect", "unadjusted", "overlap", "adjusted for"], rows)
+    yield ASSUMPTIONS
+
+
+def _effect(effect: dict[str, Any], label: str) -> Finding:
+    heading = f"Effect of {effect['condition']}"
+    if effect["effect"] is None:
+        return Finding(heading, f"Unknown ({effect['no_effect_because']}).", tone="unsure")
+    low, high = effect["interval"]
+    text = (
+        f"It changes the rate of {label} by {_points(effect['effect'])} points, other inputs being "
+        f"equal. Unadjusted, the difference is {_points(effect['naive'])}."
+    )
+    doubt = f"The 95% interval is {_points(low)} to {_points(high)}"
+    doubt += (
+        ", so there may be no effect." if low <= 0 <= high else ", under the stated assumptions."
+    )
+    if effect["poor_overlap"]:
+        doubt += (
+            f" Overlap is poor: it holds only for the {effect['overlap']:.0%} of rows that could "
+            "have gone either way."
+        )
+    return Finding(heading, text, doubt, "unsure" if effect["poor_overlap"] else "")
+
+
+def _difference(value: float | None, interval: list[float]) -> Cell:
+    if value is None:
+        return Cell("unknown", tone="quiet")
+    return Cell(_points(value), f"({_points(interval[0])} to {_points(interval[1])})")
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:+z.2f}"

@@ -1,0 +1,100 @@
+"""How training went, and what each fairness method found."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fedfair.report import charts
+from fedfair.report.document import Block, Cell, Grid, Section, figure
+from fedfair.report.summary import Summary
+from fedfair.runs import run_name
+
+_MAX_RULES = 20
+_MONITORS = {
+    "parity_ratio": "Parity ratio",
+    "adversary_loss": "The adversary's loss",
+    "adversary_accuracy": "The adversary's accuracy",
+    "classifier_accuracy": "The classifier's accuracy",
+}
+
+
+def method_sections(summary: Summary) -> list[Section]:
+    runs = [line.first for line in summary.main]
+    if len(runs) > charts.MAX_SERIES:
+        runs.sort(key=lambda run: run is not summary.recommended)
+    return [
+        Section("Training", list(_training(summary, runs))),
+        Section("The adversary", list(_monitors(runs))),
+        Section("Where errors concentrate", list(_rules(runs))),
+        Section("What the projection removed", list(_probes(runs))),
+    ]
+
+
+def _histories(runs: list[dict[str, Any]], key: str) -> dict[str, list]:
+    having = [run for run in runs if any(e.get(key) is not None for e in run["history"])]
+    return {run_name(run): run["history"] for run in having}
+
+
+def _training(summary: Summary, runs: list[dict[str, Any]]) -> Iterator[Block]:
+    wanted = [
+        (summary.tpr_name, "tpr_at_fpr", None),
+        (summary.ratio_name, summary.ratio_key, summary.fair_ratio),
+    ]
+    drawn = [
+        charts.curves(f"{name} on the validation rows", histories, key, bar)
+        for name, key, bar in wanted
+        if (histories := _histories(runs, key))
+    ]
+    if drawn and summary.recommended:
+        kept = summary.recommended["details"].get("kept_round")
+        sentences = ["In each round the sites send sums, and the model takes a step."]
+        sentences += [f"The recommended model is that of round {kept}."] if kept else []
+        sentences += [f"{charts.MAX_SERIES} of the {len(runs)} models are drawn."] * (
+            len(runs) > charts.MAX_SERIES
+        )
+        yield from (" ".join(sentences), drawn)
+
+
+def _monitors(runs: list[dict[str, Any]]) -> Iterator[Block]:
+    if histories := _histories(runs, "adversary_loss"):
+        yield (
+            "The adversary guesses the group from the score alone. As the model gets fairer, the "
+            "adversary's loss rises and its accuracy falls towards a guess."
+        )
+        yield [charts.curves(title, histories, key) for key, title in _MONITORS.items()]
+
+
+def _rules(runs: list[dict[str, Any]]) -> Iterator[Block]:
+    runs = [run for run in runs if "rules" in run["details"]]
+    if runs:
+        yield "SURE finds these rules without any group column, and gives their rows more weight."
+    for run in runs:
+        rules = run["details"]["rules"]
+        rows = [
+            [
+                rule["rule"],
+                Cell(f"{rule['rows']:,}"),
+                *(Cell(f"{rule[rate]:.1%}") for rate in ("error_rate", "overall_error_rate")),
+            ]
+            for rule in rules[:_MAX_RULES]
+        ]
+        header = ["rule", "training rows", "wrong inside", "wrong overall"]
+        yield Grid(header, rows, run_name(run)) if rows else f"{run_name(run)}: no rule was found."
+
+
+def _probes(runs: list[dict[str, Any]]) -> Iterator[Block]:
+    rows: list[list[str | Cell]] = [
+        [
+            run_name(run),
+            kind,
+            *(figure(probes[when][kind], digits=2) for when in ("before", "after")),
+        ]
+        for run in runs
+        if (probes := run["details"].get("probes"))
+        for kind in ("linear", "nonlinear")
+    ]
+    if rows:
+        yield (
+            "A probe tries to find the group in what the model reads. An AUC of 0.5 is a guess. A "
+            "projection removes only what a linear probe can find."
+        )
+        yield Grid(["model", "probe", "AUC before", "AUC after"], rows)

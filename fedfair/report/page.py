@@ -1,0 +1,52 @@
+"""report.html: one file with no script, which works offline and prints."""
+
+from pathlib import Path
+from typing import Any
+
+from fedfair import progress
+from fedfair.formats import stored_document
+from fedfair.outputs import new_file
+from fedfair.report.charts import svg
+from fedfair.report.contents import document_of
+from fedfair.report.document import Cell, Code, Grid
+from fedfair.study import FORMAT, RESULTS
+
+PAGE = "report.html"
+
+
+def page_html(results: dict[str, Any]) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup
+
+    progress.step("drawing the report")
+    environment = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: progress.printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for kind in (Cell, Code, Grid):
+        environment.tests[kind.__name__.lower()] = lambda value, kind=kind: isinstance(value, kind)
+    # matplotlib has escaped the text in it.
+    environment.filters["svg"] = lambda chart, salt: Markup(svg(chart, salt))
+    return environment.get_template("page.html.jinja").render(document=document_of(results))
+
+
+def write_page(results: dict[str, Any], folder: Path) -> None:
+    (folder / PAGE).write_text(page_html(results), encoding="utf-8")
+
+
+def write_report(folder: str | Path) -> Path:
+    """Draw `folder`/report.html again, from its results.json alone."""
+    folder = Path(folder)
+    folder = folder.parent if folder.name == RESULTS else folder
+    with stored_document(folder / RESULTS, "result", FORMAT) as results:
+        try:
+            html = page_html(results)
+        except (ArithmeticError, StopIteration, RuntimeError) as error:
+            raise ValueError(error) from error
+    with new_file(folder / PAGE, overwrite=True) as draft:
+        draft.write_text(html, encoding="utf-8")
+    return folder / PAGE

@@ -1,0 +1,96 @@
+"""The data, settings and versions that it takes to repeat a result, and the terms that it uses."""
+
+import shlex
+from typing import Any
+
+from fedfair.options import Options
+from fedfair.report.document import Block, Cell, Code, Grid, Section, listed
+
+_REPEATED = ("group", "drop", "keep")
+_MEANINGS = {
+    "positive, negative": "A row whose label is true, such as a fraud, and any other row.",
+    "TPR, recall": "The share of positives that are flagged.",
+    "FPR": "The share of negatives that are flagged: the false alarms.",
+    "FPR ratio": "The lowest group's FPR over the highest's, at one threshold. 1 is equal.",
+    "parity ratio": "The same for the share of all rows that are flagged.",
+    "0.8": "A rule of thumb for ratios. Meeting it is no finding of legal compliance.",
+    "AUC": "The chance that a positive scores above a negative. 0.5 is a guess.",
+    "95% interval": "The range that chance in the sample of rows allows. It leaves out drift.",
+    "validation, test rows": "Both are kept out of fitting. Choices are made on the first only.",
+    "federated": "Trained across the sites, which send sums and no rows.",
+    "centralized": "The same training with all rows in one place, for comparison.",
+}
+TERMS = Section("Terms", [Grid([], list(_MEANINGS.items()))], page_only=True)
+
+
+def study_record(results: dict[str, Any]) -> Section:
+    data, simulation = results["data"], results.get("simulation") or {}
+    sizes: list[list[str | Cell]] = []
+    for kind in ("parts", "group_sizes"):
+        sizes += [[]] if sizes else []
+        sizes += [
+            [
+                name,
+                Cell(f"{size['rows']:,}"),
+                Cell(f"{size['positives']:,}"),
+                Cell(f"{size['positives'] / max(size['rows'], 1):.1%}"),
+            ]
+            for name, size in data[kind].items()
+        ]
+    facts = {
+        "files": "; ".join(
+            f"{name} (SHA-256 {digest})" for name, digest in simulation.get("sha256", {}).items()
+        ),
+        f"inputs ({len(data['inputs']):,})": listed(data["inputs"], 200),
+        "missing values": listed((f"{n} {share:.1%}" for n, share in data["missing"].items()), 50),
+    }
+    blocks: list[Block] = [
+        *results["notes"],
+        Grid(["", "rows", "positives", "share"], sizes),
+        _facts(results, facts),
+    ]
+    if not (results["options"].get("module") or results["options"].get("adversary")):
+        blocks += ["To repeat the run:", Code(shlex.join(_command(results, simulation)))]
+    return Section("Data, settings and versions", blocks, page_only=True)
+
+
+def record(results: dict[str, Any]) -> Section:
+    return Section("Data, settings and versions", [_facts(results, {})], page_only=True)
+
+
+def _facts(results: dict[str, Any], more: dict[str, str]) -> Grid:
+    settings = [
+        f"{name.replace('_', '-')} {_joined(value)}"
+        for name, value in results["options"].items()
+        if value not in (None, [])
+    ]
+    versions = {"fedfair": results["fedfair"], **results.get("versions", {})}
+    facts = {
+        "sites": listed(results["data"]["sites"], 100),
+        "label": results["data"]["label"],
+        **more,
+        "settings": "; ".join(settings),
+        "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+    }
+    return Grid([], [(name, text) for name, text in facts.items() if text])
+
+
+def _joined(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _command(results: dict[str, Any], simulation: dict[str, Any]) -> list[str]:
+    defaults = Options().model_dump(mode="json")
+    given = {
+        name: value for name, value in results["options"].items() if value != defaults.get(name)
+    }
+    targets = sorted({run["target_ratio"] for run in results["runs"] if run.get("target_ratio")})
+    given |= {"target_ratio": targets} if targets else {}
+    given |= simulation.get("options", {})
+    words = ["fedfair", "sweep" if targets else "simulate", *simulation.get("data", [])]
+    if not simulation:
+        words = ["fedfair-server", "sweep" if targets else "train", "HUB"]
+    for name, value in given.items():
+        for one in value if name in _REPEATED else [_joined(value)]:
+            words += [f"--{name.replace('_', '-')}", str(one)]
+    return [*words, "--out", "DIR"]

@@ -1,0 +1,124 @@
+"""The report on a selection."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fedfair.options import FAIR_RATIO
+from fedfair.report import charts
+from fedfair.report.audit import about_rows, audit_findings, model_blocks, row_notes
+from fedfair.report.charts import Estimate, Point
+from fedfair.report.document import (
+    Block,
+    Cell,
+    Document,
+    Finding,
+    Grid,
+    Section,
+    counted,
+    figure,
+    listed,
+)
+from fedfair.report.record import TERMS, record
+
+_LIMITS = {
+    "min_f1": "F1 at least",
+    "min_precision": "precision at least",
+    "min_recall": "recall at least",
+    "min_ratio": "FPR ratio at least",
+    "max_fpr": "FPR at most",
+}
+_MERITS = {
+    "tpr": "the highest TPR",
+    "ranges": "the lowest summed ranges of F1, precision and recall",
+}
+
+
+def selection_document(results: dict[str, Any]) -> Document:
+    chosen, findings = results["chosen"], [_choice(results)]
+    sections = [Section("Candidates", list(_candidates(results)))]
+    if chosen:
+        judged = results["test"] or results["models"][chosen]
+        where = " on the test rows" if results["test"] else ""
+        findings += audit_findings(f"{chosen}{where}", judged)
+        blocks = list(model_blocks(judged, results["data"], charted=True))
+        sections.append(Section(f"Audit of {chosen}{where}", blocks, page_only=True))
+    sections += [record(results), TERMS]
+    return Document("Model selection", about_rows(results), findings, sections, row_notes(results))
+
+
+def _choice(results: dict[str, Any]) -> Finding:
+    candidates, limits = results["candidates"], results["limits"]
+    rules = listed(f"{words} {limits[key]:.4g}" for key, words in _LIMITS.items() if limits[key])
+    if not results["chosen"]:
+        text = (
+            f"none. All {len(candidates)} were dropped{rules and f' ({rules})'}, each for the "
+            "reason listed. Relax a cut-off, or bring other models."
+        )
+        return Finding("Chosen", text, tone="bad")
+    best, left = candidates[0], sum(not one["dropped"] for one in candidates)
+    vote = f", a vote among {listed(best['members'])}" if best["members"] else ""
+    text = (
+        f"{best['name']}{vote}. It has {_MERITS[limits['rank']]} among the {left} of "
+        f"{counted(len(candidates), 'candidate')} that pass{rules and f' ({rules})'}."
+    )
+    doubt = "These rows made the choice, so they flatter it. Audit it on fresh ones."
+    if test := results["test"]:
+        rates = [
+            figure(test["overall"][r], test["overall"][f"{r}_interval"]) for r in ("tpr", "fpr")
+        ]
+        doubt = f"On the test rows, which had no say, its TPR is {rates[0]} and its FPR {rates[1]}."
+    return Finding("Chosen", text, doubt)
+
+
+def _candidates(results: dict[str, Any]) -> Iterator[Block]:
+    rows: list[list[str | Cell]] = []
+    points = []
+    for number, one in enumerate(results["candidates"], start=1):
+        overall, chosen = (
+            results["models"][one["name"]]["overall"],
+            one["name"] == results["chosen"],
+        )
+        ratio = Estimate(one["fpr_ratio"], one["fpr_ratio_interval"])
+        tpr = Estimate(overall["tpr"], overall["tpr_interval"])
+        points.append(Point(str(number), ratio, tpr, one["on_frontier"], chosen))
+        outcome = (
+            f"dropped: {'; '.join(one['dropped'])}"
+            if one["dropped"]
+            else "chosen"
+            if chosen
+            else "passes"
+        )
+        rows.append(
+            [
+                f"{number}. {one['name']}",
+                *(
+                    figure(one[rate])
+                    for rate in ("recall", "fpr", "precision", "f1", "fpr_ratio", "summed_ranges")
+                ),
+                "yes" if one["on_frontier"] else "",
+                outcome,
+            ]
+        )
+    header = [
+        "candidate",
+        "TPR",
+        "FPR",
+        "precision",
+        "F1",
+        "FPR ratio",
+        "summed ranges",
+        "frontier",
+        "outcome",
+    ]
+    yield Grid(header, rows, marked=0 if results["chosen"] else None)
+    yield from results["notes"]
+    yield (
+        '"k of n" flags a row where k of the n models do. A candidate is on the frontier unless '
+        "another beats it on TPR and FPR ratio, at about its FPR or less."
+    )
+    if any(point.on_frontier for point in points):
+        yield [
+            charts.frontier(
+                points, "TPR", "FPR ratio", results["limits"]["min_ratio"] or FAIR_RATIO
+            )
+        ]
