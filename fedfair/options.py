@@ -29,20 +29,21 @@ class Options(Value):
     fairness: tuple[str, ...] = ("none", "reweight")
     resample: tuple[str, ...] = ("none",)
     balance: Literal["label", "group"] = "label"
-    resample_ratio: float | None = Field(None, gt=0, le=1)
+    resample_ratio: float | None = Field(default=None, gt=0, le=1)
     eraser: Literal["leace", "inlp"] = "leace"
-    layer: Literal["inputs", "hidden"] = "inputs"
+    layer: Literal["inputs", "hidden"] | None = None
     constraint: Literal["fpr", "parity"] = "fpr"
-    fpr: float = Field(0.05, gt=0, lt=1)
-    target_ratio: float = Field(0.9, gt=0, le=1)
-    seed: int = Field(0, ge=0, lt=2**32)
-    seeds: int = Field(1, ge=1, le=1000)
+    fpr: float = Field(default=0.05, gt=0, lt=1)
+    target_ratio: float = Field(default=0.9, gt=0, le=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    seeds: int = Field(default=1, ge=1, le=1000)
 
     aggregation: Literal["fedadam", "fedavg", "fedprox"] = "fedadam"
     scaling: Literal["quantile", "standard", "log", "none"] = "quantile"
-    rounds: int | None = Field(None, ge=1, le=100_000)
+    rounds: int | None = Field(default=None, ge=1, le=100_000)
+    local_steps: int | None = Field(default=None, ge=1, le=1000)
     device: str = Field("cpu", max_length=32)
-    adversary_weight: float | None = Field(None, ge=0, le=1e6)
+    adversary_weight: float | None = Field(default=None, ge=0, le=1e6)
     module: str | None = None
     adversary: str | None = None
     """These two name the user's own networks, which only Python can pass: see `nets.own`."""

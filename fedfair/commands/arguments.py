@@ -40,7 +40,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("--resample-ratio", type=float, metavar="R", help="rare label to common, 1 being even")
     add("--eraser", choices=["leace", "inlp"], help="for nullspace (default: leace)")
-    add("--layer", choices=["inputs", "hidden"], help="what nullspace projects (default: inputs)")
+    add("--layer", choices=["inputs", "hidden"], help="of a net, for nullspace (default: hidden)")
     add("--constraint", choices=["fpr", "parity"], help="the rate to equalise (default: fpr)")
     add("--fpr", type=float, help="the false positive rate to flag at (default: 0.05)")
     add("--target-ratio", type=float, metavar="R", help="the ratio to steer to (default: 0.9)")
@@ -50,7 +50,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("--aggregation", metavar="NAME", help="fedadam (the default), fedavg or fedprox")
     add("--scaling", metavar="NAME", help="quantile (the default), standard, log or none")
     add("--rounds", type=int, metavar="N", help="train for N rounds, and keep the best one")
-    add("--device", help="where resnet and ft-transformer train, such as cuda (default: cpu)")
+    add("--local-steps", type=int, metavar="N", help="in a round (default: 1 for fedadam, else 16)")
+    add("--device", help="where each site trains, such as cuda (default: cpu)")
     add("--adversary-weight", type=float, metavar="L", help="a fixed λ (default: steered)")
 
 

@@ -20,14 +20,13 @@ from fedfair.models.nets.hooks import NetMethod, threshold_log_odds
 from fedfair.models.nets.local import Pressure
 from fedfair.models.nets.network import Dense, Network
 
-_PRETRAINING_ROUNDS = 3
-_PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.003
-_POINTS, _REACH = 129, 8.0
-_STEEP = 1.0
-_GRID = np.linspace(-_REACH, _REACH, _POINTS)
+_PRETRAINING_ROUNDS = 5
+_PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.001
+_POINTS = 129
+_GRID = np.linspace(-8, 8, _POINTS)
 """Log-odds, counted from the threshold."""
-_GAIN, _LIMIT, _SCALE = 0.15, 5, 1.0
-_PENALTY = 0.5
+_GAIN, _LIMIT = 0.15, 5
+_PENALTY, _PRETRAINING_PENALTY = 1.0, 10.0
 
 
 class Confusion(Pressure):
@@ -54,13 +53,13 @@ class Adversary:
     def __init__(self, groups: int, seed: int, module: str | None = None) -> None:
         self.network, self._seed = _network(groups, module), seed
         self.weights, self._adam = self.network.initial(seed), Adam(self.network.size)
-        self._inputs = 1 / (1 + np.exp(-_STEEP * _GRID[:, None]))
+        self._inputs = 1 / (1 + np.exp(-_GRID[:, None]))
 
     def log_chances(self) -> np.ndarray:
         """Groups by points of the grid."""
         return _log_softmax(self.network.outputs(self.weights, self._inputs)).T
 
-    def learn(self, shares: np.ndarray, steps: int) -> None:
+    def learn(self, shares: np.ndarray, steps: int, rate: float) -> None:
         """`shares` is groups by points of the grid, and adds up to 1."""
 
         def slopes(outputs: np.ndarray) -> np.ndarray:
@@ -70,7 +69,7 @@ class Adversary:
         inputs, self._seed = self._inputs.astype(np.float32), self._seed + 1
         with self.network.training(self._seed, "cpu") as gradient_of:
             for _ in range(steps):
-                self.weights -= _RATE * self._adam.step(gradient_of(self.weights, inputs, slopes))
+                self.weights -= rate * self._adam.step(gradient_of(self.weights, inputs, slopes))
 
 
 class Adversarial(NetMethod):
@@ -82,7 +81,7 @@ class Adversarial(NetMethod):
         """By label: whether the adversary sees such rows."""
         self._counted = large_enough(job.counts.sum(axis=0) @ self._seen, options.fpr)
         self._adversary = Adversary(groups, options.seed, options.adversary)
-        self._rounds, self._threshold, self._advantage = 0, 0.0, 0.0
+        self._rounds, self._threshold, self._memory = 0, 0.0, np.zeros((groups, _POINTS))
 
     @property
     def weight(self) -> float:
@@ -91,7 +90,7 @@ class Adversarial(NetMethod):
             return 0.0
         if self.job.options.adversary_weight is not None:
             return self.job.options.adversary_weight
-        return float(_SCALE * np.expm1(np.ptp(self.loop.multipliers)))
+        return float(np.expm1(np.ptp(self.loop.multipliers)))
 
     def pressure(self) -> Pressure | None:
         if not self.weight:
@@ -109,10 +108,16 @@ class Adversarial(NetMethod):
         cut = snapshot.curve.cut(self.job.options.fpr)
         self._threshold = threshold_log_odds(snapshot, self.job.options.fpr)
         shares = self._shares(snapshot)
+        if self._rounds == _PRETRAINING_ROUNDS:
+            self._memory = shares.copy()
+            self._adversary.learn(shares, _PRETRAINING_STEPS, _RATE)
+        elif self._rounds > _PRETRAINING_ROUNDS:
+            # The larger λ, the slower the adversary, or the two would chase each other in circles.
+            pace = 1 / (1 + self.weight)
+            self._memory += pace / 2 * (shares - self._memory)
+            self._adversary.learn(self._memory, _STEPS, _RATE * pace**0.5)
         if self._rounds >= _PRETRAINING_ROUNDS:
-            first = self._rounds == _PRETRAINING_ROUNDS
-            self._adversary.learn(shares, _PRETRAINING_STEPS if first else _STEPS)
-            self.loop.update(snapshot)
+            self.loop.update(snapshot, self.job.lag)
         log_chances = self._adversary.log_chances()
         guesses = log_chances.argmax(axis=0)
         negatives, positives = snapshot.curve.counts
@@ -127,6 +132,8 @@ class Adversarial(NetMethod):
     def penalty(self, snapshot: Snapshot) -> float:
         if self.job.options.adversary_weight == 0:
             return 0.0
+        if self._rounds < _PRETRAINING_ROUNDS:  # A net that has learnt nothing may well look fair.
+            return _PRETRAINING_PENALTY
         return _PENALTY * self.loop.shortfall(snapshot)
 
     def _shares(self, snapshot: Snapshot) -> np.ndarray:

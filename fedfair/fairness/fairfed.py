@@ -13,7 +13,6 @@ from fedfair.data.dataset import Dataset, Part
 from fedfair.data.rows import PartName
 from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, Weighting
 from fedfair.federation.questions import Sums, to_fixed_point
 from fedfair.federation.site import Site
@@ -26,7 +25,6 @@ _BETA, _MOST_BETA = 1.0, 30.0
 _LEAST_FACTOR = 0.01
 _FEW_ROWS = 200_000
 """Up to here a site reads its bias on its training rows, as its validation rows are too few."""
-_PENALTY = 0.5
 
 
 class LocalWeights(Weighting):
@@ -72,7 +70,6 @@ class GapStanding(Standing):
 class FairFed(NetMethod):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._loop = RatioLoop(job.options, job.dataset.layout.group_count)
         self._standing: GapStanding | None = None
         self._mean_gap = self._beta = 0.0
 
@@ -104,6 +101,3 @@ class FairFed(NetMethod):
                 beta=0,
             )
         return {"mean_gap": self._mean_gap}
-
-    def penalty(self, snapshot: Snapshot) -> float:
-        return _PENALTY * self._loop.shortfall(snapshot)

@@ -70,7 +70,7 @@ class TakeSteps(Question):
         share, change = float(weights.sum()), np.zeros(self.net.weights.shape)
         if share:
             with np.errstate(all="ignore"):  # What overflows is reported below, with its cause.
-                change += self._descend(part, rows, weights / share, share)
+                change += self._descend(part, rows, weights / share)
         factor, sums = 1.0, {}
         if self.standing:
             factor, sums = self.standing.factor(site, self.dataset, self.net)
@@ -85,32 +85,28 @@ class TakeSteps(Question):
         rows, keys = _draw(part.hashes, part.labels, part.cells, np.uint64(self.salt), limits)
         return rows[np.argsort(keys)]
 
-    def _descend(
-        self, part: Part, rows: np.ndarray, weights: np.ndarray, share: float
-    ) -> np.ndarray:
+    def _descend(self, part: Part, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         net, network = self.net, self.net.network
-        scaled, moved = net.scaling.of_part(part), net.weights.copy()
+        scaled, change = net.scaling.of_part(part), np.zeros_like(net.weights)
         steps = min(max(len(rows) // _MIN_BATCH, 1), self.steps)
         with network.training(self.salt, self.device) as gradient_of:
             for step in range(steps):
                 start, stop = len(rows) * step // steps, len(rows) * (step + 1) // steps
-                gradient = np.zeros_like(moved)
+                moved, gradient = net.weights + change, self.proximal * change
                 for first in range(start, stop, network.chunk_rows):
                     span = slice(first, min(first + network.chunk_rows, stop))
-                    at = rows[span]
-                    slopes = partial(self._slopes, part.cells[at], steps * weights[span], share)
-                    inputs = net.scaling.inputs(scaled, at, np.float32)
+                    slopes = partial(self._slopes, part.cells[rows[span]], steps * weights[span])
+                    inputs = net.scaling.inputs(scaled, rows[span], np.float32)
                     gradient += gradient_of(moved, inputs, slopes)
-                if self.proximal:
-                    gradient += self.proximal * (moved - net.weights)
-                size = float(np.sqrt(np.square(gradient, dtype=np.float64).sum()))
-                moved -= gradient * (self.rate / max(size / _MAX_GRADIENT, 1))
+                # A single step is not clipped, so that the sites' steps add up to the pooled one.
+                if self.steps > 1:
+                    size = float(np.sqrt(np.square(gradient, dtype=np.float64).sum()))
+                    gradient /= max(size / _MAX_GRADIENT, 1)
+                change -= self.rate * gradient
         # A site too small for all the steps still counts by its rows (Wang et al. 2020, FedNova).
-        return (moved - net.weights) * (self.steps / steps)
+        return change * (self.steps / steps)
 
-    def _slopes(
-        self, cells: np.ndarray, weights: np.ndarray, share: float, outputs: np.ndarray
-    ) -> np.ndarray:
+    def _slopes(self, cells: np.ndarray, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         log_odds = self.net.slope * log_odds_of(outputs) + self.net.offset
         if not np.isfinite(log_odds).all():
             fault = "The net's loss turned NaN or infinite, so the run was stopped."

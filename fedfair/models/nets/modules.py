@@ -1,11 +1,19 @@
-"""The two tabular networks of Gorishniy et al. (2021), sized for a CPU.
+"""Torch modules. ResNet and FT-Transformer follow Gorishniy et al. (2021), sized for a CPU.
 
 Both normalise each row on its own, with LayerNorm: batch statistics would differ by site.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+def sequential(sizes: tuple[int, ...]) -> nn.Module:
+    """`network.Dense`, for devices that NumPy cannot reach."""
+    layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
 
 
 class ResNet(nn.Module):

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -63,12 +63,12 @@ class Network(ABC):
 class Dense(Network):
     """Linear layers with ReLU between them.
 
-    It is in NumPy because at these sizes a step costs less than torch's bookkeeping for it. The
-    tensors are named as in the matching `torch.nn.Sequential`.
+    On a CPU it is in NumPy, as at these sizes a step costs less than torch's bookkeeping for it.
+    The tensors are named as in the matching `torch.nn.Sequential`.
     """
 
     def __init__(self, *sizes: int) -> None:
-        self.shapes = {}
+        self._sizes, self.shapes = sizes, {}
         for layer, (reads, writes) in enumerate(pairwise(sizes)):
             self.head = f"{2 * layer}.weight"
             self.shapes |= {self.head: (writes, reads), f"{2 * layer}.bias": (writes,)}
@@ -86,8 +86,18 @@ class Dense(Network):
     def hidden(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return _forward(self._layers(weights.astype(np.float64)), inputs)[-2]
 
+    def training(self, seed: int, device: str) -> AbstractContextManager[Gradient]:
+        return self._in_numpy() if device == "cpu" else self._in_torch.training(seed, device)
+
+    @cached_property
+    def _in_torch(self) -> Network:
+        from fedfair.models.nets.modules import sequential
+        from fedfair.models.nets.torch_network import TorchNetwork
+
+        return TorchNetwork(partial(sequential, self._sizes), self._sizes[0])
+
     @contextmanager
-    def training(self, seed: int, device: str) -> Iterator[Gradient]:
+    def _in_numpy(self) -> Iterator[Gradient]:
         total = np.empty(self.size, np.float32)
         into = self._layers(total)
 

@@ -9,7 +9,7 @@ from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.monitor import Monitor
 from fedfair.models.nets import own
-from fedfair.models.nets.aggregation import Adam
+from fedfair.models.nets.aggregation import Aggregation
 from fedfair.models.nets.hooks import NetMethod
 from fedfair.models.nets.local import TakeSteps
 from fedfair.models.nets.net import Net, network_of
@@ -19,37 +19,36 @@ from fedfair.models.scorer import Scorer
 
 class Tuning(NamedTuple):
     adam_rate: float
-    decay: float
+    weight_decay: float
     sample: int
     """Rows in a round, over all sites."""
 
 
 TUNINGS = {
-    "logistic": Tuning(0.1, 0.0, 32_000),
-    "mlp": Tuning(0.02, 0.5, 16_000),
-    "resnet": Tuning(0.01, 0.5, 8_000),
-    "ft-transformer": Tuning(0.02, 0.1, 4_000),
-    "own": Tuning(0.02, 0.1, 16_000),
+    "logistic": Tuning(0.15, 0.0, 32_000),
+    "mlp": Tuning(0.035, 1.0, 16_000),
+    "resnet": Tuning(0.015, 1.0, 8_000),
+    "ft-transformer": Tuning(0.025, 0.1, 3_000),
+    "own": Tuning(0.03, 0.1, 16_000),
 }
-_ROUNDS, _PATIENCE = 150, 15
-_STEPS, _RATE = 4, 0.05
-_AVG_STEPS, _AVG_RATE, _PROXIMAL = 16, 0.2, 0.1
-_SLOW = 20
+_ROUNDS, _PATIENCE, _LAG = 160, 20, 3
+_SLOWING = 8
+"""The last round's step is 1 / (1 + this) of the first's."""
 
 
 def train(job: Job, method: Method) -> Exchange[Scorer]:
-    options, family = job.options, job.recipe.model
-    tuning, counts = TUNINGS[family], job.counts[0].sum(axis=0)
+    options, tuning, counts = job.options, TUNINGS[job.recipe.model], job.counts[0].sum(axis=0)
     hooks = method if isinstance(method, NetMethod) else NetMethod(job)
-    prior = float(np.log(counts[1] / counts[0]))
+    prior, rounds = float(np.log(counts[1] / counts[0])), options.rounds or _ROUNDS
+    job.lag = _LAG
     net = yield from _untrained(job, prior)
-    network = net.network
-
+    # Half of the sample for each label, and what the rarer cannot fill goes to the other.
     chances = np.minimum(np.maximum(tuning.sample / 2, tuning.sample - counts[::-1]) / counts, 1)
-    adam = Adam(network.size) if options.aggregation == "fedadam" else None
+    aggregation = Aggregation(options, tuning.adam_rate, tuning.weight_decay * net.network.decayed)
     monitor = Monitor(job, method, options.rounds or _PATIENCE)
-    for done in range(options.rounds or _ROUNDS):
-        slowing = (1 + done / _SLOW) ** -1
+
+    for done in range(rounds):
+        pace = 1 / (1 + _SLOWING * done / rounds)
         question = TakeSteps(
             dataset=job.dataset,
             net=net,
@@ -60,12 +59,12 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
             chances=chances.tolist(),
             label_weights=(0.5 / (chances * counts)).tolist(),
             prior=prior,
-            steps=_STEPS if adam else _AVG_STEPS,
-            rate=(_RATE if adam else _AVG_RATE) * slowing,
-            proximal=_PROXIMAL if options.aggregation == "fedprox" else 0,
+            steps=aggregation.local_steps,
+            rate=aggregation.local_rate(pace),
+            proximal=aggregation.proximal,
             device=options.device,
         )
-        if done:
+        if done or net.module:  # The user's module may be at its best as it came.
             total, _ = yield from together(ask(question), monitor.watch(net))
         else:
             total = yield from ask(question)
@@ -73,10 +72,7 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
             return monitor.best()
         hooks.hear(total)
         change = total["change"] / max(total["share"][0], 1)
-        if adam:
-            shrink = tuning.decay * network.decayed * net.weights
-            change = tuning.adam_rate * slowing * (adam.step(change / question.rate) - shrink)
-        net = net.but(weights=(net.weights + change).astype(np.float32))
+        net = net.but(weights=aggregation.moved(net.weights, change, pace))
     yield from monitor.watch(net)
     return monitor.best()
 
