@@ -79,7 +79,10 @@ class Study:
         runs = [r for r in runs if METHODS[r.fairness].needs_group != "at decision time"] or runs
 
         def merit(run: Run) -> tuple[float, float, float]:
-            fairness = min(run.ratio(self.options.constraint) or 0, self.options.fair_ratio)
+            ratio = run.ratio(self.options.constraint)
+            if ratio is None:  # Too few rows to tell, so the mitigated model is the safer guess.
+                ratio = 0.01 * (run.fairness != "none")
+            fairness = min(ratio, self.options.fair_ratio)
             return fairness, run.validation["tpr_at_fpr"] or 0, run.validation["auc"] or 0
 
         return max(runs, key=merit, default=None)
@@ -115,7 +118,7 @@ class Study:
     def results(self) -> dict[str, Any]:
         """The content of results.json."""
         best, stored = self.recommended, [f.name for f in fields(Run) if f.name != "fitted"]
-        ratio = best and best.ratio(self.options.constraint)
+        ratio = best.ratio(self.options.constraint) if best else None
         return {
             "format": FORMAT,
             "fedfair": __version__,

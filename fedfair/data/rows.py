@@ -1,6 +1,7 @@
 """A site's rows as the schema reads them: parsed, hashed, and split three ways."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -47,7 +48,7 @@ def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
     def build() -> tuple[dict, np.ndarray]:
         shares = over_items(read_share, range(min(CORES, len(columns))), site.table.rows)
         inputs = {name: values for share, _ in shares for name, values in share.items()}
-        return inputs, np.sum([hashes for _, hashes in shares], axis=0, dtype=np.uint64)
+        return inputs, reduce(np.add, (hashes for _, hashes in shares))
 
     return site.cached("content", tuple(column.digest for column in columns), build)
 

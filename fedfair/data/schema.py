@@ -10,10 +10,10 @@ from fedfair.federation.wire import Value
 class Split(Value):
     """Membership comes from a seeded hash of a row's inputs, so equal rows land together."""
 
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     test_share: float = 0.2
     """Of all rows. It is 0 where the test rows come from a file or from the latest periods."""
-    validation_share: float = 0.15
+    validation_share: float = 0.2
     """Of the other rows. With 0, the training rows serve for validation too."""
     time: str | None = None
     test_from: float | None = None

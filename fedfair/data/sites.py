@@ -53,7 +53,7 @@ class Consortium:
     """For each site, where its rows are in `pooled`."""
 
     def share_copy_numbers(self, schema: Schema) -> None:
-        """Number equal rows over all sites, so that their split does not depend on the partition."""
+        """Number equal rows over all sites, so that the partition does not change their split."""
         if schema.split.copies_apart:
             pooled = self.pooled
             labels = labels_at(pooled, schema.label, schema.positive).copy()

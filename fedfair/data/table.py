@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ _DATE = re.compile(
 @lru_cache(maxsize=8192, typed=True)
 def column_key(name: Hashable) -> str:
     """What two spellings of one column name have in common."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(normalize("NFKC", str(name)).split()).casefold()
 
 
 def missing_column(name: str, present: Iterable[str], where: str) -> FedfairError:
@@ -47,7 +48,7 @@ def number_label(number: float) -> str:
 
 def short_label(label: str) -> str:
     """A label cut to `MAX_LABEL_LENGTH`, such that different labels stay different."""
-    label = label.strip()
+    label = normalize("NFKC", label).strip()
     if len(label) <= MAX_LABEL_LENGTH:
         return label
     tail = hashlib.sha256(label.lower().encode(errors="replace")).hexdigest()[:8]

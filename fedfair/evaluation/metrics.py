@@ -17,7 +17,7 @@ class Ratio(NamedTuple):
     reason: str | None = None
 
 
-def share(hits: float, total: float) -> float | None:
+def share(hits: Any, total: Any) -> float | None:
     return float(hits / total) if total else None
 
 

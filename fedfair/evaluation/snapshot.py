@@ -23,6 +23,7 @@ _CELLS = 2 * MARGIN_LIMIT // CELL
 LOG_ODDS = ((np.arange(_CELLS) + 0.5) * CELL - MARGIN_LIMIT) / MARGIN_UNIT
 _SIGNS = np.array([[1.0], [-1.0]])
 _SLOPE_PRIOR = 10.0
+_FLAGS_TO_TRUST = 30
 
 
 class CountScores(Question):
@@ -50,22 +51,33 @@ class Snapshot:
         self.curve = Curve(self.counts.sum(axis=0))
 
     def rates(self, fpr: float, constraint: str) -> tuple[np.ndarray, np.ndarray]:
-        """For each group, the rows flagged near `fpr` and the rows that could be.
+        """For each group, a steady estimate of its rows flagged at `fpr`, and its rows in all.
 
-        It is a smooth reading for steering: tied rows count in part, and nearby thresholds are
-        averaged. For `fpr` the rows are the negatives, and for `parity` all of them.
+        For the constraint `fpr` those rows are the negatives, and for `parity` all of them.
         """
-        counts = self.counts[:, 0] if constraint == "fpr" else self.counts.sum(axis=1)
-        overall = self.curve.flagged[0, ::-1] / max(self.curve.negatives, 1)
         high, _, low = window_rates(fpr)
-        places = np.interp(np.linspace(low, high, 9), overall, np.arange(len(overall)))
-        below, flagged = (
-            places.astype(int).clip(max=len(overall) - 2),
-            flagged_by_cut(counts)[:, ::-1],
-        )
-        part = places - below
-        hits = flagged[:, below] * (1 - part) + flagged[:, below + 1] * part
-        return hits.mean(axis=1), counts.sum(axis=1)
+        rows, negatives = self.counts.sum(axis=1), self.counts[:, 0]
+        if constraint != "fpr":
+            return self._flagged(rows, low, high), rows.sum(axis=1)
+        # A small group has a handful of false positives, but its positives and the negatives
+        # further down also say how many to expect. Using them about halves the noise.
+        slope, offset = self.calibration
+        expected = rows * (1 - np.tanh((slope * self.log_odds + offset) / 2)) / 2
+        wide = low, min(5 * fpr, (1 + fpr) / 2)
+        surprise = (self._flagged(negatives, *wide) + 0.5) / (self._flagged(expected, *wide) + 0.5)
+        modelled = self._flagged(expected, low, high) * surprise
+        counted = self._flagged(negatives, low, high)
+        modelled *= counted.sum() / max(modelled.sum(), 1e-9)
+        trust = self.totals[:, 0] * fpr / (self.totals[:, 0] * fpr + _FLAGS_TO_TRUST)
+        return trust * counted + (1 - trust) * modelled, self.totals[:, 0]
+
+    def _flagged(self, counts: np.ndarray, low: float, high: float) -> np.ndarray:
+        """The mean count above the cuts between two FPRs. Tied rows count in part."""
+        overall = self.curve.flagged[0, ::-1] / max(self.curve.negatives, 1)
+        places = np.interp(np.linspace(low, high, 15), overall, np.arange(len(overall)))
+        below = places.astype(int).clip(max=len(overall) - 2)
+        flagged, part = flagged_by_cut(counts)[:, ::-1], places - below
+        return (flagged[:, below] * (1 - part) + flagged[:, below + 1] * part).mean(axis=1)
 
     def figures(self, fpr: float) -> dict[str, float | None]:
         flagged = self.counts[..., self.curve.cut(fpr) :].sum(axis=2)
@@ -96,19 +108,21 @@ class Snapshot:
         design = np.array([self.log_odds - centre, np.ones(len(rows))])
         prior = np.array([_SLOPE_PRIOR, 1e-3])
         start = np.array([1, np.log((self.curve.positives + 0.5) / (self.curve.negatives + 0.5))])
-        fit = start.copy()
+        fit, ends = start.copy(), design[0, [0, -1]]
         for _ in range(50):
             chance = (1 + np.tanh(fit @ design / 2)) / 2
             gradient = design @ (rows * chance - positives) + prior * (fit - start)
             hessian = (design * rows * chance * (1 - chance)) @ design.T + np.diag(prior)
             step = np.linalg.solve(hessian, gradient)
+            # The order of rows must not flip, and margins must stay inside the grid.
+            room = (0.9 * LOG_ODDS[-1] - np.sign(ends) * fit[1]) / np.abs(ends).clip(1e-9)
+            slope = np.clip(fit[0] - step[0], 0.05, max(room.min(), 1))
+            step[0] = fit[0] - slope
+            step[1] = (gradient[1] - hessian[1, 0] * step[0]) / hessian[1, 1]
             fit -= step / max(1, 2 * abs(step[0]), abs(step[1]))
             if np.abs(step).max() < 1e-6:
                 break
-        # The order of rows must not flip, and margins must stay well inside the grid.
-        room = (0.8 * LOG_ODDS[-1] - abs(fit[1])) / max(np.abs(design[0]).max(), 1e-9)
-        slope = max(min(fit[0], max(room, 1)), 0.05)
-        return round(float(slope), 4), round(float(fit[1] - slope * centre), 4)
+        return round(float(fit[0]), 4), round(float(fit[1] - fit[0] * centre), 4)
 
 
 @njit(cache=True, nogil=True)

@@ -11,7 +11,8 @@ from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.options import Options
 
-_TRUSTED_ERROR = 0.2
+_FAR_OFF = 0.2
+_TRUSTED_ERROR = 0.4
 """A gap with a larger standard error than this is partly put down to noise."""
 
 
@@ -19,22 +20,27 @@ class RatioLoop:
     def __init__(self, options: Options, groups: int, gain: float = 0.3, limit: float = 6) -> None:
         self._options, self._gain, self._limit = options, gain, limit
         self._pairs = np.zeros((groups, groups))
+        self._rounds_far_off = 0
+        self.multipliers = np.zeros(groups)
+        """λ for each group: positive where it is flagged too often, 0 where it is left alone."""
 
-    @property
-    def multipliers(self) -> np.ndarray:
-        """λ for each group: positive where it is flagged too often, and 0 where it is left alone."""
-        return (self._pairs.sum(axis=1) - self._pairs.sum(axis=0)) / 2
-
-    def update(self, snapshot: Snapshot) -> None:
+    def update(self, snapshot: Snapshot, lag: float = 0) -> None:
+        """The model takes `lag` rounds to follow λ. Looking that far ahead damps swings."""
         excess, errors = self._excess(snapshot)
         moving = (self._pairs > 0) | (excess > errors)
         # A group in many pairs takes their mean step, not their sum.
         partners = (moving | moving.T).sum(axis=1)
-        steps = self._gain * excess.clip(-1, 1) / np.maximum.outer(partners, partners).clip(1)
-        pairs = np.where(moving, self._pairs + steps, 0).clip(0)
-        self._pairs = np.round(pairs, 6)
-        if (spread := np.ptp(self.multipliers)) > self._limit:
-            self._pairs *= self._limit / spread
+        # A model that stays far off answers weakly to λ, so it gets larger steps.
+        self._rounds_far_off = self._rounds_far_off + 1 if excess.max() > _FAR_OFF else 0
+        gain = self._gain * np.clip(self._rounds_far_off / (10 + 4 * lag), 1, 2.5)
+        steps = gain * excess.clip(-1, 1) / np.maximum.outer(partners, partners).clip(1)
+        steps = np.where(moving, steps, 0)
+        self._pairs = self._within_limit((self._pairs + steps).clip(0))
+        ahead = self._within_limit((self._pairs + lag * steps).clip(0))
+        self.multipliers = np.round(_by_group(ahead), 6)
+
+    def _within_limit(self, pairs: np.ndarray) -> np.ndarray:
+        return pairs * self._limit / max(np.ptp(_by_group(pairs)), self._limit)
 
     def shortfall(self, snapshot: Snapshot) -> float:
         """By how much the log ratio misses its target, or 0."""
@@ -46,7 +52,11 @@ class RatioLoop:
         log_rates = np.log((hits + 0.5) / (totals + 0.5 / options.fpr))
         expected = np.maximum(totals * hits.sum() / totals.sum(), 1e-9)
         errors = np.sqrt(np.add.outer(1 / expected, 1 / expected))
-        slack = -np.log(options.target_ratio) + 2 * (errors - _TRUSTED_ERROR).clip(0)
+        slack = -np.log(options.target_ratio) + (errors - _TRUSTED_ERROR).clip(0)
         counted = large_enough(totals, options.fpr)
         excess = np.subtract.outer(log_rates, log_rates) - slack
         return np.where(np.outer(counted, counted), excess, -1), errors
+
+
+def _by_group(pairs: np.ndarray) -> np.ndarray:
+    return (pairs.sum(axis=1) - pairs.sum(axis=0)) / 2

@@ -30,6 +30,8 @@ class Job:
     """What the trainer and the method found, as JSON for results.json."""
     notes: list[str] = field(default_factory=list)
     """Sentences that the user should read."""
+    lag: float = 0
+    """Set by the trainer: about how many rounds its model takes to follow new weights."""
 
 
 class Weighting(Value):
@@ -43,6 +45,10 @@ class Method:
 
     def __init__(self, job: Job) -> None:
         self.job = job
+
+    @property
+    def reweights(self) -> bool:
+        return type(self).weighting is not Method.weighting
 
     def prepare(self) -> Exchange[None]:
         """Before training. It may replace `job.dataset`."""

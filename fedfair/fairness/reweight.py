@@ -13,9 +13,11 @@ from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, Method, Weighting
 
-_POSITIVE_SHARE = 1
-_GAIN = 0.3
-_PENALTY = 0.5
+_GAIN, _LIMIT = 0.35, 8
+_POSITIVE_SHARE = 0.5
+"""Weighting negatives alone is optimal in theory, but runs out of reach where proxies are weak."""
+_NEAR_MISS, _NEAR_PRICE, _FAR_PRICE = 0.09, 0.17, 2.0
+"""A round just short of the target is kept if the last step costs much; one far short never is."""
 
 
 class GroupWeights(Weighting):
@@ -29,7 +31,7 @@ class GroupWeights(Weighting):
 class Reweight(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.loop = RatioLoop(job.options, job.dataset.layout.group_count, _GAIN)
+        self.loop = RatioLoop(job.options, job.dataset.layout.group_count, _GAIN, _LIMIT)
 
     def weighting(self) -> Weighting | None:
         multipliers, counts = self.loop.multipliers, self.job.counts[0]
@@ -41,8 +43,9 @@ class Reweight(Method):
         return GroupWeights(table=table.astype(np.float32))
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
-        self.loop.update(snapshot)
+        self.loop.update(snapshot, self.job.lag)
         return {"lambda": float(np.ptp(self.loop.multipliers))}
 
     def penalty(self, snapshot: Snapshot) -> float:
-        return _PENALTY * self.loop.shortfall(snapshot)
+        shortfall = self.loop.shortfall(snapshot)
+        return _NEAR_PRICE * shortfall + _FAR_PRICE * max(0, shortfall - _NEAR_MISS)

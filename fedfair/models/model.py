@@ -137,6 +137,6 @@ class Model(Value):
         return {name: int(other.sum()) for name, other in counts.items() if other.any()}
 
     def __repr__(self) -> str:
-        return f"Model({self.recipe.name}, {len(self.features)} features, threshold {self.threshold:.4g})"
+        return f"Model({self.recipe.name}, threshold={self.threshold:.4g})"
 
     __str__ = __repr__

@@ -1,16 +1,15 @@
-"""Watch a model round by round: feed the fairness method, keep the best round, and say when to stop."""
+"""Watch a model round by round: feed the method, keep the best round, and say when to stop."""
 
 import math
 
 from fedfair import progress
 from fedfair.data.rows import PartName
+from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import CountScores, Snapshot
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.scorer import Scorer
 
-_ENOUGH_FLAGS = 400
-"""With fewer expected in a group's validation rows, the training rows help to steer."""
 _MIN_POSITIVES = 3
 _TOL = 0.5
 
@@ -23,19 +22,23 @@ class Monitor:
 
     def __init__(self, job: Job, method: Method, patience: int) -> None:
         self.job, self._method, self._patience = job, method, patience
-        self._best = self._last_gain = math.inf
-        self._stale = 0
-        self._kept: tuple[Scorer, Snapshot, int] | None = None
+        self.forget()
         validation = job.counts[1]
         rarer = int(validation.sum(axis=0).min())
         self._tolerance = _TOL / max(rarer, 1)
         self._judge_on_both = rarer < _MIN_POSITIVES
+        # Training rows look fairer than they are, so they steer only where nothing else can.
         steers = type(method).steer is not Method.steer
-        expected = validation[:, 0] * job.options.fpr
-        noisy = steers and (expected[expected >= 1] < _ENOUGH_FLAGS).any() | (expected < 1).all()
+        noisy = steers and large_enough(validation[:, 0], job.options.fpr).sum() < 2
         real_and_apart = not job.dataset.resampler and job.dataset.layout.split.validation_share
         both = (noisy or self._judge_on_both) and real_and_apart
         self._parts: tuple[PartName, ...] = ("validation", "train") if both else ("validation",)
+
+    def forget(self) -> None:
+        """Take the rounds so far out of the running for the best."""
+        self._best = self._last_gain = math.inf
+        self._stale = 0
+        self._kept: tuple[Scorer, Snapshot, int] | None = None
 
     @property
     def done(self) -> bool:

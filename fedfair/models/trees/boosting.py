@@ -18,20 +18,28 @@ from fedfair.models.trees.splitting import choose_features, grow
 
 _DEPTH = 4
 _BATCH = 8
-_RATE = 1.0 / _BATCH
+_EARLY, _LATE = (0.16, 0.09), (0.6, 0.17)
+"""A tree's share of the features and its rate, in the first and the last round.
+
+Narrow trees with small steps generalise best, and small data stops among them. Data that is still
+improving later gets wider trees, which find interactions, and larger steps.
+"""
 _L2 = 20.0
 _MIN_COVER = 2.5
 """At least 10 rows of weight 1, so that no leaf describes a handful of people."""
-_FEATURE_SHARE = 0.4
+_MIN_FEATURES = 4
+_LAG = 3
 _MAX_ROUNDS = 58
-_PATIENCE = 8
+"""With set-up, evaluation and the exchange of keys, a run then takes at most 75."""
+_PATIENCE, _STEERED_PATIENCE = 8, 12
 _MAX_STEP = 2.0
 
 
 def train(job: Job, method: Method) -> Exchange[Scorer]:
-    gradients, monitor = Gradients(job), Monitor(job, method, _PATIENCE)
+    gradients = Gradients(job)
+    monitor = Monitor(job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE)
+    job.lag = _LAG
     bin_counts = job.dataset.encoding.bin_counts
-    per_level = math.ceil(_FEATURE_SHARE * len(bin_counts))
     rng = np.random.default_rng(job.options.seed)
     trees = Trees.none_yet(_DEPTH, gradients.log_odds)
     # The new trees of a round share their root, so it is summed once, over all features.
@@ -39,9 +47,8 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
     root.chosen = np.ones(len(bin_counts), bool)
     growing: list[OpenTree] = []
 
-    for _ in range(_MAX_ROUNDS - 1):
-        for tree in growing:
-            tree.chosen = choose_features(rng, bin_counts, per_level)
+    for lateness in np.linspace(0, 1, _MAX_ROUNDS - 1):
+        share, rate = np.add(_EARLY, lateness * np.subtract(_LATE, _EARLY))
         asking = gradients.histograms(trees, [*growing, root], method.weighting())
         if len(trees.splits):
             sums, _ = yield from together(asking, monitor.watch(trees))
@@ -51,9 +58,10 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
             return monitor.best()
 
         root_sums = sums.pop()
+        features = max(_MIN_FEATURES, math.ceil(share * len(bin_counts)))
         for _ in range(_BATCH):
             growing.append(tree := OpenTree.seedling(_DEPTH))
-            tree.chosen = choose_features(rng, bin_counts, per_level)
+            tree.chosen = choose_features(rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
         children = [
             grow(tree, tree_sums, bin_counts, _L2, _MIN_COVER)
@@ -63,6 +71,6 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
             gradient, hessian = np.stack(children[:_BATCH], axis=1)
             steps = np.clip(-gradient / (hessian + _L2), -_MAX_STEP, _MAX_STEP)
             splits = np.array([tree.splits for tree in growing[:_BATCH]])
-            trees, growing = trees.plus(splits, _RATE * steps, hessian), growing[_BATCH:]
+            trees, growing = trees.plus(splits, rate * steps, hessian), growing[_BATCH:]
     yield from monitor.watch(trees)
     return monitor.best()

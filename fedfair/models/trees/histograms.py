@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -60,7 +60,8 @@ class SumGradients(Question):
         return ((self.chosen != 0) @ self.dataset.encoding.bin_counts) << self.depths
 
     @cached_property
-    def _plan(self) -> tuple[np.ndarray, ...]:
+    def _plan(self) -> Any:
+        """Writable copies, as Numba would compile a second kernel for read-only ones."""
         arrays = self.splits, self.depths, self.bags, self.chosen, self.dataset.encoding.bin_counts
         return tuple(array.copy() for array in arrays)
 

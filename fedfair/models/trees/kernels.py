@@ -79,7 +79,7 @@ def sample_gradients(
     floor: float,
     scale: float,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """The sampled rows, their gradient and hessian packed in one integer, and the sum of |gradient|.
+    """The sampled rows, their gradient and hessian packed in one integer, and the sum of sizes.
 
     A row whose gradient is under `floor` is kept with a chance in proportion, and scaled up to it.
     `weights` may be empty.
@@ -105,7 +105,7 @@ def sample_gradients(
         whole = np.int64(min(exact, 2.0**31) + 0.5)
         hessian = np.int64(whole * (1 - error) + 0.5)
         packed[index] = ((-whole if labels[row] else whole) << 32) + hessian
-        mass += whole
+        mass += int(whole)
     return rows[:kept], packed, mass
 
 

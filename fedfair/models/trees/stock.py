@@ -25,6 +25,7 @@ SETTINGS = {
     "max_bin": MAX_BIN,
 }
 _TREES_A_ROUND = 6
+_LAG = 2
 
 
 class _Growing(Scorer):
@@ -68,10 +69,10 @@ def train(site: Site, job: Job, method: Method) -> Exchange[Scorer]:
     rows = xgboost.QuantileDMatrix(part.matrix, part.labels, max_bin=MAX_BIN)
     booster = xgboost.Booster(SETTINGS | {"base_score": rate, "seed": job.options.seed}, [rows])
     monitor = Monitor(job, method, patience=TREES)
-    steered = type(method).weighting is not Method.weighting
+    job.lag = _LAG
     for tree in range(1, TREES + 1):
         booster.update(rows, tree - 1)
-        if tree == TREES or (steered and tree % _TREES_A_ROUND == 0):
+        if tree == TREES or (method.reweights and tree % _TREES_A_ROUND == 0):
             log_odds = float(np.log(rate / (1 - rate)))
             yield from monitor.watch(_Growing(booster=booster, trees=tree, log_odds=log_odds))
             weighting = method.weighting()

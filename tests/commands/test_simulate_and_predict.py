@@ -1,0 +1,132 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedfair
+from fedfair.commands import main
+from tests.samples import applicants, federated
+
+ROWS = applicants(6000).rename(columns={"amount": "a<b[0]"})
+ROWS["channel"] = ROWS.channel.replace("app", "=1+1")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    ROWS.to_csv(folder / "rows.csv", index=False)
+    assert main(simulate(folder / "rows.csv", out=folder / "out")) == 0
+    return folder
+
+
+def simulate(*given, out):
+    options = ["--label", "fraud", "--group", "sex", "--no-report"]
+    return ["simulate", *options, *map(str, given), "--out", str(out)]
+
+
+def predict(folder, rows, scratch):
+    rows.to_csv(scratch / "new.csv", index=False)
+    paths = [folder / "out" / "model", scratch / "new.csv", "--out", scratch / "scores.csv"]
+    status = main(["predict", *map(str, paths), "--overwrite"])
+    return status or pd.read_csv(scratch / "scores.csv")
+
+
+def test_results_hold_every_arm_on_the_same_test_rows(folder):
+    results = json.loads((folder / "out" / "results.json").read_text())
+    runs = {(run["arm"], run["fairness"], run["site"]): run for run in results["runs"]}
+    assert results["format"] == 1
+    assert len(runs) == 12
+    assert len({run["test"]["rows"] for run in runs.values()}) == 1
+    assert (
+        runs["federated", "reweight", None]["test"] == runs["centralized", "reweight", None]["test"]
+    )
+    assert runs["federated", "reweight", None]["path"] == "runs/federated-xgboost-reweight"
+    for run in runs.values():
+        assert fedfair.load(folder / "out" / run["path"]).recipe.fairness == run["fairness"]
+    assert not (folder / "out" / "report.html").exists()
+
+
+def test_a_file_and_a_frame_give_the_same_model(folder, tmp_path):
+    written = predict(folder, ROWS, tmp_path)
+    expected = federated(ROWS, fairness="none,reweight").model.score(ROWS)
+    assert list(written.columns) == ["score", "flag"]
+    assert np.array_equal(written.score.astype(np.float32), expected.score)
+    assert np.array_equal(written.flag, expected.flag)
+
+
+def test_a_row_scores_the_same_alone_and_with_columns_moved(folder, tmp_path):
+    together = predict(folder, ROWS[:50], tmp_path)
+    moved = ROWS[7:8].drop(columns=["fraud", "sex"]).iloc[:, ::-1].assign(extra="x")
+    assert predict(folder, moved, tmp_path).iloc[0].equals(together.iloc[7])
+
+
+def test_unseen_categories_are_scored_and_counted(folder, tmp_path, capsys):
+    assert len(predict(folder, ROWS[:5].assign(channel="drone"), tmp_path)) == 5
+    assert "channel: 5 rows" in capsys.readouterr().out
+
+
+def test_a_missing_input_is_named_and_nothing_is_written(folder, tmp_path, capsys):
+    assert predict(folder, ROWS.drop(columns="tenure"), tmp_path) == 1
+    assert "'tenure'" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["new.csv"]
+
+
+def test_an_earlier_result_is_not_replaced_unasked(folder, capsys):
+    before = (folder / "out" / "results.json").read_bytes()
+    assert main(simulate(folder / "rows.csv", out=folder / "out")) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert (folder / "out" / "results.json").read_bytes() == before
+
+
+def test_an_unreadable_file_gets_a_message_and_no_output(tmp_path, capsys):
+    assert main(simulate(tmp_path / "absent.csv", out=tmp_path / "out")) == 1
+    assert "absent.csv" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_of_one_name_are_a_site_each_and_weak_sites_take_part(tmp_path, capsys):
+    parts = [
+        ROWS[:3000],
+        ROWS[3000:5000].query("fraud == 0"),
+        ROWS[5000:5020],
+        ROWS[5020:].query("sex == 'F'"),
+    ]
+    files = [tmp_path / str(index) / "rows.csv" for index in range(4)]
+    for part, file in zip(parts, files, strict=True):
+        file.parent.mkdir()
+        part.to_csv(file, index=False)
+    assert main(simulate(*files, "--arms", "federated,local", out=tmp_path / "out")) == 0
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert sum(part["rows"] for part in results["data"]["parts"].values()) == sum(map(len, parts))
+    skipped = [bool(run["skipped"]) for run in results["runs"] if run["arm"] == "local"]
+    assert skipped == [False, False, True, True, True, True, False, True]
+    assert "not enough data" in capsys.readouterr().out
+
+
+def test_seeds_give_a_mean_and_a_spread(folder, tmp_path, capsys):
+    given = folder / "rows.csv", "--seeds", "3", "--arms", "federated", "--fairness", "none"
+    assert main(simulate(*given, out=tmp_path / "out")) == 0
+    runs = json.loads((tmp_path / "out" / "results.json").read_text())["runs"]
+    aucs = [run["test"]["auc"] for run in runs]
+    assert len({run["path"] for run in runs}) == len(set(aucs)) == 3
+    assert f"{np.mean(aucs):.3f} ± {np.std(aucs, ddof=1):.3f}" in capsys.readouterr().out
+
+
+def test_a_method_that_needs_a_group_is_skipped_by_name_without_one():
+    study = federated(ROWS, group=[], fairness="none,reweight")
+    assert list(study.table().fairness) == ["none"]
+    assert any(note.startswith("Skipped reweight") for note in study.notes)
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys, contextlib, fedfair.commands as commands\n"
+        "with contextlib.suppress(SystemExit): commands.main(['--help'])\n"
+        "print({'numpy', 'pandas', 'numba', 'flwr', 'torch', 'pydantic'} & set(sys.modules))"
+    )
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "example:" in output
+    assert output.endswith("set()\n")

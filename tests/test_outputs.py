@@ -1,0 +1,75 @@
+import errno
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fedfair import FedfairError
+from fedfair.outputs import new_file, new_folder
+
+
+def write(folder, text, fault=None):
+    with new_folder(folder, marker="results.json", overwrite=True) as draft:
+        (draft / "results.json").write_text(text)
+        if fault:
+            raise fault
+
+
+@pytest.mark.parametrize(
+    ("fault", "seen"),
+    [
+        (KeyboardInterrupt(), KeyboardInterrupt),
+        (OSError(errno.ENOSPC, "No space left on device"), FedfairError),
+    ],
+)
+def test_an_interrupted_write_leaves_the_earlier_result_and_no_litter(tmp_path, fault, seen):
+    write(tmp_path / "out", "earlier")
+    with pytest.raises(seen):
+        write(tmp_path / "out", "later", fault)
+    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_an_interrupt_between_the_two_renames_puts_the_earlier_result_back(tmp_path, monkeypatch):
+    write(tmp_path / "out", "earlier")
+    rename = Path.rename
+
+    def interrupted(self, target):
+        if "partial" in str(self):
+            raise KeyboardInterrupt
+        return rename(self, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "out", "later")
+    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+
+
+def test_a_kill_leaves_nothing_that_looks_complete(tmp_path):
+    write(tmp_path / "out", "earlier")
+    script = (
+        "import os; from fedfair.outputs import new_folder\n"
+        "with new_folder('out', marker='results.json', overwrite=True) as draft:\n"
+        "    (draft / 'results.json').write_text('half'); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+    assert all("partial" in path.name for path in tmp_path.iterdir() if path.name != "out")
+
+
+def test_overwriting_keeps_the_users_own_files(tmp_path):
+    write(tmp_path / "out", "earlier")
+    (tmp_path / "out" / "notes.txt").write_text("mine")
+    write(tmp_path / "out", "later")
+    assert (tmp_path / "out" / "results.json").read_text() == "later"
+    assert (tmp_path / "out" / "notes.txt").read_text() == "mine"
+
+
+def test_what_is_not_ours_is_never_replaced(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(FedfairError, match="will not be replaced"):
+        write(tmp_path, "later")
+    with pytest.raises(FedfairError, match="already exists"), new_file(tmp_path / "thesis.txt"):
+        pass
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
