@@ -21,6 +21,7 @@ _PUBLIC = {
     "Study": "fedfair.study",
     "SumStrategy": "fedfair.federation.strategy",
     "audit": "fedfair.analysis",
+    "check": "fedfair.simulation",
     "client_app": "fedfair.federation.apps",
     "explain": "fedfair.analysis",
     "generate": "fedfair.data.generator",

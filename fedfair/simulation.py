@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fedfair import progress
+from fedfair.checkup import Checkup, check_sites
 from fedfair.data.agreement import agree_schema
 from fedfair.data.generator import generate
 from fedfair.data.schema import Schema
@@ -108,6 +109,14 @@ def sweep(
     targets = sweep_targets(target_ratio)
     given |= {"arms": "federated", "targets": targets, "target_ratio": targets[-1]}
     return simulate(data, **given)
+
+
+def check(data: Data, *, test: Source | None = None, **given: Any) -> Checkup:
+    """How `simulate` would read these rows, with each source as a site. Nothing is trained."""
+    data, test, options = unpack_sure(data, test, Options.of(**given))
+    tables = open_tables(data, options)
+    held_out = None if test is None else open_table(test, options)
+    return federate(check_sites(options), consortium(tables, held_out, options, len(tables)).sites)
 
 
 def _record(data: Data | None, test: Source | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from itertools import product
 from typing import Any
 
 from fedfair import progress
+from fedfair.checkup import Checkup
 from fedfair.data.agreement import Agreement, agree_schema
 from fedfair.data.preparation import Prepared, prepare
-from fedfair.data.rows import PARTS, rows_at
+from fedfair.data.rows import rows_at
 from fedfair.data.schema import Schema
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import assess
@@ -25,7 +26,6 @@ from fedfair.models.model import Model, Recipe
 from fedfair.options import Options
 from fedfair.study import Run, Study
 
-_FEW_POSITIVES = 100
 _MIN_LOCAL_ROWS, _MIN_LOCAL_OF_A_LABEL = 50, 3
 
 
@@ -145,38 +145,11 @@ def local_comparison(site: Site, schema: Schema, model: Model, options: Options)
 
 def begin_study(options: Options, agreement: Agreement, prepared: Prepared) -> Study:
     """A study with no run yet. What the user should know before training is said now."""
-    schema, left_out = agreement.schema, agreement.left_out | prepared.left_out
-    by_part = dict(zip(PARTS, prepared.counts.sum(axis=1).tolist(), strict=True))
-    by_group = dict(zip(schema.group_names, prepared.counts.sum(axis=0).tolist(), strict=True))
-    data = {
-        "sites": agreement.sites,
-        "label": schema.label,
-        "groups": [grouping.spec for grouping in schema.groupings],
-        "time": schema.split.time,
-        "inputs": {c.name: c.kind for c in schema.inputs if c.name not in left_out},
-        "left_out": left_out,
-        "missing": {name: share for name, share in prepared.missing.items() if share},
-        "leaks": prepared.leaks,
-        "parts": {part: _sizes(counts) for part, counts in by_part.items()},
-        "group_sizes": {name: _sizes(counts) for name, counts in by_group.items() if sum(counts)},
-    }
-    notes = list(agreement.notes)
-    if left_out:
-        notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
-    notes += [
-        f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is not "
-        "known at decision time, leave it out with --drop."
-        for name, auc in prepared.leaks.items()
-    ]
-    notes += recipes(options, schema)[1]
-    if (positives := by_part["test"][1]) < _FEW_POSITIVES:
-        notes.append(
-            f"Only {positives} of the {sum(counts[1] for counts in by_part.values()):,} positives "
-            "are test rows, too few to rank models by. Read the intervals, not the figures."
-        )
+    checkup = Checkup.of(agreement, prepared)
+    notes = checkup.notes + recipes(options, agreement.schema)[1]
     for note in notes:
         progress.note(note)
-    return Study(options, schema, data, notes, runs=[])
+    return Study(options, agreement.schema, checkup.data, notes, runs=[])
 
 
 def name_paths(study: Study) -> Study:
@@ -196,10 +169,6 @@ def steerable(prepared: Prepared, options: Options) -> bool:
     counts = prepared.counts[:2].sum(axis=0)
     totals = counts[:, 0] if options.constraint == "fpr" else counts.sum(axis=1)
     return bool(large_enough(totals, options.fpr).sum() >= 2)
-
-
-def _sizes(counts: list[int]) -> dict[str, int]:
-    return {"rows": sum(counts), "positives": counts[1]}
 
 
 def _target_notes(run: Run, options: Options) -> list[str]:

@@ -5,12 +5,11 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from fedfair import progress
+from fedfair.checkup import check_sites
 from fedfair.commands.arguments import options_from
-from fedfair.data.agreement import agree_schema
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import alone
 from fedfair.options import Options
-from fedfair.training import begin_study, set_up
 from fedfair_client.connection import Connection
 from fedfair_client.folder import SiteFolder
 from fedfair_client.rows import ResidentRows
@@ -35,8 +34,8 @@ def _check_data(folder: SiteFolder, options: Options) -> None:
     with progress.shown():
         site, _ = ResidentRows(folder).open(options, folder.policy())
         site.simulated = True  # The operator holds the rows, so a fault may quote a cell.
-        agreement = alone(agree_schema(options), site)
-        begin_study(options, agreement, alone(set_up(agreement.schema), site).prepared)
+        checkup = alone(check_sites(options), site)
+    print(checkup)
 
 
 def _check_hub(folder: SiteFolder) -> None:

@@ -11,7 +11,17 @@ from importlib import import_module
 from fedfair import __version__
 from fedfair.errors import FedfairError
 
-_COMMANDS = ["generate", "simulate", "predict", "audit", "select", "sweep", "explain", "report"]
+_COMMANDS = [
+    "generate",
+    "check",
+    "simulate",
+    "predict",
+    "audit",
+    "select",
+    "sweep",
+    "explain",
+    "report",
+]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
