@@ -22,8 +22,8 @@ columns = "all"
 # Columns that no question may use, and whose names are not disclosed.
 withhold = []
 
-# The families of questions that are answered: "all", or a list such as
-# ["data", "trees", "fairness", "evaluation"]. The audit log shows each question's family.
+# The families of questions that are answered: "all", or some of
+# ["data", "training", "trees", "nets", "fairness", "resampling", "evaluation"].
 questions = "all"
 
 # The smallest roster that this site joins. With two sites, each can work out the other's sums
@@ -79,7 +79,8 @@ def family(question: Question | Disclosure) -> str:
     package, *inner = type(question).__module__.split(".")
     if package != "fedfair":
         return package
-    return inner[1] if inner[0] == "models" and len(inner) > 2 else inner[0]
+    folders = [folder for folder in inner[:-1] if folder != "models"]
+    return folders[0] if folders else "training"
 
 
 def questions_in(item: Any) -> Iterator[Question | Disclosure]:

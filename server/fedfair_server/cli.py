@@ -6,6 +6,10 @@ from collections.abc import Callable, Sequence
 from fedfair import __version__
 from fedfair.commands import exit_status
 from fedfair.commands.arguments import add_options, add_output
+from fedfair.commands.audit import add_audit_options
+from fedfair.commands.explain import add_explain_options
+
+_MODEL = "a model's folder, or a study's"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,6 +67,16 @@ def parser() -> argparse.ArgumentParser:
     add_options(training)
     training.add_argument("--no-report", action="store_true", help="do not write report.html")
     add_output(training, "DIR", "the folder for results.json, the models and the report")
+    auditing = job(audit, "out/model --rows test --group sex --json audit.json")
+    auditing.add_argument("model", nargs="*", metavar="MODEL", help=_MODEL)
+    for option, holds in {"--score": "scores", "--flag": "decisions"}.items():
+        auditing.add_argument(
+            option, metavar="COL", action="append", help=f"a column of {holds} at the sites"
+        )
+    add_audit_options(auditing)
+    explaining = job(explain, "out --effect 'income>=0.5' --out explained")
+    explaining.add_argument("model", metavar="MODEL", help=_MODEL)
+    add_explain_options(explaining)
     return top
 
 
@@ -120,6 +134,20 @@ def train(args: argparse.Namespace) -> None:
     from fedfair_server import jobs
 
     jobs.train(args)
+
+
+def audit(args: argparse.Namespace) -> None:
+    """Show whom a model flags among the sites' rows, as `fedfair audit` does."""
+    from fedfair_server import jobs
+
+    jobs.audit(args)
+
+
+def explain(args: argparse.Namespace) -> None:
+    """Explain a model on the sites' rows, as `fedfair explain` does. Reasons stay at the sites."""
+    from fedfair_server import jobs
+
+    jobs.explain(args)
 
 
 def _seconds(text: str) -> float:

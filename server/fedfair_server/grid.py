@@ -124,6 +124,8 @@ class HubGrid(Grid):
         if silent and silent != self._silent:
             progress.note(f"Waiting up to {self.wait:g} s for {', '.join(silent)}.")
         self._silent = silent
+        if owing:
+            progress.step(f"waiting for {', '.join(owing)}")
         for key in [key for key in wanted if key in self._waiting]:
             ago = owing.get(self.names[self._waiting[key].metadata.dst_node_id], 0)
             away = time.monotonic() - self._began if ago is None else ago - HOLD_SECONDS

@@ -1,17 +1,27 @@
 """The commands that put questions to the sites."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fedfair import progress
+from fedfair.analysis import models_to_audit, models_to_explain
 from fedfair.commands.arguments import options_from
+from fedfair.commands.findings import check_outputs, given, present
+from fedfair.evaluation.audit.exchange import AuditOptions, federated_audit
+from fedfair.evaluation.explanation.exchange import ExplainOptions, federated_explanation
+from fedfair.evaluation.request import Request
+from fedfair.evaluation.result import Result
 from fedfair.federation.documents import FORMAT
 from fedfair.federation.handover import Deliver, Receipt
+from fedfair.federation.questions import Exchange
+from fedfair.federation.site import MIN_ROWS_TO_NAME
 from fedfair.federation.wire import Value
 from fedfair.formats import json_text
+from fedfair.models.model import Model
+from fedfair.options import Options
 from fedfair.outputs import new_folder, require_free
 from fedfair.report.terminal import print_study
 from fedfair.study import RESULTS
@@ -25,7 +35,7 @@ def train(args: Namespace) -> None:
     options, out = options_from(args), Path(args.out)
     require_free(out, overwrite=args.overwrite, marker=RESULTS)
     with _sites(args, "train", options) as sites:
-        study = sites.run(federated_study(options))
+        study = sites.run(federated_study(options, report=not args.no_report))
         progress.stage("handing the model to the sites")
         receipts = sites.collect(Deliver(model=study.model), Receipt)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
@@ -34,6 +44,31 @@ def train(args: Namespace) -> None:
     print_study(study)
     written = [out / name for name in (RESULTS, "model", "report.html", "consortium.json")]
     print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")
+
+
+def audit(args: Namespace) -> None:
+    request, models = AuditOptions.of(**given(args, AuditOptions)), models_to_audit(args.model)
+    _find(args, "audit", federated_audit, request, models)
+
+
+def explain(args: Namespace) -> None:
+    request = ExplainOptions.of(**given(args, ExplainOptions))
+    models = models_to_explain([*args.beside, args.model])
+    _find(args, "explain", federated_explanation, request, models)
+
+
+def _find(
+    args: Namespace,
+    job: str,
+    exchange_for: Callable[..., Exchange[Result]],
+    request: Request,
+    models: dict[str, Model],
+) -> None:
+    check_outputs(args)
+    label = request.label or next((model.layout.label for model in models.values()), None)
+    with _sites(args, job, Options.of(label=label)) as sites:
+        result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME))
+    present(result, args)
 
 
 @contextmanager

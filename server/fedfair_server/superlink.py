@@ -34,6 +34,7 @@ def _server(app: Any, **tls: Any) -> _Server:
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http="h11",  # It limits the size of the headers, which anyone may send.
         ws="none",
         log_config=None,
         access_log=False,

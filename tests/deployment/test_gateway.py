@@ -176,6 +176,14 @@ def test_an_oversized_message_is_refused_before_it_is_read(running):
     assert undeclared.status_code == 413
 
 
+def test_endless_headers_are_cut_off(running):
+    try:
+        status = post(running[0], "/v1/fleet/activate-node", headers={"x": "x" * 2**21}).status_code
+    except httpx.TransportError:  # The hub hung up while they were still being sent.
+        status = 400
+    assert status == 400
+
+
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
     [(200, bytes(2000), "larger than"), (200, b"\xff" * 9, "malformed"), (307, b"", "307")],

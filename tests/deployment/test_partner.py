@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fedfair
 from fedfair import FedfairError, Options
 from fedfair.data.agreement import CountLabels, agree_schema
+from fedfair.data.description import Describe
 from fedfair.federation.apps import replying_app
 from fedfair.federation.in_process import InProcessGrid
 from fedfair.federation.keys import SiteKeys
@@ -17,6 +19,7 @@ from fedfair.federation.masks import Introduce, Masked, Masker, Unmasked
 from fedfair.federation.questions import Question, Together, ask, together
 from fedfair.federation.roster import Roster
 from fedfair.federation.wire import decode, encode
+from fedfair.training import federated_study
 from fedfair_client import partner as partner_module
 from fedfair_client.folder import SiteFolder
 from fedfair_client.partner import Partner
@@ -235,6 +238,20 @@ def test_a_question_outside_the_policy_is_refused_even_among_others(consortium):
     assert "does not allow" in log_of(sites[2])[-1]["refused"]
 
 
+def test_the_documented_families_suffice_to_train_and_each_is_enforced(tmp_path):
+    rows = fedfair.generate(6000)
+    hub, sites = new_consortium(tmp_path, [rows[index::3] for index in range(3)])
+    allowed = 'questions = ["data", "training", "trees", "evaluation"]'
+    edit(sites[0].path / "policy.toml", 'questions = "all"', allowed)
+    edit(sites[1].path / "policy.toml", "withhold = []", 'withhold = ["income"]')
+    options = Options(fairness="none", drop="income")
+    study = run(hub, sites, federated_study(options, report=False), options=options)
+    assert "income" not in study.model.features
+    options = options.but(model="logistic")
+    with pytest.raises(FedfairError, match=r"^north: Its policy does not allow 'nets' questions"):
+        run(hub, sites, federated_study(options), options=options)
+
+
 def test_the_audit_log_shows_exactly_what_was_sent(consortium):
     hub, sites = consortium
     edit(sites[0].path / "policy.toml", "keep_messages = false", "keep_messages = true")
@@ -281,13 +298,21 @@ def test_a_file_replaced_during_a_run_counts_from_the_next_run(consortium, notes
     assert not hub.journal_path("train").exists()
 
 
-def test_one_check_lists_every_problem_by_site(tmp_path):
+def test_one_check_lists_every_problem_by_site(tmp_path, monkeypatch):
     good = pd.DataFrame({"amount": range(40), "age": range(40), "fraud": [0, 1] * 20})
     frames = [good, good.drop(columns="age").assign(fraud=["Jane", "Roe"] * 20)]
     hub, sites = new_consortium(tmp_path, [*frames, good.assign(amount="many")])
+    disclose = Describe.disclose
+
+    def with_north_outdated(self, site):
+        description = disclose(self, site)
+        return description.but(version="0.0.1") if site.name == "north" else description
+
+    monkeypatch.setattr(Describe, "disclose", with_north_outdated)
     with pytest.raises(FedfairError) as refusal:
         run(hub, sites, agree_schema(Options(label="fraud")))
     faults = str(refusal.value)
-    assert [line.split(":")[0] for line in faults.splitlines()] == ["south", "south", "west"]
+    named = [line.split(":")[0] for line in faults.splitlines()]
+    assert (named, "0.0.1" in faults) == (["north", "south", "south", "west"], True)
     assert all(part in faults for part in ["no column 'age'", "'fraud'", "'amount' holds text"])
     assert "Jane" not in faults

@@ -14,6 +14,7 @@ from fedfair.data.agreement import agree_schema
 from fedfair.federation import strategy
 from fedfair.federation.wire import decode
 from fedfair.training import federated_study
+from fedfair_server.cli import main as server
 from fedfair_server.consortium import meeting
 from simulations.processes import Programs, wait_until
 from tests.deployment.folders import edit, is_uniform, model_files, new_consortium, new_site
@@ -47,7 +48,7 @@ class Deployment:
 
     def simulated(self, name, **options):
         files = [site.files[0] for site in self.sites]
-        study = fedfair.simulate(files, arms="federated", **options)
+        study = fedfair.simulate(files, arms="federated", report=False, **options)
         study.save(self.root / f"simulated-{name}", report=False)
         return self.root / f"simulated-{name}"
 
@@ -120,6 +121,15 @@ def test_a_deployed_net_equals_the_simulated_net(deployment):
     assert model_files(deployment.root / "net") == model_files(simulated)
 
 
+@pytest.mark.parametrize("command", ["audit", "explain"])
+def test_deployed_findings_equal_those_from_the_files(deployment, command):
+    model, found = deployment.trees / "model", deployment.root / f"{command}.json"
+    assert server([command, str(deployment.hub.folder), str(model), "--json", str(found)]) == 0
+    files = [site.files[0] for site in deployment.sites]
+    expected = getattr(fedfair, command)(data=files, model=str(model))
+    assert json.loads(found.read_text()) == expected
+
+
 def test_a_site_that_is_killed_rejoins_the_same_run(deployment):
     train = deployment.in_mid_run("rejoined", "--fairness", "none")
     deployment.kill_site(1)
@@ -187,7 +197,7 @@ def test_the_coordinator_receives_noise_and_nothing_of_a_marked_row(deployment, 
     received, options = [], fedfair.Options(fairness="none")
     monkeypatch.setattr(strategy, "decode", lambda data: received.append(data) or decode(data))
     with meeting(deployment.hub, "train", options) as sites:
-        sites.run(federated_study(options)).save(deployment.root / "marked")
+        sites.run(federated_study(options, report=True)).save(deployment.root / "marked")
         totals = deployment.journal.read_bytes()
         stored = [deployment.hub.folder, deployment.root / "marked"]
         files = [file for folder in stored for file in folder.rglob("*") if file.is_file()]
