@@ -20,7 +20,7 @@ from fedfair.formats import stored_document
 from fedfair.models.folder import MANIFEST, load
 from fedfair.models.model import Model
 from fedfair.options import Options
-from fedfair.runs import Pick, compared_runs, main_runs, run_name
+from fedfair.runs import Pick, compared_runs, main_runs, recommended_run, run_name
 from fedfair.study import FORMAT, RESULTS, Study
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ def explain(model: Models, data: Data, **given: Any) -> Explanation:
 
 
 def models_to_audit(given: Models | None) -> dict[str, Model]:
-    return _named(given, lambda results: compared_runs(results)[-1:])
+    return _named(given, lambda results: [run] if (run := recommended_run(results)) else [])
 
 
 def models_to_select(given: Models | None) -> dict[str, Model]:

@@ -29,10 +29,21 @@ def main_runs(results: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def compared_runs(results: dict[str, Any]) -> list[dict[str, Any]]:
-    """The most accurate unmitigated run on validation rows, and then the recommended one."""
+    """The most accurate unmitigated run on validation rows, and then the fair one.
+
+    That is the recommended run, or the fairest where the recommended one is the most accurate.
+    """
     if not (best := recommended_run(results)):
         return []
     runs = main_runs(results)
     plain = [run for run in runs if run["fairness"] == "none"] or runs
     accurate = max(plain, key=lambda run: run["validation"]["tpr_at_fpr"] or 0)
-    return [best] if accurate is best else [accurate, best]
+    fair = fairest_run(runs, results) if accurate is best else best
+    return [accurate, fair] if fair and fair is not accurate else [accurate]
+
+
+def fairest_run(runs: list[dict[str, Any]], results: dict[str, Any]) -> dict[str, Any] | None:
+    """Among those with a fairness method, on the validation rows."""
+    key = f"{results['options']['constraint']}_ratio"
+    mitigated = [run for run in runs if run["fairness"] != "none"]
+    return max(mitigated, key=lambda run: run["validation"]["frozen"][key] or 0, default=None)

@@ -139,7 +139,7 @@ class Study:
 
     def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
         """Write results.json, report.html, every run's model, and the recommended one as model/."""
-        from fedfair.report.page import write_page
+        from fedfair.report.page import PAGE, write_page
 
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             for run in self.runs:
@@ -150,6 +150,8 @@ class Study:
             (draft / RESULTS).write_text(json_text(self.results()), encoding="utf-8")
             if report:
                 write_page(self.results(), draft)
+        if not report:
+            Path(folder, PAGE).unlink(missing_ok=True)  # It would describe an earlier run.
 
     def __repr__(self) -> str:
         return self.table().to_string(float_format="{:.3f}".format)

@@ -1,13 +1,15 @@
 """The outcome of an audit, a selection or an explanation: a JSON document that can be saved."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fedfair import __version__
+from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
-from fedfair.formats import json_text
-from fedfair.models.folder import write_into
+from fedfair.formats import json_text, stored_document
+from fedfair.models.folder import MANIFEST, write_into
 from fedfair.models.model import Model
 from fedfair.outputs import new_file, new_folder
 from fedfair.report.page import write_page
@@ -30,14 +32,29 @@ class Result(dict[str, Any]):
         with new_file(path, overwrite=overwrite) as draft:
             draft.write_text(json_text(self), encoding="utf-8")
 
-    def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write results.json, report.html, and any chosen model as model/."""
+        earlier = _earlier(Path(folder, RESULTS)) if overwrite else {}
+        if (kind := earlier.get("kind", "study" if earlier else self.kind)) != self.kind:
+            raise FedfairError(
+                f"{folder} holds the {kind} of another command. Choose another name."
+            )
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
             if self.model:
                 write_into(draft / "model", self.model)
-            if report:
-                write_page(self, draft)
+            write_page(self, draft)
+        if earlier.get("chosen") and not self.model and Path(folder, "model", MANIFEST).exists():
+            shutil.rmtree(Path(folder, "model"))  # Or `predict` would serve the earlier choice.
 
     def __repr__(self) -> str:
         return results_text(self)
+
+
+def _earlier(path: Path) -> dict[str, Any]:
+    """What is about to be replaced. A damaged result may be, so it reads as none."""
+    try:
+        with stored_document(path, "result", FORMAT) as document:
+            return document
+    except FedfairError:
+        return {}

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from fedfair.errors import NotEnoughData
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.exchange import AuditOptions, Candidate, Plan, measure, plan_audit
 from fedfair.evaluation.audit.sources import Votes
 from fedfair.evaluation.frontier import undominated
@@ -56,10 +56,17 @@ def federated_selection(
     models = dict(models or {})
     if models and "rows" not in options.model_fields_set:
         options = options.but(rows="validation")
+    if options.rows == "test":
+        raise FedfairError(
+            "A model that was chosen on the test rows cannot be judged on them. Use --rows "
+            "validation, or --rows all with fresh rows."
+        )
     plan = yield from plan_audit(options, models, floor)
     by_group = [name for name, model in models.items() if model.group_thresholds]
     for name in models.keys() - by_group:
-        models[name] = models[name].but(threshold=plan.candidates[name].threshold)
+        models[name] = models[name].but(
+            threshold=plan.candidates[name].threshold, fpr=options.fpr or models[name].fpr
+        )
     notes: list[str] = []
     voters = _voters(plan, models, by_group, notes) if options.ensembles else []
     votes = _votes(plan, voters)
@@ -75,6 +82,7 @@ def federated_selection(
     if options.drop_worse_half:
         _drop_worse_half([one for one in candidates if not one["dropped"]])
     _rank(candidates, options.rank)
+    _mark_frontier(candidates, limits["max_fpr"])
 
     chosen = None if candidates[0]["dropped"] else candidates[0]["name"]
     test = None
@@ -179,16 +187,18 @@ def _rank(candidates: list[dict[str, Any]], rank: str) -> None:
         return bool(one["dropped"]), round(merit, 12), len(one["members"]), one["fpr"] or 0
 
     candidates.sort(key=place)
-    # A higher TPR that was bought with a higher FPR beats nothing.
-    points = [(one["recall"], one["fpr_ratio"]) for one in candidates]
     for index, one in enumerate(candidates):
-        rivals = [
-            point
-            for point, other in zip(points, candidates, strict=True)
-            if (other["fpr"] or 0) <= 1.05 * (one["fpr"] or 0)
-        ]
         one["rank"] = None if one["dropped"] else index + 1
-        one["on_frontier"] = undominated(points[index], rivals)
+
+
+def _mark_frontier(candidates: list[dict[str, Any]], max_fpr: float | None) -> None:
+    """A higher TPR that was bought with too high an FPR beats nothing."""
+    allowed = [one for one in candidates if max_fpr is None or (one["fpr"] or 0) <= max_fpr]
+    points = [(one["recall"], one["fpr_ratio"]) for one in allowed]
+    for one in candidates:
+        one["on_frontier"] = one in allowed and undominated(
+            (one["recall"], one["fpr_ratio"]), points
+        )
 
 
 def _on_test_rows(plan: Plan, chosen: str) -> Exchange[dict[str, Any] | None]:

@@ -19,7 +19,7 @@ from fedfair.report.document import (
     ratio_text,
 )
 from fedfair.report.findings import verdict, who_is_affected
-from fedfair.report.record import TERMS, record
+from fedfair.report.record import AUDIT_TERMS, record
 
 RATE_NAMES = {
     "fpr": "FPR",
@@ -45,7 +45,7 @@ def audit_document(results: dict[str, Any]) -> Document:
         Section(f"Audit of {name}", list(model_blocks(one, data, charted)))
         for name, one in models.items()
     ]
-    sections += [record(results), TERMS]
+    sections += [record(results), AUDIT_TERMS]
     return Document("Fairness audit", about_rows(results), findings, sections, row_notes(results))
 
 
@@ -100,7 +100,7 @@ def model_blocks(figures: dict[str, Any], data: dict[str, Any], charted: bool) -
         if charted:
             yield [
                 charts.group_rates(
-                    f"{title}, by {spec}",
+                    title,
                     list(groups),
                     {rate: [Estimate(g[rate], g[f"{rate}_interval"]) for g in groups.values()]},
                 )

@@ -116,10 +116,10 @@ def frontier(points: Sequence[Point], tpr_name: str, ratio_name: str, bar: float
 
 
 def group_rates(
-    title: str, groups: Sequence[str], series: Mapping[str, Sequence[Estimate]]
+    title: str, names: Sequence[str], series: Mapping[str, Sequence[Estimate]]
 ) -> Chart:
     """A dot and an interval for each group, in each of the `series`."""
-    groups = [_short(name, 20) for name in groups[:MAX_GROUPS]]
+    groups = [_short(name, 20) for name in names[:MAX_GROUPS]]
 
     def draw(axes: Axes) -> None:
         handles = []
@@ -140,6 +140,7 @@ def group_rates(
         axes.figure.subplots_adjust(left=min(0.47, 0.06 + 0.021 * max(map(len, groups))))
         _legend(axes, handles, list(series))
 
+    title += f", first {MAX_GROUPS} groups" if len(names) > MAX_GROUPS else ""
     return Chart(title, draw, 0.65 + len(groups) * (0.2 + 0.13 * len(series)))
 
 

@@ -60,9 +60,11 @@ class Finding(NamedTuple):
     doubt: str = ""
     """How sure it is."""
     tone: Tone = ""
+    headline: str = ""
 
     def __str__(self) -> str:
-        return f"{self.heading}: {self.text} {self.doubt}".rstrip()
+        headline = self.headline and f"{self.headline}. "
+        return f"{self.heading}: {headline}{self.text} {self.doubt}".rstrip()
 
 
 @dataclass(frozen=True)

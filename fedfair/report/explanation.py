@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fedfair.report.document import Block, Cell, Document, Finding, Grid, Section, counted, listed
-from fedfair.report.record import TERMS, record
+from fedfair.report.record import EXPLANATION_TERMS, record
 
 _INPUTS_SHOWN, _PROXIES_SHOWN = 15, 10
 _PROXY_AUC = 0.55
@@ -35,7 +35,7 @@ def explanation_document(results: dict[str, Any]) -> Document:
         findings.append(Finding("Proxies", text))
     findings += [_effect(effect, data["label"]) for effect in results["effects"]]
     subtitle = f"Predicting {data['label']} · {counted(len(data['sites']), 'site')}"
-    sections = [*explanation_sections(results), record(results), TERMS]
+    sections = [*explanation_sections(results), record(results), EXPLANATION_TERMS]
     return Document("Explanation", subtitle, findings, sections)
 
 
@@ -67,8 +67,8 @@ def _importance(models: dict[str, Any]) -> Iterator[Block]:
     methods = " or ".join(dict.fromkeys(_METHODS[one["method"]] for one in models.values()))
     yield (
         f"Each input's share of the influence on the score ({methods}, in log-odds, on a sample of "
-        f"{counted(min(one['rows'] for one in models.values()), 'row')}). "
-        f"The top {len(rows)} of {len(peaks):,} are shown."
+        f"{counted(min(one['rows'] for one in models.values()), 'row')})."
+        + (f" The top {len(rows)} of {len(peaks):,} are shown." if len(rows) < len(peaks) else "")
     )
     yield Grid(["input", *models, *["change, points"] * (len(models) == 2)], rows)
 
@@ -92,7 +92,7 @@ def _proxies(figures: dict[str, Any]) -> Iterator[Block]:
         [
             proxy["input"],
             proxy["group"],
-            Cell(f"{proxy['auc']:.2f}", bar=max(2 * proxy["auc"] - 1, 0)),
+            Cell(f"{proxy['auc']:.2f}", bar=2 * proxy["auc"] - 1),
             *(Cell(_points(one["gap_carried"].get(proxy["input"], 0))) for one in gaps.values()),
         ]
         for proxy in figures["proxies"][:_PROXIES_SHOWN]

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from fedfair.report.document import Finding, Tone, counted, ratio_text
-from fedfair.report.summary import Figure, Line, Summary
+from fedfair.report.summary import Line, Summary
+from fedfair.runs import fairest_run
 
 
 def study_findings(summary: Summary) -> list[Finding]:
     if not (best := summary.best):
-        text = "no model, as only the sites' own were trained. Add the arm federated."
-        return [Finding("Recommended", text, tone="unsure")]
+        text = "Only the sites' own models were trained. Add the arm federated."
+        return [Finding("Recommended", text, tone="unsure", headline="none")]
     found = [_recommendation(summary, best), _fairness(summary, best)]
     if best.tpr.value is not None:
         found += [_gain(summary, best), _price(summary, best)]
@@ -36,30 +37,30 @@ def who_is_affected(groups: dict[str, Any]) -> str:
 
 def _recommendation(summary: Summary, best: Line) -> Finding:
     recommended, name = summary.results["recommended"], summary.ratio_name
-    bar, sentences = summary.fair_ratio, [f"{best.arm} {best.name}."]
-    if recommended["fair"] is None:
-        sentences.append(f"Its fairness is unknown, as the validation rows give no {name}.")
-    else:
-        measured = f"{name} {ratio_text(recommended['validation_ratio'], bar)}"
-        sentences.append(
-            f"It catches most among the models that are fair on the validation rows ({measured}, "
-            f"where {bar:g} counts as fair)."
-            if recommended["fair"]
-            else f"No model is fair on the validation rows, and this is the fairest ({measured}, "
-            f"where {bar:g} counts as fair)."
-        )
-    doubt = "The test rows are too few to say what it catches."
+    bar, fpr, headline = summary.fair_ratio, summary.options["fpr"], f"{best.arm} {best.name}"
+    sentences, doubt = [], "The test rows are too few to judge it."
     if best.tpr.value is not None and best.tpr.interval:
         sentences.append(
-            f"On the test rows it catches {best.tpr.value:.1%} of the positives while wrongly "
-            f"flagging at most {100 * summary.options['fpr']:g}% of the negatives."
+            f"On the test rows it catches {best.tpr.value:.1%} of the positives (its TPR) when it "
+            f"may wrongly flag {100 * fpr:g}% of the negatives (its FPR)."
         )
         positives = counted(summary.data["parts"]["test"]["positives"], "positive")
         low, high = best.tpr.interval
         doubt = f"With {positives} to test on, the 95% interval is {low:.1%} to {high:.1%}."
-    return Finding(
-        "Recommended", " ".join(sentences), doubt, "bad" if recommended["fair"] is False else ""
+        if (frozen := best.first["test"]["frozen"])["fpr_interval"][0] > fpr:
+            doubt += f" Its saved threshold gives an FPR of {frozen['fpr']:.1%} on those rows."
+    if recommended["fair"] is None:
+        sentences.append(f"Its fairness is unknown, as the validation rows give no {name}.")
+        return Finding("Recommended", " ".join(sentences), doubt, "unsure", headline)
+    standing = (
+        "It catches most among the models that are fair on the validation rows"
+        if recommended["fair"]
+        else "No model is fair on the validation rows, and this is the fairest"
     )
+    measured = ratio_text(recommended["validation_ratio"], bar)
+    sentences.append(f"{standing} ({name} {measured}, where {bar:g} counts as fair).")
+    tone: Tone = "" if recommended["fair"] else "bad"
+    return Finding("Recommended", " ".join(sentences), doubt, tone, headline)
 
 
 def _fairness(summary: Summary, best: Line) -> Finding | None:
@@ -83,23 +84,30 @@ def _gain(summary: Summary, best: Line) -> Finding | None:
     if best.arm != "federated":
         return None
     known = [line for line in summary.lines if line.tpr.value is not None]
-    sentences, doubt = [], ""
+    sentences, doubts = [], []
     # Without mitigation first: a site alone may catch more only because it is less fair.
     for line in dict.fromkeys([summary.baseline(best) or best, best]):
         alone = [one for one in known if one.first["arm"] == "local" and one.name == line.name]
         if not alone or line not in known:
             continue
-        gains = _span([100 * (_tpr(line) - _tpr(one)) for one in alone], "+.1f")
-        text = f"For {line.name}, federating changes TPR by {gains} points against a site alone"
-        ratios = [value for one in alone if (value := summary.ratio(one).value) is not None]
-        if line.first["fairness"] != "none" and ratios and (own := summary.ratio(line).value):
-            text += f", and the {summary.ratio_name} is {own:.2f} against {_span(ratios, '.2f')}"
-        sentences.append(f"{text}.")
-        clear = sum(line.tpr.apart_from(one.tpr) for one in alone)
-        doubt = doubt or (
-            f"The intervals are apart for {clear} of {counted(len(alone), 'site')} ({line.name})"
-            + ("." if clear == len(alone) else "; where they overlap, the change may be chance.")
+        method = line.first["fairness"]
+        setting = "Unmitigated" if method == "none" else f"With {method}"
+        gains = _span([100 * (_tpr(line) - _tpr(one)) for one in alone], "+z.1f")
+        text = (
+            f"{setting}, the sites catch {_tpr(line):.1%} together and "
+            f"{_span([_tpr(one) for one in alone], '.1%')} alone ({gains} points)"
         )
+        ratios = [value for one in alone if (value := summary.ratio(one).value) is not None]
+        if method != "none" and ratios and (own := summary.ratio(line).value):
+            text += f", with the {summary.ratio_name} at {own:.2f} against {_span(ratios, '.2f')}"
+        sentences.append(f"{text}.")
+        spans = [line.tpr.lead_over(one.tpr) for one in alone]
+        gain, loss = sum(low > 0 for low, _ in spans), sum(high < 0 for _, high in spans)
+        doubts.append(
+            f"{setting}, the gain is beyond chance for {gain or 'none'} of "
+            f"{counted(len(alone), 'site')}{f', and a loss for {loss}' if loss else ''}."
+        )
+    doubt = " ".join(doubts)
     for pooled in (one for one in known if one.arm == "centralized" and one.name == best.name):
         lead = round(100 * (_tpr(pooled) - _tpr(best)), 1)
         sentences.append(
@@ -117,8 +125,8 @@ def _price(summary: Summary, best: Line) -> Finding | None:
     plain, fair = summary.baseline(best), best
     if plain is best:
         others = [one for one in summary.main if one is not best and summary.baseline(one) is best]
-        others = [one for one in others if one.first["fairness"] != "none"]
-        fair = max(others, key=lambda line: summary.ratio(line).value or 0, default=best)
+        run = fairest_run([one.first for one in others], summary.results)
+        fair = next((one for one in others if one.first is run), best)
     if not plain or fair is plain or None in (plain.tpr.value, fair.tpr.value):
         return None
     cost, before, after = (
@@ -130,18 +138,14 @@ def _price(summary: Summary, best: Line) -> Finding | None:
         f"Against {plain.name}, {fair.first['fairness']} {'costs' if cost >= 0 else 'gains'} "
         f"{abs(cost):.1f} points of TPR ({_tpr(plain):.1%} to {_tpr(fair):.1%})"
     )
-    doubts = [_doubt("TPR", plain.tpr, fair.tpr)]
+    low, high = plain.tpr.lead_over(fair.tpr)
+    doubt = f"A cautious 95% interval for the cost is {100 * low:z.1f} to {100 * high:z.1f} points."
     if before.value is not None and after.value is not None:
         moves = [ratio_text(value, summary.fair_ratio) for value in (before.value, after.value)]
         text += f" and moves the {summary.ratio_name} from {moves[0]} to {moves[1]}"
-        doubts.append(_doubt(summary.ratio_name, before, after))
-    return Finding("Price of fairness", f"{text}.", " ".join(doubts))
-
-
-def _doubt(name: str, one: Figure, other: Figure) -> str:
-    if one.apart_from(other):
-        return f"The change in {name} is beyond chance."
-    return f"The change in {name} is not certain, as its two intervals overlap."
+        low, high = after.lead_over(before)
+        doubt += f" The ratio's change {'may be' if low <= 0 <= high else 'is beyond'} chance."
+    return Finding("Price of fairness", f"{text}.", doubt)
 
 
 def _span(values: list[float], style: str) -> str:

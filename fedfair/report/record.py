@@ -7,20 +7,40 @@ from fedfair.options import Options
 from fedfair.report.document import Block, Cell, Code, Grid, Section, listed
 
 _REPEATED = ("group", "drop", "keep")
-_MEANINGS = {
-    "positive, negative": "A row whose label is true, such as a fraud, and any other row.",
-    "TPR, recall": "The share of positives that are flagged.",
-    "FPR": "The share of negatives that are flagged: the false alarms.",
-    "FPR ratio": "The lowest group's FPR over the highest's, at one threshold. 1 is equal.",
-    "parity ratio": "The same for the share of all rows that are flagged.",
-    "0.8": "A rule of thumb for ratios. Meeting it is no finding of legal compliance.",
-    "AUC": "The chance that a positive scores above a negative. 0.5 is a guess.",
-    "95% interval": "The range that chance in the sample of rows allows. It leaves out drift.",
-    "validation, test rows": "Both are kept out of fitting. Choices are made on the first only.",
-    "federated": "Trained across the sites, which send sums and no rows.",
-    "centralized": "The same training with all rows in one place, for comparison.",
-}
-TERMS = Section("Terms", [Grid([], list(_MEANINGS.items()))], page_only=True)
+_RATES = [
+    ("positive, negative", "A row whose label is true, such as a fraud, and any other row."),
+    ("TPR, recall", "The share of positives that are flagged."),
+    ("FPR", "The share of negatives that are flagged: the false alarms."),
+    ("95% interval", "The range that chance in the sample of rows allows. It leaves out drift."),
+]
+_RATIOS = [
+    ("FPR ratio", "The lowest group's FPR over the highest's. 1 is equal treatment."),
+    ("0.8", "A rule of thumb for ratios. Meeting it is no finding of legal compliance."),
+    ("validation, test rows", "Both are kept out of fitting. Choices are made on the first only."),
+]
+_AUDITS = [
+    ("precision", "The share of flagged rows that are positive."),
+    ("F1", "The harmonic mean of precision and recall."),
+    ("selection rate", "The share of all rows that are flagged."),
+    ("range", "The highest group's rate less the lowest's. Summed ranges add up the groupings."),
+]
+_SCORES = [
+    ("AUC", "The chance that a positive scores above a negative. 0.5 is a guess."),
+    ("SHAP value", "What one input adds to one row's score."),
+    ("points", "Percentage points: 40% to 45% is 5 points."),
+]
+_STUDIES = [
+    ("parity ratio", "As the FPR ratio, for the share of all rows that are flagged."),
+    ("unmitigated", "Trained with no fairness method."),
+    ("reweight", "Training gives more weight to the false alarms of a group that has too many."),
+    ("federated", "Trained across the sites, which send sums and no rows."),
+    ("alone", "Trained on one site's rows, and tested on those of all sites."),
+    ("centralized", "The same training with all rows in one place, for comparison."),
+]
+STUDY_TERMS, AUDIT_TERMS, EXPLANATION_TERMS = (
+    Section("Terms", [Grid([], _RATES + more)], page_only=True)
+    for more in (_RATIOS + _SCORES + _STUDIES, _RATIOS + _AUDITS, _SCORES)
+)
 
 
 def study_record(results: dict[str, Any]) -> Section:

@@ -18,7 +18,7 @@ from fedfair.report.document import (
     figure,
     listed,
 )
-from fedfair.report.record import TERMS, record
+from fedfair.report.record import AUDIT_TERMS, record
 
 _LIMITS = {
     "min_f1": "F1 at least",
@@ -42,7 +42,7 @@ def selection_document(results: dict[str, Any]) -> Document:
         findings += audit_findings(f"{chosen}{where}", judged)
         blocks = list(model_blocks(judged, results["data"], charted=True))
         sections.append(Section(f"Audit of {chosen}{where}", blocks, page_only=True))
-    sections += [record(results), TERMS]
+    sections += [record(results), AUDIT_TERMS]
     return Document("Model selection", about_rows(results), findings, sections, row_notes(results))
 
 
@@ -51,14 +51,14 @@ def _choice(results: dict[str, Any]) -> Finding:
     rules = listed(f"{words} {limits[key]:.4g}" for key, words in _LIMITS.items() if limits[key])
     if not results["chosen"]:
         text = (
-            f"none. All {len(candidates)} were dropped{rules and f' ({rules})'}, each for the "
+            f"All {len(candidates)} were dropped{rules and f' ({rules})'}, each for the "
             "reason listed. Relax a cut-off, or bring other models."
         )
-        return Finding("Chosen", text, tone="bad")
+        return Finding("Chosen", text, tone="bad", headline="none")
     best, left = candidates[0], sum(not one["dropped"] for one in candidates)
     vote = f", a vote among {listed(best['members'])}" if best["members"] else ""
     text = (
-        f"{best['name']}{vote}. It has {_MERITS[limits['rank']]} among the {left} of "
+        f"It has {_MERITS[limits['rank']]} among the {left} of "
         f"{counted(len(candidates), 'candidate')} that pass{rules and f' ({rules})'}."
     )
     doubt = "These rows made the choice, so they flatter it. Audit it on fresh ones."
@@ -67,7 +67,7 @@ def _choice(results: dict[str, Any]) -> Finding:
             figure(test["overall"][r], test["overall"][f"{r}_interval"]) for r in ("tpr", "fpr")
         ]
         doubt = f"On the test rows, which had no say, its TPR is {rates[0]} and its FPR {rates[1]}."
-    return Finding("Chosen", text, doubt)
+    return Finding("Chosen", text, doubt, headline=best["name"] + vote)
 
 
 def _candidates(results: dict[str, Any]) -> Iterator[Block]:
@@ -90,7 +90,7 @@ def _candidates(results: dict[str, Any]) -> Iterator[Block]:
         )
         rows.append(
             [
-                f"{number}. {one['name']}",
+                f"({number}) {one['name']}",
                 *(
                     figure(one[rate])
                     for rate in ("recall", "fpr", "precision", "f1", "fpr_ratio", "summed_ranges")
@@ -114,11 +114,7 @@ def _candidates(results: dict[str, Any]) -> Iterator[Block]:
     yield from results["notes"]
     yield (
         '"k of n" flags a row where k of the n models do. A candidate is on the frontier unless '
-        "another beats it on TPR and FPR ratio, at about its FPR or less."
+        "its FPR is over the limit, or another beats it on both TPR and FPR ratio."
     )
     if any(point.on_frontier for point in points):
-        yield [
-            charts.frontier(
-                points, "TPR", "FPR ratio", results["limits"]["min_ratio"] or FAIR_RATIO
-            )
-        ]
+        yield [charts.frontier(points, "TPR", "FPR ratio", FAIR_RATIO)]

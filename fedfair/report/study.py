@@ -11,7 +11,7 @@ from fedfair.report.document import Block, Cell, Document, Grid, Section, counte
 from fedfair.report.explanation import explanation_sections
 from fedfair.report.findings import study_findings
 from fedfair.report.methods import method_sections
-from fedfair.report.record import TERMS, study_record
+from fedfair.report.record import STUDY_TERMS, study_record
 from fedfair.report.summary import Line, Summary
 from fedfair.runs import compared_runs, run_name
 
@@ -38,7 +38,7 @@ def study_document(results: dict[str, Any]) -> Document:
         Section("Frontier", list(_frontier(summary)), page_only=not swept),
         *(section._replace(page_only=True) for section in extras),
         study_record(results),
-        TERMS,
+        STUDY_TERMS,
     ]
     warnings = [note for note in results["notes"] if note.startswith(("Suspected leak", "Only "))]
     title = "Search for a less discriminatory model" if swept else "Model report"
@@ -128,7 +128,7 @@ def _frontier(summary: Summary) -> Iterator[Block]:
         )
         rows.append(
             [
-                f"{number}. {line.name}",
+                f"({number}) {line.name}",
                 figure(validation["tpr_at_fpr"]),
                 figure(validation["frozen"][summary.ratio_key], digits=2),
                 METHODS[line.first["fairness"]].needs_group,
@@ -167,7 +167,7 @@ def _groups(summary: Summary) -> Iterator[Block]:
     runs = compared_runs(summary.results)
     if not (runs and summary.data["groups"] and summary.data["parts"]["test"]["rows"]):
         return
-    yield "On the test rows, at one threshold for all groups unless the method is thresholds."
+    yield f"On the test rows, each model flagging {100 * summary.options['fpr']:g}% of negatives."
     for spec in summary.data["groups"]:
         by_run = {run_name(run): run["test"]["groupings"][spec]["groups"] for run in runs}
         names = list(next(iter(by_run.values())))
@@ -178,10 +178,6 @@ def _groups(summary: Summary) -> Iterator[Block]:
             }
             for rate in ("fpr", "tpr")
         }
-        yield [
-            charts.group_rates(f"{title}, by {spec}", names, rates[rate])
-            for rate, title in charts.RATE_TITLES.items()
-        ]
         rows: list[list[str | Cell]] = []
         for run, groups in by_run.items():
             rows += [[]] if rows else []
@@ -189,9 +185,10 @@ def _groups(summary: Summary) -> Iterator[Block]:
                 [
                     name,
                     run,
-                    *(Cell(f"{groups[name][count]:,}") for count in ("rows", "positives")),
                     *(figure(*rates[rate][run][index]) for rate in rates),
+                    *(Cell(f"{groups[name][count]:,}") for count in ("rows", "positives")),
                 ]
                 for index, name in enumerate(names)
             ]
-        yield Grid(["group", "model", "rows", "positives", "FPR", "TPR"], rows)
+        yield Grid(["group", "model", "FPR", "TPR", "rows", "positives"], rows, f"By {spec}")
+        yield [charts.group_rates(charts.RATE_TITLES[rate], names, rates[rate]) for rate in rates]

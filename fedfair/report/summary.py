@@ -1,5 +1,6 @@
 """A study's runs as lines of a comparison, from the content of results.json."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -28,9 +29,17 @@ class Figure:
             return Cell(f"{self.value:.{digits}f}", f"± {self.spread:.{digits}f}")
         return figure(self.value, self.interval, digits)
 
-    def apart_from(self, other: "Figure") -> bool:
-        mine, theirs = self.interval, other.interval
-        return bool(mine and theirs and (mine[0] > theirs[1] or theirs[0] > mine[1]))
+    def lead_over(self, other: "Figure") -> Interval:
+        """Newcombe's interval for the difference. It errs wide, as both share their test rows."""
+        mine, theirs = self.value or 0, other.value or 0
+        (my_low, my_high), (their_low, their_high) = (
+            self.interval or (0, 1),
+            other.interval or (0, 1),
+        )
+        return (
+            mine - theirs - math.hypot(mine - my_low, their_high - theirs),
+            mine - theirs + math.hypot(my_high - mine, theirs - their_low),
+        )
 
 
 @dataclass(frozen=True, eq=False)

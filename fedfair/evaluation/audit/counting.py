@@ -21,8 +21,8 @@ class Tally(NamedTuple):
     unscored: int
     unlabelled: int
 
-    def at(self, cut: int) -> "Tally":
-        return self._replace(flagged=[counts[cut : cut + 1] for counts in self.flagged])
+    def at(self, places: list[int]) -> "Tally":
+        return self._replace(flagged=[counts[places] for counts in self.flagged])
 
 
 class ScoreKeys(Keys):

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.counting import find_windows, tally
+from fedfair.evaluation.audit.counting import Tally, find_windows, tally
 from fedfair.evaluation.audit.figures import RATES, model_figures
 from fedfair.evaluation.audit.sources import (
     FlagColumn,
@@ -119,9 +119,7 @@ def plan_audit(options: AuditOptions, models: Mapping[str, Model], floor: int) -
 def measure(plan: Plan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
     """Each candidate's figures, and a description of the rows."""
     roles = plan.population.roles
-    tallies = yield from together(
-        *(tally(plan.population, one.source, one.cuts) for one in plan.candidates.values())
-    )
+    tallies = yield from _tallies(plan)
     audited = {}
     for (name, one), counts in zip(plan.candidates.items(), tallies, strict=True):
         if not counts.totals[0].any():
@@ -143,6 +141,22 @@ def measure(plan: Plan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
         "fpr": plan.fpr,
     }
     return audited, data
+
+
+def _tallies(plan: Plan) -> Exchange[list[Tally]]:
+    """Each source is sent once, however many votes are cut from it."""
+    candidates = plan.candidates.values()
+    sources = {one.source.digest: one.source for one in candidates}
+    cuts = {
+        key: sorted({cut for one in candidates if one.source.digest == key for cut in one.cuts})
+        for key in sources
+    }
+    found = yield from together(*(tally(plan.population, sources[k], cuts[k]) for k in sources))
+    by_source = dict(zip(sources, found, strict=True))
+    return [
+        by_source[one.source.digest].at([cuts[one.source.digest].index(cut) for cut in one.cuts])
+        for one in candidates
+    ]
 
 
 def _check(options: AuditOptions, models: Mapping[str, Model]) -> None:

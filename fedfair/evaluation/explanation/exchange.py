@@ -1,6 +1,7 @@
 """The explanation as an exchange, the same for one file and for a consortium."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,8 @@ def explain_study(study: Study) -> Exchange[Study]:
     models = study.models(compared_runs)
     if models and study.data["parts"]["test"]["rows"] >= 10 * MIN_ROWS_TO_NAME:
         progress.stage("explaining")
-        study.explanations |= yield from explain_models(models, "test", _REPORT_SAMPLE)
+        with suppress(NotEnoughData):  # The models stand without it.
+            study.explanations |= yield from explain_models(models, "test", _REPORT_SAMPLE)
     return study
 
 

@@ -45,11 +45,11 @@ def find_proxies(
         return []
     total = yield from ask(CountGroupsByBin(dataset=dataset, part=part, groups=tuple(groups)))
     found = []
+    places = range(len(groups)) if len(groups) > 2 else [1]  # Of two, the smaller is named.
     for counts in total["counts"]:
-        aucs = [_held_out_auc(counts[:, i], counts.sum(axis=1)) for i in range(len(groups))]
-        # Two groups tie, and then the smaller is named.
-        found.append(max(zip(np.round(aucs, 9).tolist(), range(len(groups)), strict=True)))
-    return [(auc, groups[place]) for auc, place in found]
+        rows = counts.sum(axis=1)
+        found.append(max((_held_out_auc(counts[:, i], rows), groups[i]) for i in places))
+    return found
 
 
 def _held_out_auc(members: np.ndarray, rows: np.ndarray) -> float:
@@ -60,4 +60,4 @@ def _held_out_auc(members: np.ndarray, rows: np.ndarray) -> float:
         order = np.argsort((members[ranked] + 10 * usual) / (rows[ranked] + 10), stable=True)
         auc = Curve(np.array([rows[judged] - members[judged], members[judged]])[:, order]).auc()
         aucs.append(0.5 if auc is None else auc)
-    return float(np.mean(aucs))
+    return max(0.5, float(np.mean(aucs)))
