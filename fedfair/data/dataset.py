@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -102,6 +102,8 @@ class Resampler(Value):
 
 
 class Dataset(Value):
+    recurs: ClassVar[bool] = True
+
     layout: Schema
     encoding: Encoding
     resampler: Resampler | None = None

@@ -8,6 +8,7 @@ repeat give lumpier ones, by the number of times that a typical value is repeate
 import re
 
 import numpy as np
+from numba import njit
 
 from fedfair.data.columns import Column
 from fedfair.data.hashing import label_hashes
@@ -21,8 +22,13 @@ _ROW_NUMBER = re.compile(r"unnamed: \d+|_*(id|index|idx|uuid|guid|row[ _]?(id|nu
 _KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|ID)")
 
 
+@njit(cache=True, nogil=True)
 def remainders(keys: np.ndarray) -> np.ndarray:
-    return np.bincount((keys % _PRIME).astype(np.intp, copy=False), minlength=_PRIME)
+    """Counts of uint64 keys by their remainder."""
+    counts = np.zeros(_PRIME, np.int64)
+    for key in keys:
+        counts[key % np.uint64(_PRIME)] += 1
+    return counts
 
 
 def repeats(counts: np.ndarray) -> float:
@@ -47,7 +53,7 @@ class CountRemainders(Question):
                 if (head % 1 > 0).any() or (np.rint(values) != values).any():
                     return np.append(np.zeros(_PRIME, np.int64), 1)
                 values = np.clip(values, -(2.0**62), 2.0**62)
-            return np.append(remainders(values.astype(np.int64, copy=False)), 0)
+            return np.append(remainders(values.astype(np.int64).view(np.uint64)), 0)
 
         counts = over_items(count, self.columns, site.table.rows)
         return {"counts": np.array(counts, np.int64).reshape(-1, _PRIME + 1)}

@@ -8,9 +8,9 @@ import hashlib
 import json
 import math
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -20,6 +20,7 @@ from fedfair.errors import FedfairError
 MAX_MESSAGE_BYTES = 256 << 20
 MAX_HEADER_BYTES = 64 << 20  # Parsed, JSON takes up to 30 times its size.
 _DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"}
+_AS_THEY_ARE = {str, int, float, bool, type(None)}
 _CLASSES: dict[str, type["Value"]] = {}
 
 
@@ -30,6 +31,9 @@ class Value(BaseModel):
         frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
     )
 
+    recurs: ClassVar[bool] = False
+    """Whether it is sent round after round, and so is worth encoding and decoding only once."""
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         _CLASSES[_class_name(cls)] = cls
@@ -39,17 +43,25 @@ class Value(BaseModel):
         """Equal for equal values, so it serves as a cache key."""
         return hashlib.sha256(encode(self)).hexdigest()
 
+    @cached_property
+    def _encoded(self) -> np.ndarray:
+        return np.frombuffer(encode(self, outermost=False), np.uint8)
+
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, it drops cached properties."""
         return type(self)(**(_fields(self) | changes))
 
 
-def encode(value: Any) -> bytes:
+def encode(value: Any, *, outermost: bool = True) -> bytes:
     """The bytes of a value, an array, or a container of them."""
     buffers: list[Any] = []
 
     def plain(item: Any) -> Any:
+        if type(item) in _AS_THEY_ARE:
+            return item
         if isinstance(item, Value):
+            if item.recurs and outermost:
+                return {"encoded": plain(item._encoded)}
             fields = {name: plain(field) for name, field in _fields(item).items()}
             return {"value": _class_name(type(item)), "fields": fields}
         if isinstance(item, np.ndarray):
@@ -67,7 +79,7 @@ def encode(value: Any) -> bytes:
     return b"".join([len(header).to_bytes(8, "little"), header, *buffers])
 
 
-def decode(data: bytes) -> Any:
+def decode(data: bytes, *, outermost: bool = True) -> Any:
     """The inverse of `encode`. Arrays are read-only views of `data`."""
     if len(data) > MAX_MESSAGE_BYTES:
         raise _refusal(f"has {len(data):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
@@ -83,6 +95,8 @@ def decode(data: bytes) -> Any:
             return item
         if "dict" in item:
             return {key: built(entry) for key, entry in item["dict"].items()}
+        if "encoded" in item and outermost:
+            return _decode_recurring(built(item["encoded"]).tobytes())
         if "array" in item:
             array = _array(data, offset, item["array"], item["shape"])
             offset += array.nbytes + -array.nbytes % 8
@@ -97,6 +111,11 @@ def decode(data: bytes) -> Any:
     if offset != len(data):
         raise _refusal("is malformed (its length does not match its content)")
     return value
+
+
+@lru_cache(maxsize=4)
+def _decode_recurring(data: bytes) -> Any:
+    return decode(data, outermost=False)
 
 
 def _array(data: bytes, offset: int, dtype: str, shape: list[int]) -> np.ndarray:

@@ -31,6 +31,7 @@ def check_splits(splits: np.ndarray) -> int:
 
 class Trees(Scorer):
     kind: ClassVar[str] = Booster.kind
+    recurs: ClassVar[bool] = True
 
     base: int
     splits: np.ndarray
