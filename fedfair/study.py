@@ -141,7 +141,8 @@ class Study:
         """Write results.json, report.html, every run's model, and the recommended one as model/."""
         from fedfair.report.page import PAGE, write_page
 
-        with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
+        ours = PAGE, "model", "runs"
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=ours) as draft:
             for run in self.runs:
                 if run.fitted and run.path:
                     write_into(draft / run.path, run.fitted)
@@ -150,8 +151,6 @@ class Study:
             (draft / RESULTS).write_text(json_text(self.results()), encoding="utf-8")
             if report:
                 write_page(self.results(), draft)
-        if not report:
-            Path(folder, PAGE).unlink(missing_ok=True)  # It would describe an earlier run.
 
     def __repr__(self) -> str:
         return self.table().to_string(float_format="{:.3f}".format)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fedfair import FedfairError
-from fedfair.outputs import new_file, new_folder
+from fedfair.outputs import new_file, new_folder, require_free
 
 
 def write(folder, text, fault=None):
@@ -73,3 +73,15 @@ def test_what_is_not_ours_is_never_replaced(tmp_path):
     with pytest.raises(FedfairError, match="already exists"), new_file(tmp_path / "thesis.txt"):
         pass
     assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+def test_an_empty_folder_is_filled_in_place(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(".", "here")
+    assert [path.read_text() for path in Path().iterdir()] == ["here"]
+
+
+def test_a_place_that_cannot_be_written_is_refused_at_once(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(FedfairError, match="cannot be written"):
+        require_free(tmp_path / "file" / "out", overwrite=False, marker="results.json")

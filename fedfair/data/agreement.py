@@ -20,6 +20,7 @@ from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 from fedfair.options import Options
 
+MAX_INPUTS = 4000
 _MIN_DISTINCT_ROWS = 200
 
 
@@ -145,6 +146,10 @@ def _assign_roles(survey: Survey, options: Options) -> _Roles:
         elif key != label:
             candidates[key] = column
     faults += survey.faults({label, *grouped, *timed, *candidates}, any_kind={label, *timed})
+    if len(candidates) > MAX_INPUTS:
+        faults.append(
+            f"There are {len(candidates):,} inputs, and the limit is {MAX_INPUTS:,}. Leave some out."
+        )
     if faults:
         raise FedfairError("\n".join(faults))
     left_out.pop(columns[label].name, None)

@@ -6,15 +6,17 @@ leading bits. Each later round splits the cells that the coordinator picks by th
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
 from fedfair.federation.wire import Value
+
+_MAX_CELLS = 1 << 22
 
 
 class Keys(Value):
@@ -41,6 +43,12 @@ class CountCells(Question):
     bits: int = Field(ge=1, le=16)
     free_bits: int = Field(ge=0, le=63)
 
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if sum(map(len, self.parents)) << self.bits > 4 * _MAX_CELLS:
+            raise ValueError("too many cells are asked for")
+        return self
+
     def answer(self, site: Site) -> Sums:
         slot = type(self.keys).__name__
         series = site.cached(slot, self.keys.digest, lambda: self.keys.sorted_keys(site))
@@ -66,10 +74,13 @@ def descend(
     free_bits = sum(steps)
     root = Cells(np.zeros(1, np.uint64), np.zeros(1, np.int64), np.array([free_bits]))
     cells, picked = [root] * series, [np.ones(1, bool)] * series
-    for bits in steps:
+    planned = list(steps)
+    while planned and any(pick.any() for pick in picked):
         parents = tuple(one.starts[pick] for one, pick in zip(cells, picked, strict=True))
-        if not any(map(len, parents)):
-            break
+        # Where a step would make the reply too large, it is spread over more rounds.
+        fitting = max(1, (_MAX_CELLS // sum(map(len, parents))).bit_length() - 1)
+        bits = min(planned[0], fitting)
+        planned[:1] = [planned[0] - bits] if planned[0] > bits else []
         free_bits -= bits
         total = yield from ask(
             CountCells(keys=keys, parents=parents, bits=bits, free_bits=free_bits)

@@ -12,11 +12,13 @@ import numpy as np
 
 from fedfair.data.cells import Cells, Keys, descend
 from fedfair.data.table import MAX_LABEL_LENGTH, Text
+from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
 
 MAX_LABELS = 1000
 """In one column. Beyond it, the most frequent are kept."""
+MAX_LABELS_IN_ALL = 50_000
 _TAG_STEPS = (12, 10, 9, 9)
 _MAX_REFINED = 4096
 _WIDTH = 2 * MAX_LABEL_LENGTH + 8  # Lower case can be longer than the original.
@@ -85,6 +87,11 @@ def find_words(
     named = [(cells.free_bits == 0) & (cells.counts >= floor) for cells in found]
     named = [mask & _most_frequent(0, cells) for mask, cells in zip(named, found, strict=True)]
     tags = tuple(cells.starts[mask] for mask, cells in zip(named, found, strict=True))
+    if (labels := sum(map(len, tags))) > MAX_LABELS_IN_ALL:
+        raise FedfairError(
+            f"The text columns hold {labels:,} frequent values in all, and the limit is "
+            f"{MAX_LABELS_IN_ALL:,}. Leave out those with the most values with --drop."
+        )
     total = yield from ask(Spell(words=words, tags=tags))
     result = []
     for index, (mask, cells) in enumerate(zip(named, found, strict=True)):

@@ -130,3 +130,9 @@ def test_help_imports_nothing_heavy():
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "example:" in output
     assert output.endswith("set()\n")
+
+
+def test_overwriting_leaves_no_model_of_the_earlier_run(tmp_path):
+    federated(ROWS, out=tmp_path / "out", report=False)
+    federated(ROWS, out=tmp_path / "out", report=False, overwrite=True, arms="local")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.json", "runs"}

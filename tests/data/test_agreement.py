@@ -167,3 +167,9 @@ def test_baf_conventions_are_recognised():
     assert np.array_equal(
         np.isnan(study.model.transform(rows)[:, column]), rows.prev_address_months_count == -1
     )
+
+
+def test_too_many_inputs_are_refused():
+    wide = pd.DataFrame(np.eye(4, 4001)).assign(fraud=[0, 1, 0, 1])
+    with pytest.raises(FedfairError, match="limit is 4,000"):
+        federated(wide, group=[], clients=1)

@@ -3,6 +3,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedfair.data import cells
 from fedfair.data.agreement import agree_schema
 from fedfair.data.cells import CountCells, float_keys, key_floats
 from fedfair.data.edges import bin_column, edges_of
@@ -102,3 +103,10 @@ def test_a_cell_of_few_rows_is_never_refined():
             if isinstance(part, CountCells) and type(part.keys).__name__ == "NumberKeys":
                 refined += key_floats(part.parents[1], np.float32).tolist()
     assert 1 < np.nanmax(refined) < 1e8
+
+
+def test_a_large_step_is_spread_over_rounds_with_the_same_result(monkeypatch):
+    sites = [open_site("site", applicants(2000))]
+    usual = encoding(sites).inputs
+    monkeypatch.setattr(cells, "_MAX_CELLS", 2048)
+    assert encoding(sites).inputs == usual
