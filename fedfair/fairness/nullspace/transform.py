@@ -21,6 +21,7 @@ from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 
 _STEPS = 4096
+_MIN_VARYING_ROWS = 20
 _CHUNK_ROWS = 4096
 
 
@@ -42,6 +43,9 @@ class Quantiles(Value):
         """From an input's padded edges, and its training rows in each bin."""
         edges = edges[edges < np.inf]
         middles = ((np.cumsum(counts) - counts / 2) / counts.sum())[: len(edges) + 2]
+        # Projected, a nearly constant input would spell out what was removed in all other rows.
+        if counts.sum() - counts.max() < _MIN_VARYING_ROWS:
+            middles[:] = 0.5
         return cls(edges=edges.tolist(), levels=(np.rint(middles * _STEPS) / _STEPS).tolist())
 
     @cached_property
