@@ -148,7 +148,7 @@ def _assign_roles(survey: Survey, options: Options) -> _Roles:
     faults += survey.faults({label, *grouped, *timed, *candidates}, any_kind={label, *timed})
     if len(candidates) > MAX_INPUTS:
         faults.append(
-            f"There are {len(candidates):,} inputs, and the limit is {MAX_INPUTS:,}. Leave some out."
+            f"There are {len(candidates):,} inputs; the limit is {MAX_INPUTS:,}. Leave some out."
         )
     if faults:
         raise FedfairError("\n".join(faults))
