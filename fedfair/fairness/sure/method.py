@@ -1,6 +1,7 @@
-"""`--fairness sure`: find boxes where errors concentrate, and give their rows twice the weight.
+"""`--fairness sure`: find boxes where errors concentrate, and weight their rows up.
 
 A search takes a round for each side of its boxes, beside training, so it adds no round of its own.
+The paper doubles a box's weight. Here a small box gains more, or a net would hardly notice it.
 """
 
 from typing import Any
@@ -10,40 +11,50 @@ from fedfair.fairness.sure.boxes import BoxWeights, CountErrors
 from fedfair.fairness.sure.rules import conditions, sentence
 from fedfair.fairness.sure.search import Found, Search
 from fedfair.federation.questions import Exchange, ask
+from fedfair.models import FAMILIES
 from fedfair.models.model import Model
 from fedfair.models.scorer import Scorer
 
-_EXTRA_WEIGHT = 1.0
-_HALF_LIFE = 2
-"""In searches."""
-_REMEMBERED = 5 * _HALF_LIFE
+_BOX_SHARE, _MAX_EXTRA = 0.5, 16.0
+"""A box gains as much weight as this share of all rows, but no more than this for each of its own."""
+_FADING = 0.5 ** (1 / 32)
+"""From one search to the next."""
+_NEGLIGIBLE = 0.005
+_ROWS_FOR_NETS = 30_000
+"""A net scores every counted row anew in each round, so a sample is counted."""
 _SAVED_RULES, _PRINTED_RULES = 10, 3
 
 
 class Sure(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
+        is_net = FAMILIES[job.recipe.model].kind == "nets"
+        self._share = min(1.0, _ROWS_FOR_NETS / int(job.counts[0].sum())) if is_net else 1.0
         self._search = Search()
         self._finished: list[tuple[int, Search]] = []
         """Each with the round in which it ended."""
+        self._weights = BoxWeights(boxes=(), extras=())
 
     def probe(self, scorer: Scorer) -> Exchange[None]:
         search, boxes = self._search, tuple(one.box for one in self._search.open)
-        total = yield from ask(CountErrors(dataset=self.job.dataset, scorer=scorer, boxes=boxes))
+        total = yield from ask(
+            CountErrors(dataset=self.job.dataset, scorer=scorer, boxes=boxes, share=self._share)
+        )
         search.advance(total["counts"])
         if not search.open:
             self._finished.append((len(self.job.history) + 1, search))
-            self._search = Search()
+            self._weights, self._search = self._averaged(search), Search()
 
     def weighting(self) -> Weighting | None:
-        recent = [search for _, search in self._finished[::-1][:_REMEMBERED]]
-        if not any(search.found for search in recent):
-            return None
-        fading = [0.5 ** (age / _HALF_LIFE) for age in range(len(recent))]
-        return BoxWeights(
-            searches=tuple(tuple(one.box for one in search.found) for search in recent),
-            shares=tuple(_EXTRA_WEIGHT * share / sum(fading) for share in fading),
-        )
+        return self._weights if self._weights.boxes else None
+
+    def _averaged(self, search: Search) -> BoxWeights:
+        earlier = zip(self._weights.boxes, self._weights.extras, strict=True)
+        extras = {box: _FADING * extra for box, extra in earlier if extra > _NEGLIGIBLE}
+        for one in search.found:
+            extra = min(_BOX_SHARE * search.rows / one.rows, _MAX_EXTRA)
+            extras[one.box] = extras.get(one.box, 0) + (1 - _FADING) * extra
+        return BoxWeights(boxes=tuple(extras), extras=tuple(extras.values()))
 
     def finish(self, model: Model) -> Exchange[Model]:
         self.job.details["rules"] = rules = self._rules()
@@ -70,9 +81,9 @@ class Sure(Method):
                 {
                     "rule": sentence(described),
                     "conditions": described,
-                    "rows": one.rows,
+                    "rows": round(one.rows / self._share),
                     "error_rate": one.errors / one.rows,
-                    "overall_error_rate": search.error_rate,
+                    "overall_error_rate": search.errors / search.rows,
                     "share_of_searches": len(times) / len(searches),
                 }
             )

@@ -42,9 +42,10 @@ def _clause(condition: dict[str, Any]) -> str:
     if "missing" in condition:
         return f"{column} is missing"
     if "among" in condition:
-        names = ["a rare value" if name is None else repr(name) for name in condition["among"]]
-        more = [f"one of {len(names) - _MAX_NAMED} more"] if names[_MAX_NAMED:] else []
-        return f"{column} is {' or '.join(names[:_MAX_NAMED] + more)}"
+        names = [repr(name) for name in condition["among"] if name is not None]
+        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED} more"] if names[_MAX_NAMED:] else []
+        names += ["rare values"] if None in condition["among"] else []
+        return f"{column} in ({', '.join(names)})"
     low, high = (_number(condition[end]) for end in ("at_least", "below"))
     if low and high:
         return f"{low} <= {column} < {high}"

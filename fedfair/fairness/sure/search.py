@@ -8,9 +8,9 @@ from fedfair.fairness.sure.boxes import Box, Side
 
 MIN_ROWS = 30
 MIN_Z = 2.0
-_CELLS = 10
+_CELLS = 6
 _BOXES = 4
-_CUTS = 3
+MAX_SIDES = 3
 
 
 class Found(NamedTuple):
@@ -19,13 +19,14 @@ class Found(NamedTuple):
     errors: int
 
     def narrowed(self, counts: np.ndarray) -> list[Self]:
-        """Boxes cut down along one feature, the surest first. `counts` is as in `CountErrors`."""
+        """Boxes with one more side, the surest first. `counts` is features by bins by wrong."""
+        used = {feature for feature, _, _ in self.box}
         options = [
             (-z, side, rows, errors)
-            for feature in range(len(counts))
+            for feature in sorted(set(range(len(counts))) - used)
             for z, side, rows, errors in _risky_spans(feature, counts[feature])
         ]
-        return [type(self)(_cut(self.box, side), *sizes) for _, side, *sizes in sorted(options)]
+        return [type(self)((*self.box, side), *sizes) for _, side, *sizes in sorted(options)]
 
 
 class Search:
@@ -34,19 +35,19 @@ class Search:
     def __init__(self) -> None:
         self.open = [Found((), 0, 0)]
         self.found: list[Found] = []
-        self.error_rate = 0.0
-        self._cuts = 0
+        self.rows = self.errors = 0
 
     def advance(self, counts: np.ndarray) -> None:
         parents, self.open = self.open, []
-        self._cuts += 1
         for parent, of_box in zip(parents, counts, strict=True):
             if not parent.box:
-                self.error_rate = float(of_box[0, :, 1].sum() / of_box[0].sum())
+                self.rows, self.errors = int(of_box[0].sum()), int(of_box[0, :, 1].sum())
             children = parent.narrowed(of_box)[: 1 if parent.box else _BOXES]
             if parent.box and not children:
                 self.found.append(parent)
-            (self.found if self._cuts == _CUTS else self.open).extend(children)
+            for child in children:
+                full = len(child.box) == min(MAX_SIDES, len(of_box))
+                (self.found if full else self.open).append(child)
 
 
 def z_scores(cells: np.ndarray, total: np.ndarray) -> np.ndarray:
@@ -54,14 +55,6 @@ def z_scores(cells: np.ndarray, total: np.ndarray) -> np.ndarray:
     share, (correct, errors) = cells.sum(axis=-1) / total.sum(), total
     variance = share * (1 - share) * (1 / errors + 1 / correct)
     return (cells[..., 1] / errors - cells[..., 0] / correct) / np.sqrt(variance.clip(1e-12))
-
-
-def _cut(box: Box, side: Side) -> Box:
-    spans = {feature: (first, last) for feature, first, last in box}
-    feature, first, last = side
-    low, high = spans.get(feature, (first, last))
-    spans[feature] = max(first, low), min(last, high)
-    return tuple((feature, *span) for feature, span in spans.items())
 
 
 def _risky_spans(feature: int, counts: np.ndarray) -> list[tuple[float, Side, int, int]]:
