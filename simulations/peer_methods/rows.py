@@ -1,0 +1,52 @@
+"""The very rows, sites and encoded inputs that fedfair trained on, for the peers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import fedfair
+from fedfair.data.dataset import Part
+from fedfair.data.sites import consortium, open_table, open_tables
+from simulations.studies import FPR, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    sites: list[Part]
+    """Each site's share of `train`."""
+    train: Part
+    validation: Part
+    test: Part
+    categorical: list[int]
+    seed: int
+    quick: bool
+
+    @classmethod
+    def of(cls, split: Split, study: fedfair.Study, sites: dict, quick: bool) -> "Rows":
+        options, dataset = study.options, study.model.dataset
+        tables, test = open_tables(split.train, options), open_table(split.test, options)
+        members = consortium(tables, test, options, sites["clients"], sites["partition"])
+        members.share_copy_numbers(study.schema)
+        return cls(
+            [dataset.part(site, "train") for site in members.sites],
+            *(dataset.part(members.pooled, name) for name in ("train", "validation", "test")),
+            [index for index, one in enumerate(dataset.encoding.features) if one.categories],
+            split.seed,
+            quick,
+        )
+
+    def budget(self, settings: list) -> list:
+        return settings[:1] if self.quick else settings
+
+    def best(self, models: Iterable, score: Callable):
+        """The model with the highest validation AUC. `score(model, matrix)` gives its scores."""
+        rows = self.validation
+        return max(models, key=lambda model: roc_auc_score(rows.labels, score(model, rows.matrix)))
+
+
+def threshold(scores: np.ndarray, labels: np.ndarray) -> float:
+    """At most 5% of the negatives score above it."""
+    negatives = np.sort(scores[labels == 0])
+    return float(negatives[-1 - int(FPR * len(negatives))])

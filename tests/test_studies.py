@@ -1,0 +1,133 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import false_positive_rate_ratio
+from matplotlib.image import imread
+from sklearn.metrics import recall_score
+
+import fedfair
+from fedfair.fairness import METHODS
+from simulations import fairness_methods, many_sites, peers, three_companies
+from simulations.peer_methods.frontier import rates, tpr_when_fair
+from simulations.peer_methods.rows import Rows
+from simulations.studies import parser_for, records, splits, summary
+
+
+@pytest.fixture(autouse=True)
+def generated_rows(monkeypatch):
+    monkeypatch.delenv("FEDFAIR_DATA", raising=False)
+
+
+def quick(study, out, *arguments):
+    name = study.__name__.removeprefix("simulations.")
+    study.main(["--quick", "--out", str(out), *arguments])
+    assert imread(out / f"{name}.png").std() > 0
+    table = pd.read_csv(out / f"{name}.csv")
+    assert table.tpr.between(0, 1).all() and table.fpr_ratio.between(0, 1).all()
+    return table
+
+
+def quick_splits(*arguments):
+    return list(splits(parser_for("", ["base"]).parse_args(["--quick", *arguments])))
+
+
+def test_three_companies_gain_by_federating(tmp_path, capsys):
+    table = quick(three_companies, tmp_path, "--seeds", "2").set_index(["model", "arm"])
+    assert table.runs.tolist() == [6, 2, 2] * 2
+    for model in "xgboost", "logistic":
+        auc = table.auc[model]
+        assert auc.federated > auc.alone
+        assert auc.federated == pytest.approx(auc.pooled, abs=0.02)
+    assert "federated" in capsys.readouterr().out
+
+
+def test_every_fairness_method_is_measured(tmp_path):
+    table = quick(fairness_methods, tmp_path, "--data", "II")
+    assert set(table.fairness) == set(METHODS)
+    ratio = table[table.model == "xgboost"].set_index("fairness").fpr_ratio
+    assert ratio.thresholds > ratio.none + 0.2
+
+
+def test_trees_do_not_depend_on_the_sites(tmp_path):
+    table = quick(many_sites, tmp_path)
+    assert len(table[["sites", "partition"]].drop_duplicates()) == 4
+    assert table.auc.nunique() == 1 and table.auc[0] > 0.7
+
+
+def test_peers_run_or_are_named_with_the_cause(tmp_path, monkeypatch):
+    for package in "lightgbm", "fairgbm", "nvflare":
+        monkeypatch.setitem(sys.modules, package, None)
+    table = quick(peers, tmp_path)
+    absent = pd.read_csv(tmp_path / "peers_not_run.csv").set_index("method").cause
+    assert set(absent.index) == {"LightGBM, pooled", "FairGBM", "FLARE histogram XGBoost"}
+    assert "fairgbm" in absent["FairGBM"]
+    assert set(table.method) >= {peer.title for peer in peers.PEERS.values()} - set(absent.index)
+    assert table.auc.min() > 0.6
+    assert table.fpr[table.auc.notna()].between(0.04, 0.05).all()
+    prices = pd.read_csv(tmp_path / "peers_price.csv")
+    assert prices.method.tolist() == ["fedfair reweight", "ExponentiatedGradient"]
+
+
+def test_peers_get_the_rows_that_fedfair_used():
+    (split,) = quick_splits()
+    study = fedfair.simulate(split.train, **split.options(), fairness="none", arms="federated")
+    rows = Rows.of(split, study, peers.SITES, quick=True)
+    for name, sizes in study.data["parts"].items():
+        labels = getattr(rows, name).labels
+        assert {"rows": len(labels), "positives": labels.sum()} == sizes
+    assert sum(map(len, rows.sites)) == len(rows.train)
+    np.testing.assert_array_equal(rows.test.matrix, study.model.transform(split.test))
+
+
+def test_counts_are_added_up_before_a_ratio_is_taken():
+    (split,) = quick_splits()
+    study = fedfair.simulate(split.train, **split.options(), fairness="none", arms="federated")
+    (run,) = records(split, study)
+    runs = []
+    for flagged in (40, 60), (60, 40):
+        groups = {n: {"false_positives": k, "negatives": 1000} for n, k in enumerate(flagged)}
+        runs.append(run | {"test": run["test"] | {"groupings": {"age": {"groups": groups}}}})
+    assert summary(runs, ["data"]).fpr_ratio[0] == 1
+
+
+def test_rates_match_scikit_learn_and_fairlearn():
+    labels, groups, noise = np.random.default_rng(0).integers(2, size=(3, 500))
+    flags = noise | (groups & labels) | (groups & np.roll(noise, 1))
+    (tpr,), _, (quotient,) = rates(flags[None], labels, groups)
+    assert tpr == pytest.approx(recall_score(labels, flags))
+    ratio = false_positive_rate_ratio(labels, flags, sensitive_features=groups)
+    assert quotient == pytest.approx(ratio)
+
+
+@pytest.mark.parametrize(
+    ("quotients", "expected"),
+    [
+        ([0.4, 0.7, 0.9], 0.45),
+        ([1 / 0.4, 1 / 0.7, 1 / 0.9], 0.45),
+        ([0.4, 0.6, 1.6], 0.48),
+        ([0.9, 0.7, 0.9], 0.6),
+        ([0.4, 0.6, 0.7], np.nan),
+    ],
+)
+def test_the_frontier_is_read_where_it_first_reaches_the_ratio(quotients, expected):
+    found = tpr_when_fair(np.array([0.6, 0.5, 0.4]), np.array(quotients))
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_real_file_takes_the_place_of_generated_rows(tmp_path, monkeypatch, capsys):
+    rows = fedfair.generate(500)
+    rows.to_csv(tmp_path / "Variant I.csv", index=False)
+    monkeypatch.setenv("FEDFAIR_DATA", str(tmp_path))
+    real, generated = quick_splits("--data", "I", "II", "credit")
+    assert (real.data, generated.data) == ("BAF I", "generated II")
+    assert (len(real.train), len(real.test)) == ((rows.month < 6).sum(), (rows.month >= 6).sum())
+    assert "Skipped credit" in capsys.readouterr().out
+
+
+def test_earlier_output_is_kept(tmp_path):
+    (tmp_path / "many_sites.csv").write_text("mine")
+    with pytest.raises(SystemExit, match="--overwrite"):
+        many_sites.main(["--quick", "--out", str(tmp_path)])
+    assert (tmp_path / "many_sites.csv").read_text() == "mine"
