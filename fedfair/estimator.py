@@ -11,7 +11,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_consistent_length,
     check_is_fitted,
-    column_or_1d,
     validate_data,
 )
 
@@ -80,9 +79,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
         """`sensitive_features` gives each row's group. Several columns are combined."""
-        rows = self._rows(X, reset=True)
-        y = validate_data(self, y=y, reset=False)
-        y = column_or_1d(y, warn=True)
+        y, rows = validate_data(self, y=y), self._rows(X, reset=True)
         check_consistent_length(rows, y, sensitive_features)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)

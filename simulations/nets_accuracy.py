@@ -89,15 +89,14 @@ def families(quick):
 
 
 def aggregations(quick):
-    print("Validation AUC (rounds) of mlp on 10 sites")
+    print("Validation AUC (rounds) of mlp on 10 sites with dirichlet:0.5")
     settings = [("fedadam", 1), ("fedadam", 8), ("fedavg", 16), ("fedprox", 16)]
-    for partition in "iid", "dirichlet:0.5":
-        for name, split in list(splits().items())[: 1 if quick else None]:
-            for aggregation, steps in settings:
-                options = {"aggregation": aggregation, "local_steps": steps, "model": "mlp"}
-                run = federated(*split, quick, clients=10, partition=partition, **options)
-                figures = f"{run.validation['auc']:.4f} ({run.rounds})"
-                print(f"  {partition:14} {name:7} {aggregation:8} {steps:2} {figures}", flush=True)
+    for name, split in list(splits().items())[: 1 if quick else None]:
+        for aggregation, steps in settings:
+            options = {"aggregation": aggregation, "local_steps": steps, "model": "mlp"}
+            run = federated(*split, quick, **SKEWED, **options)
+            figures = f"{run.validation['auc']:.4f} ({run.rounds})"
+            print(f"  {name:7} {aggregation:8} {steps:2} steps {figures}", flush=True)
 
 
 def adult(quick):

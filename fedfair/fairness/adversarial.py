@@ -21,12 +21,14 @@ from fedfair.models.nets.local import Pressure
 from fedfair.models.nets.network import Dense, Network
 
 _PRETRAINING_ROUNDS = 5
-_PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.001
+_PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.0005
 _POINTS = 129
-_GRID = np.linspace(-8, 8, _POINTS)
+_GRID = np.linspace(-4, 4, _POINTS)
 """Log-odds, counted from the threshold."""
+_FOCUS = 2.5
+"""It stretches the log-odds: evening out rows far from the threshold only costs accuracy."""
 _GAIN, _LIMIT = 0.15, 5
-_PENALTY, _PRETRAINING_PENALTY = 1.0, 10.0
+_PRETRAINING_PENALTY = 10.0
 
 
 class Confusion(Pressure):
@@ -53,7 +55,7 @@ class Adversary:
     def __init__(self, groups: int, seed: int, module: str | None = None) -> None:
         self.network, self._seed = _network(groups, module), seed
         self.weights, self._adam = self.network.initial(seed), Adam(self.network.size)
-        self._inputs = 1 / (1 + np.exp(-_GRID[:, None]))
+        self._inputs = 1 / (1 + np.exp(-_FOCUS * _GRID[:, None]))
 
     def log_chances(self) -> np.ndarray:
         """Groups by points of the grid."""
@@ -80,30 +82,41 @@ class Adversarial(NetMethod):
         self._seen = np.array([1, options.constraint == "parity"])
         """By label: whether the adversary sees such rows."""
         self._counted = large_enough(job.counts.sum(axis=0) @ self._seen, options.fpr)
-        self._adversary = Adversary(groups, options.seed, options.adversary)
-        self._rounds, self._threshold, self._memory = 0, 0.0, np.zeros((groups, _POINTS))
+        """The adversary guesses among these groups: the others are too small for a ratio."""
+        guessed = int(self._counted.sum())
+        self._adversary = (
+            Adversary(guessed, options.seed, options.adversary) if guessed > 1 else None
+        )
+        self._rounds, self._threshold, self._memory = 0, 0.0, np.zeros((guessed, _POINTS))
 
     @property
     def weight(self) -> float:
         """λ."""
-        if self._rounds < _PRETRAINING_ROUNDS or self._counted.sum() < 2:
+        if self._rounds < _PRETRAINING_ROUNDS:
             return 0.0
         if self.job.options.adversary_weight is not None:
             return self.job.options.adversary_weight
         return float(np.expm1(np.ptp(self.loop.multipliers)))
 
+    def pace(self) -> float:
+        """The larger λ, the slower both networks, or they would chase each other in circles."""
+        return (1 + self.weight) ** -0.5
+
     def pressure(self) -> Pressure | None:
-        if not self.weight:
+        if not (self._adversary and self.weight):
             return None
         counts = self.job.counts[0]
         rises = np.diff(self._adversary.log_chances()) / (_GRID[1] - _GRID[0])
         # From the classifier's row weights, in which the labels weigh the same, to the adversary's.
-        in_group = self._counted / (counts @ self._seen).clip(1) / self._counted.sum()
+        in_group = 1 / (counts[self._counted] @ self._seen).clip(1) / len(rises)
         reweighing = np.outer(in_group, self._seen * 2 * counts.sum(axis=0))
-        table = self.weight * reweighing[:, :, None] * rises[:, None]
-        return Confusion(table=table.astype(np.float32), threshold=self._threshold)
+        table = np.zeros((*counts.shape, _POINTS - 1), np.float32)
+        table[self._counted] = self.weight * reweighing[:, :, None] * rises[:, None]
+        return Confusion(table=table, threshold=self._threshold)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        if not self._adversary:
+            return {}
         self._rounds += 1
         cut = snapshot.curve.cut(self.job.options.fpr)
         self._threshold = threshold_log_odds(snapshot, self.job.options.fpr)
@@ -112,12 +125,10 @@ class Adversarial(NetMethod):
             self._memory = shares.copy()
             self._adversary.learn(shares, _PRETRAINING_STEPS, _RATE)
         elif self._rounds > _PRETRAINING_ROUNDS:
-            # The larger λ, the slower the adversary, or the two would chase each other in circles.
-            pace = 1 / (1 + self.weight)
-            self._memory += pace / 2 * (shares - self._memory)
-            self._adversary.learn(self._memory, _STEPS, _RATE * pace**0.5)
+            self._memory += self.pace() ** 2 / 4 * (shares - self._memory)
+            self._adversary.learn(self._memory, _STEPS, _RATE * self.pace())
         if self._rounds >= _PRETRAINING_ROUNDS:
-            self.loop.update(snapshot, self.job.lag)
+            self.loop.update(snapshot)
         log_chances = self._adversary.log_chances()
         guesses = log_chances.argmax(axis=0)
         negatives, positives = snapshot.curve.counts
@@ -130,15 +141,19 @@ class Adversarial(NetMethod):
         }
 
     def penalty(self, snapshot: Snapshot) -> float:
-        if self.job.options.adversary_weight == 0:
+        options = self.job.options
+        if options.adversary_weight == 0 or not self._adversary:
             return 0.0
         if self._rounds < _PRETRAINING_ROUNDS:  # A net that has learnt nothing may well look fair.
             return _PRETRAINING_PENALTY
-        return _PENALTY * self.loop.shortfall(snapshot)
+        # A shortfall read from few flags is mostly noise, and worth less accuracy.
+        hits, totals = snapshot.rates(options.fpr, options.constraint)
+        fewest = totals[self._counted].min() * hits.sum() / totals.sum()
+        return float(np.clip(0.15 * fewest**0.5, 0.3, 2)) * self.loop.shortfall(snapshot)
 
     def _shares(self, snapshot: Snapshot) -> np.ndarray:
         points = np.searchsorted((_GRID[1:] + _GRID[:-1]) / 2, snapshot.log_odds - self._threshold)
-        seen = (self._seen @ snapshot.counts) * self._counted[:, None]
+        seen = self._seen @ snapshot.counts[self._counted]
         counts = np.array([np.bincount(points, row, _POINTS) for row in seen])
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         return shares / max(shares.sum(), 1)

@@ -13,9 +13,9 @@ _ADAM_REACH = 0.05
 class Aggregation:
     """How sites step, and how their mean change moves the weights. `pace` falls from 1."""
 
-    def __init__(self, options: Options, adam_rate: float, weight_decay: np.ndarray) -> None:
+    def __init__(self, options: Options, adam_rates: np.ndarray, weight_decay: np.ndarray) -> None:
         self._adam = Adam(len(weight_decay)) if options.aggregation == "fedadam" else None
-        self._adam_rate, self._weight_decay = adam_rate, weight_decay
+        self._adam_rates, self._weight_decay = adam_rates, weight_decay
         self.local_steps = options.local_steps or (1 if self._adam else _AVERAGED_STEPS)
         self.proximal = _PROXIMAL if options.aggregation == "fedprox" else 0.0
 
@@ -25,7 +25,7 @@ class Aggregation:
     def moved(self, weights: np.ndarray, change: np.ndarray, pace: float) -> np.ndarray:
         if self._adam:
             step = self._adam.step(change) - self._weight_decay * weights
-            change = self._adam_rate * pace * step
+            change = self._adam_rates * pace * step
         return (weights + change).astype(np.float32)
 
 

@@ -7,6 +7,10 @@ from fedfair.models.nets.local import Pressure, Standing
 
 
 class NetMethod(Method):
+    def pace(self) -> float:
+        """By how much to shorten the next round's step."""
+        return 1.0
+
     def pressure(self) -> Pressure | None:
         """What to add to the loss in the next round."""
         return None

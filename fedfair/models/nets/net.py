@@ -14,6 +14,7 @@ from fedfair.data.encoding import Encoding
 from fedfair.errors import FedfairError
 from fedfair.formats import json_text
 from fedfair.models.nets.network import Dense, Network, one_thread
+from fedfair.models.nets.own import keep, kept
 from fedfair.models.nets.scaling import ARRAYS, Scaling
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, grid_steps
 
@@ -129,8 +130,6 @@ class Net(Scorer):
                     f"The model at {folder} was trained with your own torch module, and a model "
                     "holds no code. Open it in Python: fedfair.load(folder, module=your_module)."
                 )
-            from fedfair.models.nets.own import keep
-
             name = keep(module)
         shapes = network_of(family, scaling.widths, name).shapes
         saved = {name: tensor.shape for name, tensor in tensors.items()}
@@ -147,6 +146,11 @@ class Net(Scorer):
             slope=settings["slope"],
             offset=settings["offset"],
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Where scikit-learn or the user pickles a model, the user's module goes with it."""
+        fields = {name: getattr(self, name) for name in Net.model_fields}
+        return _unpickled, (fields, self.module and kept(self.module))
 
     @property
     def _head_name(self) -> str:
@@ -177,3 +181,7 @@ class Net(Scorer):
 def log_odds_of(outputs: np.ndarray) -> np.ndarray:
     """A network gives the log-odds, or one logit for each label."""
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs[:, 1] - outputs[:, 0]
+
+
+def _unpickled(fields: dict[str, Any], module: object) -> Net:
+    return Net(**fields | {"module": None if module is None else keep(module)})

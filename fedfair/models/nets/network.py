@@ -35,6 +35,15 @@ class Network(ABC):
         shapes = self.shapes.values()
         return np.concatenate([np.full(math.prod(shape), len(shape) > 1) for shape in shapes])
 
+    @cached_property
+    def fan_ins(self) -> np.ndarray:
+        """For each weight, how many values its unit reads. A bias goes with the matrix before."""
+        fan_ins, fan_in = [], 1
+        for shape in self.shapes.values():
+            fan_in = math.prod(shape[1:]) if len(shape) > 1 else fan_in
+            fan_ins.append(np.full(math.prod(shape), fan_in))
+        return np.concatenate(fan_ins)
+
     def tensors(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Views of the flat vector, by name."""
         spans = zip(self.shapes.items(), pairwise(self._cuts), strict=True)

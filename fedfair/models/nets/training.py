@@ -19,17 +19,19 @@ from fedfair.models.scorer import Scorer
 
 class Tuning(NamedTuple):
     adam_rate: float
+    """For a layer that reads up to `fan_in` values. A wider one takes shorter steps."""
+    fan_in: int
     weight_decay: float
     sample: int
     """Rows in a round, over all sites."""
 
 
 TUNINGS = {
-    "logistic": Tuning(0.15, 0.0, 32_000),
-    "mlp": Tuning(0.035, 1.0, 16_000),
-    "resnet": Tuning(0.015, 1.0, 8_000),
-    "ft-transformer": Tuning(0.025, 0.1, 3_000),
-    "own": Tuning(0.03, 0.1, 16_000),
+    "logistic": Tuning(0.15, 64, 0.0, 32_000),
+    "mlp": Tuning(0.035, 64, 1.0, 16_000),
+    "resnet": Tuning(0.015, 128, 1.0, 8_000),
+    "ft-transformer": Tuning(0.025, 64, 0.1, 3_000),
+    "own": Tuning(0.1, 4, 0.1, 16_000),
 }
 _ROUNDS, _PATIENCE, _LAG = 160, 20, 3
 _SLOWING = 8
@@ -44,11 +46,12 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
     net = yield from _untrained(job, prior)
     # Half of the sample for each label, and what the rarer cannot fill goes to the other.
     chances = np.minimum(np.maximum(tuning.sample / 2, tuning.sample - counts[::-1]) / counts, 1)
-    aggregation = Aggregation(options, tuning.adam_rate, tuning.weight_decay * net.network.decayed)
+    rates = tuning.adam_rate / np.sqrt((net.network.fan_ins / tuning.fan_in).clip(1))
+    aggregation = Aggregation(options, rates, tuning.weight_decay * net.network.decayed)
     monitor = Monitor(job, method, options.rounds or _PATIENCE)
 
     for done in range(rounds):
-        pace = 1 / (1 + _SLOWING * done / rounds)
+        pace = hooks.pace() / (1 + _SLOWING * done / rounds)
         question = TakeSteps(
             dataset=job.dataset,
             net=net,
