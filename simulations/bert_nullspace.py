@@ -80,7 +80,7 @@ def measure(args: argparse.Namespace) -> pd.DataFrame:
     encoder, layer = Encoder(args.model), args.layer
     if not 1 <= layer <= len(encoder.layers):
         raise SystemExit(f"--layer must be from 1 to {len(encoder.layers)}.")
-    candidates, each_side = (600, 200) if args.quick else (20_000, 2_500)
+    candidates, each_side = (600, 200) if args.quick else (10_000, 1_500)
     depth = min(layer + 1, len(encoder.layers)) if args.quick else len(encoder.layers)
     along = sensitive_tokens(encoder, layer, candidates, each_side)
     print("most female:", *along.index[:-21:-1])

@@ -31,7 +31,7 @@ def real_file(name: str) -> Path | None:
 def data_sets(quick: bool) -> dict[str, dict[str, Any]]:
     """Keywords of `fedfair.simulate`: generated rows, and the real data in FEDFAIR_DATA."""
     sets: dict[str, dict[str, Any]] = {
-        "generated": {"data": fedfair.generate(5_000 if quick else 200_000)}
+        "generated": {"data": fedfair.generate(5_000 if quick else 100_000)}
     }
     if quick or not real_file(""):
         return sets

@@ -45,7 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
 
     axes = Figure().subplots()
     table.plot.barh("method", "seconds", ax=axes, legend=False, title=f"{len(rows):,} rows")
-    axes.set(xlabel="seconds from rows in memory to the fitted model").invert_yaxis()
+    axes.set(xlabel="seconds from rows in memory to the fitted model")
+    axes.invert_yaxis()
     save(args.out, table, axes.figure)
 
 

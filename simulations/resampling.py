@@ -15,7 +15,7 @@ FIGURES = ["tpr_at_fpr", "fpr_ratio", "auc"]
 
 def main(arguments: list[str] | None = None) -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", default="xgboost,mlp")
+    parser.add_argument("--model", default="xgboost,logistic")
     parser.add_argument("--balance", choices=["label", "group"], default="label")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args(arguments)
