@@ -51,7 +51,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         model: Any = "xgboost",
         *,
         fairness: str = "auto",
-        clients: int = 3,
+        clients: int | None = 3,
         partition: str = "iid",
         constraint: str = "fpr",
         fpr: float | None = None,
@@ -92,7 +92,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         tables = open_tables(
             _with_groups(rows, sensitive_features).assign(**{_LABEL: labels}), options
         )
-        members = consortium(tables, None, options, min(self.clients, len(rows)), self.partition)
+        clients = self.clients and min(self.clients, len(rows))
+        members = consortium(tables, None, options, clients, self.partition)
         schema = federate(agree_schema(options), members.sites).schema
         split = Split(seed=options.seed, test_share=0, copies_apart=schema.split.copies_apart)
         if np.bincount(labels).min() < _ENOUGH_TO_VALIDATE:

@@ -71,7 +71,7 @@ class TakeSteps(Question):
         if share:
             with np.errstate(all="ignore"):  # What overflows is reported below, with its cause.
                 change += self._descend(part, rows, weights / share)
-        factor, sums = 1.0, {}
+        factor, sums = 1.0, Sums()
         if self.standing:
             factor, sums = self.standing.factor(site, self.dataset, self.net)
         return sums | {

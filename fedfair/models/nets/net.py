@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import FiniteFloat, model_validator
@@ -13,11 +13,12 @@ from fedfair.data.dataset import Part
 from fedfair.data.encoding import Encoding
 from fedfair.errors import FedfairError
 from fedfair.formats import json_text
-from fedfair.models.nets.network import Dense, Network, one_thread
+from fedfair.models.nets.network import NO_HEAD, Dense, Network, one_thread
 from fedfair.models.nets.own import keep, kept
 from fedfair.models.nets.scaling import ARRAYS, Scaling
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, grid_steps
 
+Family: TypeAlias = Literal["logistic", "mlp", "resnet", "ft-transformer", "own"]
 FORMAT = 1
 _SETTINGS, _TENSORS = "net.json", "net.safetensors"
 _SCALING = "scaling/"
@@ -39,7 +40,7 @@ class Net(Scorer):
 
     kind: ClassVar[str] = "net"
 
-    family: Literal["logistic", "mlp", "resnet", "ft-transformer", "own"]
+    family: Family
     module: str | None = None
     """For the family `own`: the name under which this process keeps the user's module."""
     scaling: Scaling
@@ -155,7 +156,7 @@ class Net(Scorer):
     @property
     def _head_name(self) -> str:
         if self.network.head is None:
-            raise FedfairError("The module's output must come straight from a torch.nn.Linear.")
+            raise FedfairError(NO_HEAD)
         return self.network.head
 
     @cached_property
@@ -184,4 +185,4 @@ def log_odds_of(outputs: np.ndarray) -> np.ndarray:
 
 
 def _unpickled(fields: dict[str, Any], module: object) -> Net:
-    return Net(**fields | {"module": None if module is None else keep(module)})
+    return Net.model_validate(fields | {"module": None if module is None else keep(module)})

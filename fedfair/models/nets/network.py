@@ -15,6 +15,7 @@ Slopes: TypeAlias = Callable[[np.ndarray], np.ndarray]
 """From a batch's outputs to the derivative of the loss by each of them."""
 Gradient: TypeAlias = Callable[[np.ndarray, np.ndarray, Slopes], np.ndarray]
 """From weights, inputs and slopes to the gradient. The next call may reuse the array."""
+NO_HEAD = "Your module has no last hidden layer: its output must come straight from a Linear."
 
 
 class Network(ABC):

@@ -189,7 +189,7 @@ def _quantiles(
             along = (value - low) / (edges[place] - low)
             scaled[row] = levels[place] + along * (levels[place + 1] - levels[place])
         elif 0 < span < np.inf:
-            beyond = (value - edges[max(place - 1, 0)]) / span
+            beyond = (value - edges[place - 1 if place else 0]) / span
             scaled[row] = levels[place] + np.sign(beyond) * np.log1p(min(abs(beyond), _OUTLIER))
         else:
             scaled[row] = levels[place]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from fedfair.errors import FedfairError
 from fedfair.models.nets.modules import FTTransformer, ResNet
-from fedfair.models.nets.network import Gradient, Network, Slopes
+from fedfair.models.nets.network import NO_HEAD, Gradient, Network, Slopes
 from fedfair.models.nets.own import kept
 
 MAX_TOKENS = 256
@@ -95,7 +95,8 @@ class TorchNetwork(Network):
             return _run(bound.module, torch.from_numpy(batch)).numpy()[: len(inputs)]
 
     def hidden(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        assert self._last_layer is not None
+        if self._last_layer is None:
+            raise FedfairError(NO_HEAD)
         read: list[Tensor] = []
         with _LOCK:
             layer = self._bind(_CPU, torch.float64).module.get_submodule(self._last_layer)

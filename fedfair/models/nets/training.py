@@ -1,6 +1,6 @@
 """Train a net: in each round the sites take steps from the same weights, which then move."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fedfair.models.nets import own
 from fedfair.models.nets.aggregation import Aggregation
 from fedfair.models.nets.hooks import NetMethod
 from fedfair.models.nets.local import TakeSteps
-from fedfair.models.nets.net import Net, network_of
+from fedfair.models.nets.net import Family, Net, network_of
 from fedfair.models.nets.scaling import agree_scaling
 from fedfair.models.scorer import Scorer
 
@@ -86,7 +86,7 @@ def _untrained(job: Job, prior: float) -> Exchange[Net]:
     wide = not (family == own.FAMILY and own.is_built(module))
     scaling = yield from agree_scaling(job.dataset, options.scaling, wide=wide)
     weights = network_of(family, scaling.widths, module).initial(options.seed)
-    net = Net(family=family, module=module, scaling=scaling, weights=weights)
+    net = Net(family=cast(Family, family), module=module, scaling=scaling, weights=weights)
     if not module:
         return net.but(offset=prior)
     # The user's module may be pretrained, so the offset is whatever its scores still lack.
