@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fedfair import progress
 from fedfair.checkup import check_sites
 from fedfair.commands.arguments import options_from
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.federation.questions import alone
 from fedfair.options import Options
 from fedfair_client.connection import Connection
@@ -34,8 +34,11 @@ def _check_data(folder: SiteFolder, options: Options) -> None:
     with progress.shown():
         site, _ = ResidentRows(folder).open(options, folder.policy())
         site.simulated = True  # The operator holds the rows, so a fault may quote a cell.
-        checkup = alone(check_sites(options), site)
-    print(checkup)
+        try:
+            checkup = str(alone(check_sites(options), site))
+        except NotEnoughData as error:
+            checkup = f"The file is too small to train on alone, but it can take part. ({error})"
+    print(checkup, flush=True)
 
 
 def _check_hub(folder: SiteFolder) -> None:

@@ -23,6 +23,7 @@ from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 
 T = TypeVar("T")
+_ZERO = "masked zero"
 
 
 def refusal(reason: str) -> FedfairError:
@@ -103,10 +104,14 @@ def masked(exchange: Exchange[T], session: Session) -> Exchange[T]:
         except StopIteration as finished:
             return finished.value
         if isinstance(question, Question):
-            question = Masked(session=session, nonce=secrets.token_hex(16), question=question)
+            total = yield Masked(session=session, nonce=secrets.token_hex(16), question=question)
+            if not np.array_equal(total.pop(_ZERO, None), 0):
+                raise FedfairError(
+                    "The sites' masks did not cancel, so the total is noise and was not used. "
+                    "Check that all run the very same fedfair, then give the command again."
+                )
         else:
-            question = Unmasked(session=session, disclosure=question)
-        total = yield question
+            total = yield Unmasked(session=session, disclosure=question)
 
 
 class Masker:
@@ -152,8 +157,10 @@ class Masker:
             raise refusal(f"The sites' secret did not come from {self._first}.") from error
 
     def mask(self, question: Masked, sums: Sums) -> Sums:
+        """The sums under masks, and a masked zero whose total shows whether they cancelled."""
+        sums = sums | {_ZERO: np.array(0, np.int64)}
         names = sorted(sums)
-        flat = np.concatenate([np.empty(0, np.int64), *(sums[name].ravel() for name in names)])
+        flat = np.concatenate([sums[name].ravel() for name in names])
         zeros = bytes(flat.nbytes)
         stream = np.empty(flat.size + 2, "<i8")  # The cipher wants a block of spare room.
         for peer, key in self._pairs.items():

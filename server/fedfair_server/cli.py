@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from fedfair import __version__
 from fedfair.commands import exit_status
-from fedfair.commands.arguments import add_options, add_output
+from fedfair.commands.arguments import add_data_options, add_options, add_output
 from fedfair.commands.audit import add_audit_options
 from fedfair.commands.explain import add_explain_options
 
@@ -63,6 +63,7 @@ def parser() -> argparse.ArgumentParser:
     command(remove, "north").add_argument("names", nargs="+", metavar="NAME")
     command(status)
     command(renew)
+    add_data_options(job(check, "--label fraud --group sex"))
     training = job(train, "--label fraud --group sex --out out")
     add_options(training)
     training.add_argument("--no-report", action="store_true", help="do not write report.html")
@@ -127,6 +128,13 @@ def renew(args: argparse.Namespace) -> None:
     hub = Hub(args.hub)
     hub.renew()
     print(f"The certificate for {hub.invite.host} is valid until {hub.expiry():%Y-%m-%d}.")
+
+
+def check(args: argparse.Namespace) -> None:
+    """Gather the sites, and show how their rows will be read, without training."""
+    from fedfair_server import jobs
+
+    jobs.check(args)
 
 
 def train(args: argparse.Namespace) -> None:

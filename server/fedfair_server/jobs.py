@@ -8,6 +8,7 @@ from typing import Any
 
 from fedfair import progress
 from fedfair.analysis import models_to_audit, models_to_explain
+from fedfair.checkup import check_sites
 from fedfair.commands.arguments import options_from
 from fedfair.commands.findings import check_outputs, given, present
 from fedfair.evaluation.audit.exchange import AuditOptions, federated_audit
@@ -29,6 +30,13 @@ from fedfair.training import federated_study
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
 from fedfair_server.hub import Hub
+
+
+def check(args: Namespace) -> None:
+    options = options_from(args)
+    with _sites(args, "check", options) as sites:
+        checkup = sites.run(check_sites(options))
+    print(checkup)
 
 
 def train(args: Namespace) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import fedfair
 from fedfair.federation.invite import Invite
 from fedfair.federation.roster import Card, Roster
 from fedfair_client import folder as site_folder
@@ -130,6 +131,17 @@ def test_an_expired_certificate_is_renewed_without_a_new_invite(hub, refused):
     assert server(["renew", "hub"]) == 0
     assert (hub.expiry() - datetime.now(UTC)).days > 390
     assert Hub("hub").invite == hub.invite
+
+
+def test_a_site_checks_its_own_file_and_its_way_to_the_hub(hub, capsys, refused):
+    rows = fedfair.generate(3000)
+    new_site(Path(), hub, "east", rows)
+    assert client(["check", "east", "--offline"]) == 0
+    expected = str(fedfair.check("east.csv"))
+    assert expected[expected.index("label") :] in capsys.readouterr().out
+    assert "does not answer" in refused(client, "check", "east")
+    rows.assign(fraud_bool=["Jane", "Roe"] * 1500).to_csv("east.csv", index=False)
+    assert "Jane" in refused(client, "check", "east", "--offline")
 
 
 def test_the_saved_examples_still_open():

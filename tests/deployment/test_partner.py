@@ -24,6 +24,7 @@ from fedfair_client import partner as partner_module
 from fedfair_client.folder import SiteFolder
 from fedfair_client.partner import Partner
 from fedfair_server.consortium import meeting
+from fedfair_server.journal import rounds_in
 from tests.deployment.folders import (
     NAMES,
     Histogram,
@@ -94,6 +95,19 @@ def test_what_one_or_two_sites_send_is_uniform_noise(consortium, monkeypatch):
 
     monkeypatch.setattr(Masker, "mask", lambda self, question, sums: sums)
     assert not is_uniform(sent(sites[0], session, question))
+
+
+def test_masks_that_do_not_cancel_stop_the_run_and_reach_no_journal(consortium, monkeypatch):
+    hub, sites = consortium
+    mask = Masker.mask
+
+    def with_west_out_of_step(self, question, sums):
+        return mask(self, question.but(nonce="other") if self._name == "west" else question, sums)
+
+    monkeypatch.setattr(Masker, "mask", with_west_out_of_step)
+    with pytest.raises(FedfairError, match="did not cancel"):
+        run(hub, sites)
+    assert rounds_in(hub.journal_path("train")) == 0
 
 
 def test_no_mask_covers_two_answers_even_if_the_nonce_is_reused(consortium, tmp_path):
@@ -259,7 +273,7 @@ def test_the_audit_log_shows_exactly_what_was_sent(consortium):
     reply = Partner(sites[0]).reply(encode(masked))
     *_, greeting, entry = log_of(sites[0])
     assert greeting["disclosed"]["data_tag"] == masked.session.data_tags["north"]
-    assert entry["masked_sums"] == {"counts": [8], "rows": []}
+    assert entry["masked_sums"] == {"counts": [8], "rows": [], "masked zero": []}
     assert entry["sent"] == {"bytes": len(reply), "sha256": hashlib.sha256(reply).hexdigest()}
     assert (sites[0].path / "sent" / entry["sent"]["sha256"]).read_bytes() == reply
     assert not (sites[1].path / "sent").exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -76,7 +77,7 @@ class Deployment:
 def deployment(tmp_path_factory):
     root = tmp_path_factory.mktemp("deployment")
     observed = {
-        "PYTHONPATH": str(Path(__file__).parent / "observer"),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent / "observer"), *sys.path]),
         "OBSERVER_LOG": str(root / "observed.jsonl"),
     }
     with Programs(root, **observed) as programs:
@@ -128,6 +129,12 @@ def test_deployed_findings_equal_those_from_the_files(deployment, command):
     files = [site.files[0] for site in deployment.sites]
     expected = getattr(fedfair, command)(data=files, model=str(model))
     assert json.loads(found.read_text()) == expected
+
+
+def test_the_deployed_check_shows_what_the_files_check_shows(deployment, capsys):
+    assert server(["check", str(deployment.hub.folder)]) == 0
+    shown = capsys.readouterr().out
+    assert str(fedfair.check([site.files[0] for site in deployment.sites])) in shown
 
 
 def test_a_site_that_is_killed_rejoins_the_same_run(deployment):

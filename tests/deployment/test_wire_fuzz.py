@@ -28,7 +28,18 @@ CLASSES = [
     "fedfair.errors.x.y:z",
     "os:system",
 ]
-KEYS = ["dict", "array", "shape", "value", "fields", "questions", "self", "model", "group"]
+KEYS = [
+    "dict",
+    "encoded",
+    "array",
+    "shape",
+    "value",
+    "fields",
+    "questions",
+    "self",
+    "model",
+    "group",
+]
 HEADERS = st.recursive(
     st.none() | st.integers() | st.floats() | st.sampled_from(["<i8", "|b1", "|O", *CLASSES]),
     lambda inner: (
@@ -112,11 +123,12 @@ def test_damaged_messages_are_decoded_or_refused(kind):
         framed({"array": "<i8", "shape": [0, 2**62, 2**62]}),
         framed({"array": "<i8", "shape": [10**4000] * 3000}),
         framed({"array": "|b1", "shape": [8]}, bytes([2] * 8)),
+        framed({"encoded": {"array": "|u1", "shape": [8]}}, bytes(8)),
         framed({"value": "os:system", "fields": {}}),
         framed({"value": "fedfair." + "a." * 3000 + "b:C", "fields": {}}),
         (200_000).to_bytes(8, "little") + b"[" * 100_000 + b"]" * 100_000,
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_known_bad_messages_are_refused(data):
     assert not decodes(data)
