@@ -24,7 +24,7 @@ _FLOATS = [np.float64, np.float32]
 
 
 class Embeddings(Representation):
-    """A table whose last column is each row's group, as a number, and whose others are its vector."""
+    """A table of vectors, with each row's group as a number in the last column."""
 
     def sample(self, site: Site, part: PartName) -> Sample:
         *vector, groups = (site.table.numbers(name) for name in site.table.names)

@@ -52,7 +52,7 @@ class SureData:
 
 
 def unpack_sure(data: Any, test: Any, options: Options) -> tuple[Any, Any, Options]:
-    """The training rows, test rows and options that an .npz stands for. Other data passes through."""
+    """The training rows, test rows and options that an .npz stands for. Others pass through."""
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not any(isinstance(s, str | Path) and Path(s).suffix.lower() == ".npz" for s in sources):
         return data, test, options

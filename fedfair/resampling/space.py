@@ -32,7 +32,7 @@ class _Number:
 
 
 class _Category:
-    """The commonest categories have an indicator each. The rest share one, and are drawn from it."""
+    """The commonest categories have an indicator each. The rest share one, and are drawn."""
 
     def __init__(self, values: np.ndarray) -> None:
         codes, places, rows = np.unique(values, return_inverse=True, return_counts=True)

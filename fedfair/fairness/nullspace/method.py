@@ -43,7 +43,7 @@ class Nullspace(Method):
     def prepare(self) -> Exchange[None]:
         if len(self._groups) < 2:
             self.job.notes.append(
-                f"Nothing was projected: fewer than two groups have {MIN_ROWS_TO_NAME} training rows."
+                f"Nothing was projected: no two groups have {MIN_ROWS_TO_NAME} training rows."
             )
         elif self._layer == "inputs":
             yield from self._project_inputs()
@@ -94,9 +94,9 @@ class Nullspace(Method):
         before, after = probes["before"], probes["after"]
         if before["linear"] is not None:
             note += (
-                f" AUC for the group on validation rows: linear probe {before['linear']:.2f} before "
-                f"and {after['linear']:.2f} after, nonlinear probe {before['nonlinear']:.2f} and "
-                f"{after['nonlinear']:.2f}."
+                f" AUC for the group on validation rows: linear probe {before['linear']:.2f} "
+                f"before and {after['linear']:.2f} after, nonlinear probe "
+                f"{before['nonlinear']:.2f} and {after['nonlinear']:.2f}."
             )
         job.notes.append(note)
 

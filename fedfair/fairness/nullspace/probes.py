@@ -92,7 +92,7 @@ def before_and_after(
     validation_rows: int,
 ) -> Exchange[dict[str, dict[str, float | None]]]:
     """Each probe's AUC for a group against the rest, averaged over the groups' rows."""
-    shares = {
+    shares: dict[PartName, float] = {
         "train": min(0.5, _MAX_ROWS / fitted_on.rows),
         "validation": min(1, _MAX_ROWS / max(validation_rows, 1)),
     }

@@ -1,9 +1,10 @@
 """Boxes in feature space, and the two things that a site does with them: count and weigh."""
 
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numba import njit
+from pydantic import model_validator
 
 from fedfair.data.dataset import Dataset, Part
 from fedfair.data.edges import MAX_BINS
@@ -16,6 +17,7 @@ from fedfair.models.scorer import Scorer
 Side: TypeAlias = tuple[int, int, int]
 """A feature, and the first and last of its bins that are inside."""
 Box: TypeAlias = tuple[Side, ...]
+MAX_SIDES = 3
 _SALT = np.uint64(0xB0C5)
 
 
@@ -47,14 +49,31 @@ class CountErrors(Question):
 class BoxWeights(Weighting):
     """1, plus the extra weight of each box that holds the row."""
 
-    boxes: tuple[Box, ...]
-    extras: tuple[float, ...]
+    sides: np.ndarray
+    """Boxes by sides by (feature, first, last). A box with fewer sides repeats one."""
+    extras: np.ndarray
+
+    @model_validator(mode="after")
+    def _shapes_fit(self) -> Self:
+        if not (
+            self.extras.ndim == 1
+            and self.sides.shape == (len(self.extras), MAX_SIDES, 3)
+            and self.sides.dtype == np.uint32
+        ):
+            raise ValueError("the boxes have a bad shape")
+        return self
+
+    @classmethod
+    def of(cls, extras: dict[Box, float]) -> Self:
+        sides = np.array([(box * MAX_SIDES)[:MAX_SIDES] for box in extras], np.uint32)
+        return cls(sides=sides, extras=np.array(list(extras.values()), np.float32))
 
     def weights(self, part: Part) -> np.ndarray:
         if part.memo.get("box weights", (None,))[0] != self.digest:
+            if self.sides[..., 0].max(initial=0) >= len(part.bins):  # The kernel checks no bounds.
+                raise ValueError("a box has a feature that does not exist")
             weights = np.ones(len(part), np.float32)
-            for box, extra in zip(self.boxes, self.extras, strict=True):
-                weights += np.float32(extra) * inside(box, part.bins)
+            _add_extras(part.bins, self.sides.copy(), self.extras.copy(), weights)
             part.memo["box weights"] = self.digest, weights
         return part.memo["box weights"][1]
 
@@ -76,3 +95,17 @@ def _count(bins: np.ndarray, rows: np.ndarray, wrong: np.ndarray, counts: np.nda
         of_row, of_feature = bins[feature], counts[feature]
         for row in rows:
             of_feature[of_row[row], wrong[row]] += 1
+
+
+@njit(cache=True, nogil=True)
+def _add_extras(
+    bins: np.ndarray, sides: np.ndarray, extras: np.ndarray, weights: np.ndarray
+) -> None:
+    for box in range(len(extras)):
+        (a, a_first, a_last), (b, b_first, b_last), (c, c_first, c_last) = sides[box]
+        in_a, in_b, in_c, extra = bins[a], bins[b], bins[c], extras[box]
+        for row in range(len(weights)):
+            held = (a_first <= in_a[row]) & (in_a[row] <= a_last)
+            held &= (b_first <= in_b[row]) & (in_b[row] <= b_last)
+            held &= (c_first <= in_c[row]) & (in_c[row] <= c_last)
+            weights[row] += extra * np.float32(held)

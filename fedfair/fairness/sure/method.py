@@ -7,7 +7,7 @@ The paper doubles a box's weight. Here a small box gains more, or a net would ha
 from typing import Any
 
 from fedfair.fairness.method import Job, Method, Weighting
-from fedfair.fairness.sure.boxes import BoxWeights, CountErrors
+from fedfair.fairness.sure.boxes import Box, BoxWeights, CountErrors
 from fedfair.fairness.sure.rules import conditions, sentence
 from fedfair.fairness.sure.search import Found, Search
 from fedfair.federation.questions import Exchange, ask
@@ -16,7 +16,7 @@ from fedfair.models.model import Model
 from fedfair.models.scorer import Scorer
 
 _BOX_SHARE, _MAX_EXTRA = 0.5, 16.0
-"""A box gains as much weight as this share of all rows, but no more than this for each of its own."""
+"""A box gains the weight of this share of all rows, but at most this much for each of its own."""
 _FADING = 0.5 ** (1 / 32)
 """From one search to the next."""
 _NEGLIGIBLE = 0.005
@@ -33,7 +33,8 @@ class Sure(Method):
         self._search = Search()
         self._finished: list[tuple[int, Search]] = []
         """Each with the round in which it ended."""
-        self._weights = BoxWeights(boxes=(), extras=())
+        self._extras: dict[Box, float] = {}
+        self._weights: BoxWeights | None = None
 
     def probe(self, scorer: Scorer) -> Exchange[None]:
         search, boxes = self._search, tuple(one.box for one in self._search.open)
@@ -43,24 +44,26 @@ class Sure(Method):
         search.advance(total["counts"])
         if not search.open:
             self._finished.append((len(self.job.history) + 1, search))
-            self._weights, self._search = self._averaged(search), Search()
+            self._extras, self._search = self._averaged(search), Search()
+            self._weights = BoxWeights.of(self._extras) if self._extras else None
 
     def weighting(self) -> Weighting | None:
-        return self._weights if self._weights.boxes else None
+        return self._weights
 
-    def _averaged(self, search: Search) -> BoxWeights:
-        earlier = zip(self._weights.boxes, self._weights.extras, strict=True)
-        extras = {box: _FADING * extra for box, extra in earlier if extra > _NEGLIGIBLE}
+    def _averaged(self, search: Search) -> dict[Box, float]:
+        extras = {
+            box: _FADING * extra for box, extra in self._extras.items() if extra > _NEGLIGIBLE
+        }
         for one in search.found:
             extra = min(_BOX_SHARE * search.rows / one.rows, _MAX_EXTRA)
             extras[one.box] = extras.get(one.box, 0) + (1 - _FADING) * extra
-        return BoxWeights(boxes=tuple(extras), extras=tuple(extras.values()))
+        return extras
 
     def finish(self, model: Model) -> Exchange[Model]:
         self.job.details["rules"] = rules = self._rules()
         self.job.notes += [
             f"Weighted up where {rule['rule']}: {rule['rows']:,} training rows, "
-            f"{rule['error_rate']:.1%} of them wrong against {rule['overall_error_rate']:.1%} overall."
+            f"{rule['error_rate']:.1%} wrong against {rule['overall_error_rate']:.1%} overall."
             for rule in rules[:_PRINTED_RULES]
         ] or ["No region had significantly more errors than the rest, so no row was weighted up."]
         return (yield from super().finish(model))

@@ -4,13 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fedfair.fairness.sure.boxes import Box, Side
+from fedfair.fairness.sure.boxes import MAX_SIDES, Box, Side
 
 MIN_ROWS = 30
 MIN_Z = 2.0
 _CELLS = 6
 _BOXES = 4
-MAX_SIDES = 3
 
 
 class Found(NamedTuple):
