@@ -30,7 +30,7 @@ def generated(rows: int = 4_000) -> dict[str, object]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--epochs", type=int, nargs="+", default=[100, 300, 600, 1200])
+    parser.add_argument("--epochs", type=int, nargs="+", default=[160, 500, 1500])
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args(arguments)
     budgets, seeds = ([4, 8], 2) if args.quick else (args.epochs, args.seeds)

@@ -6,6 +6,7 @@ The paper doubles a box's weight. Here a small box gains more, or a net would ha
 
 from typing import Any
 
+from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.fairness.sure.boxes import Box, BoxWeights, CountErrors
 from fedfair.fairness.sure.rules import conditions, sentence
@@ -22,14 +23,16 @@ _FADING = 0.5 ** (1 / 32)
 _NEGLIGIBLE = 0.005
 _ROWS_FOR_NETS = 30_000
 """A net scores every counted row anew in each round, so a sample is counted."""
+_LOSS_ALLOWED = 0.1
+"""Given a number of rounds, the last may have this much more validation loss than the first."""
 _SAVED_RULES, _PRINTED_RULES = 10, 3
 
 
 class Sure(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        is_net = FAMILIES[job.recipe.model].kind == "nets"
-        self._share = min(1.0, _ROWS_FOR_NETS / int(job.counts[0].sum())) if is_net else 1.0
+        self._is_net = FAMILIES[job.recipe.model].kind == "nets"
+        self._share = min(1.0, _ROWS_FOR_NETS / int(job.counts[0].sum())) if self._is_net else 1.0
         self._search = Search()
         self._finished: list[tuple[int, Search]] = []
         """Each with the round in which it ended."""
@@ -49,6 +52,11 @@ class Sure(Method):
 
     def weighting(self) -> Weighting | None:
         return self._weights
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        """Small regions are learnt last, and the mean loss hardly shows it, so later is better."""
+        rounds = self.job.options.rounds if self._is_net else None
+        return _LOSS_ALLOWED * (1 - len(self.job.history) / rounds) if rounds else 0.0
 
     def _averaged(self, search: Search) -> dict[Box, float]:
         extras = {
