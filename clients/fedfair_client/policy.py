@@ -33,7 +33,7 @@ min_sites = {min_sites}
 # Whether the coordinator is told how the shared model compares with this site's own.
 release_figures = false
 
-# Whether to keep each question and reply in full under sent/. A run may take 500 MB.
+# Whether to keep each question and reply in full under sent/. That takes much space.
 keep_messages = false
 """
 

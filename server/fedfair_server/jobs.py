@@ -46,7 +46,8 @@ def train(args: Namespace) -> None:
         study = sites.run(federated_study(options, report=not args.no_report))
         progress.stage("handing the model to the sites")
         receipts = sites.collect(Deliver(model=study.model), Receipt)
-        with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
+        ours = "report.html", "model", "runs"
+        with new_folder(out, marker=RESULTS, overwrite=args.overwrite, ours=ours) as draft:
             study.save(draft, report=not args.no_report)
             (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
     print_study(study)

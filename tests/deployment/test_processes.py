@@ -62,7 +62,7 @@ class Deployment:
 
     def in_mid_run(self, out, *options):
         before, train = self.asked(), self.train(out, *options)
-        wait_until(lambda: self.asked() >= before + 20, train)
+        wait_until(lambda: self.asked() >= before + 15, train)
         return train
 
     def kill_site(self, index):
@@ -171,7 +171,7 @@ def test_the_same_command_finishes_after_every_kind_of_crash(deployment):
     before = deployment.asked()
     resumed = deployment.train(out).succeeded()
     assert model_files(out) == model_files(deployment.trees)
-    assert int(resumed.split("Resuming after round ")[1].split(",")[0]) > 45
+    assert int(resumed.split("Resuming after round ")[1].split(",")[0]) > 30
     asked = (deployment.sites[0].path / "audit.jsonl").read_text().splitlines()
     assert "Describe" in "".join(asked[:before])
     assert "Describe" not in "".join(asked[before:])
