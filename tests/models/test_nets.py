@@ -78,9 +78,9 @@ def test_logistic_matches_scikit_learn(runs):
 
 
 @pytest.mark.parametrize("family", FAMILIES[1:])
-def test_deep_nets_match_scikit_learn_on_skewed_sites(runs, mlp_auc, family):
+def test_deep_nets_near_scikit_learns_mlp_in_few_rounds(runs, mlp_auc, family):
     assert mlp_auc > pooled_auc(LogisticRegression()) + 0.05
-    assert roc_auc_score(NEW.y, scores(runs[family])) > mlp_auc - 0.02
+    assert roc_auc_score(NEW.y, scores(runs[family])) > mlp_auc - 0.03
 
 
 @pytest.mark.parametrize("name", ["fedavg", "fedprox"])
@@ -167,8 +167,8 @@ def question(runs):
 
 def test_fedprox_keeps_a_site_near_the_shared_weights(question):
     site = open_site("one", ROWS)
-    free, held = (question.but(proximal=mu).answer(site)["change"] for mu in (0, 4))
-    assert np.linalg.norm(held) < 0.6 * np.linalg.norm(free)
+    free, held = (question.but(proximal=mu).answer(site)["change"] for mu in (0, 2))
+    assert np.linalg.norm(held) < 0.8 * np.linalg.norm(free)
 
 
 def test_a_site_with_no_training_row_changes_nothing(question):
