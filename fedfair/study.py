@@ -23,6 +23,8 @@ from fedfair.runs import Pick, run_name
 
 FORMAT = 1
 RESULTS = "results.json"
+OUTPUTS = ("report.html", "model", "runs")
+"""What must not be left over from an earlier run beside a new results.json."""
 ARMS = ("federated", "centralized", "local", "xgboost")
 _NO_FIGURES = dict.fromkeys(["rows", "auc", "tpr_at_fpr", "fpr_ratio"])
 
@@ -139,10 +141,9 @@ class Study:
 
     def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
         """Write results.json, report.html, every run's model, and the recommended one as model/."""
-        from fedfair.report.page import PAGE, write_page
+        from fedfair.report.page import write_page
 
-        ours = PAGE, "model", "runs"
-        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=ours) as draft:
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=OUTPUTS) as draft:
             for run in self.runs:
                 if run.fitted and run.path:
                     write_into(draft / run.path, run.fitted)

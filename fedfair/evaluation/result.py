@@ -1,7 +1,6 @@
 """The outcome of an audit, a selection or an explanation: a JSON document that can be saved."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,7 +8,7 @@ from fedfair import __version__
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
 from fedfair.formats import json_text, stored_document
-from fedfair.models.folder import MANIFEST, write_into
+from fedfair.models.folder import write_into
 from fedfair.models.model import Model
 from fedfair.outputs import new_file, new_folder
 from fedfair.report.page import write_page
@@ -39,13 +38,12 @@ class Result(dict[str, Any]):
             raise FedfairError(
                 f"{folder} holds the {kind} of another command. Choose another name."
             )
-        with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
+        ours = ["model"] if earlier.get("chosen") else []
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=ours) as draft:
             (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
             if self.model:
                 write_into(draft / "model", self.model)
             write_page(self, draft)
-        if earlier.get("chosen") and not self.model and Path(folder, "model", MANIFEST).exists():
-            shutil.rmtree(Path(folder, "model"))  # Or `predict` would serve the earlier choice.
 
     def __repr__(self) -> str:
         return results_text(self)

@@ -8,6 +8,8 @@ from fedfair.commands import exit_status
 from fedfair.commands.arguments import add_data_options, add_options, add_output
 from fedfair.commands.audit import add_audit_options
 from fedfair.commands.explain import add_explain_options
+from fedfair.commands.select import add_select_options
+from fedfair.commands.sweep import add_sweep_options
 
 _MODEL = "a model's folder, or a study's"
 
@@ -68,13 +70,17 @@ def parser() -> argparse.ArgumentParser:
     add_options(training)
     training.add_argument("--no-report", action="store_true", help="do not write report.html")
     add_output(training, "DIR", "the folder for results.json, the models and the report")
+    add_sweep_options(job(sweep, "--label fraud --group sex --target-ratio 0.7,0.9 --out sweep"))
     auditing = job(audit, "out/model --rows test --group sex --json audit.json")
-    auditing.add_argument("model", nargs="*", metavar="MODEL", help=_MODEL)
-    for option, holds in {"--score": "scores", "--flag": "decisions"}.items():
-        auditing.add_argument(
-            option, metavar="COL", action="append", help=f"a column of {holds} at the sites"
-        )
+    selecting = job(select, "out --out chosen")
+    for candidates in auditing, selecting:
+        candidates.add_argument("model", nargs="*", metavar="MODEL", help=_MODEL)
+        for option, holds in {"--score": "scores", "--flag": "decisions"}.items():
+            candidates.add_argument(
+                option, metavar="COL", action="append", help=f"a column of {holds} at the sites"
+            )
     add_audit_options(auditing)
+    add_select_options(selecting)
     explaining = job(explain, "out --effect 'income>=0.5' --out explained")
     explaining.add_argument("model", metavar="MODEL", help=_MODEL)
     add_explain_options(explaining)
@@ -149,6 +155,20 @@ def audit(args: argparse.Namespace) -> None:
     from fedfair_server import jobs
 
     jobs.audit(args)
+
+
+def select(args: argparse.Namespace) -> None:
+    """Choose among models and their votes on the sites' rows, as `fedfair select` does."""
+    from fedfair_server import jobs
+
+    jobs.select(args)
+
+
+def sweep(args: argparse.Namespace) -> None:
+    """Train at several target ratios, as `fedfair sweep` does."""
+    from fedfair_server import jobs
+
+    jobs.sweep(args)
 
 
 def explain(args: argparse.Namespace) -> None:

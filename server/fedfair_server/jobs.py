@@ -1,13 +1,13 @@
 """The commands that put questions to the sites."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fedfair import progress
-from fedfair.analysis import models_to_audit, models_to_explain
+from fedfair.analysis import models_to_audit, models_to_explain, models_to_select
 from fedfair.checkup import check_sites
 from fedfair.commands.arguments import options_from
 from fedfair.commands.findings import check_outputs, given, present
@@ -15,6 +15,8 @@ from fedfair.evaluation.audit.exchange import AuditOptions, federated_audit
 from fedfair.evaluation.explanation.exchange import ExplainOptions, federated_explanation
 from fedfair.evaluation.request import Request
 from fedfair.evaluation.result import Result
+from fedfair.evaluation.selection import SelectOptions, federated_selection
+from fedfair.evaluation.sweep import sweep_targets
 from fedfair.federation.documents import FORMAT
 from fedfair.federation.handover import Deliver, Receipt
 from fedfair.federation.questions import Exchange
@@ -25,7 +27,7 @@ from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.outputs import new_folder, require_free
 from fedfair.report.terminal import print_study
-from fedfair.study import RESULTS
+from fedfair.study import OUTPUTS, RESULTS
 from fedfair.training import federated_study
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
@@ -40,14 +42,22 @@ def check(args: Namespace) -> None:
 
 
 def train(args: Namespace) -> None:
-    options, out = options_from(args), Path(args.out)
+    _study(args, "train", options_from(args))
+
+
+def sweep(args: Namespace) -> None:
+    targets = sweep_targets(args.targets)
+    _study(args, "sweep", options_from(args).but(target_ratio=targets[-1]), targets)
+
+
+def _study(args: Namespace, job: str, options: Options, targets: Sequence[float] = ()) -> None:
+    out = Path(args.out)
     require_free(out, overwrite=args.overwrite, marker=RESULTS)
-    with _sites(args, "train", options) as sites:
-        study = sites.run(federated_study(options, report=not args.no_report))
+    with _sites(args, job, options) as sites:
+        study = sites.run(federated_study(options, report=not args.no_report, targets=targets))
         progress.stage("handing the model to the sites")
         receipts = sites.collect(Deliver(model=study.model), Receipt)
-        ours = "report.html", "model", "runs"
-        with new_folder(out, marker=RESULTS, overwrite=args.overwrite, ours=ours) as draft:
+        with new_folder(out, marker=RESULTS, overwrite=args.overwrite, ours=OUTPUTS) as draft:
             study.save(draft, report=not args.no_report)
             (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
     print_study(study)
@@ -58,6 +68,11 @@ def train(args: Namespace) -> None:
 def audit(args: Namespace) -> None:
     request, models = AuditOptions.of(**given(args, AuditOptions)), models_to_audit(args.model)
     _find(args, "audit", federated_audit, request, models)
+
+
+def select(args: Namespace) -> None:
+    request = SelectOptions.of(**given(args, SelectOptions))
+    _find(args, "select", federated_selection, request, models_to_select(args.model))
 
 
 def explain(args: Namespace) -> None:

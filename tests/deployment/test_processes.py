@@ -122,13 +122,34 @@ def test_a_deployed_net_equals_the_simulated_net(deployment):
     assert model_files(deployment.root / "net") == model_files(simulated)
 
 
-@pytest.mark.parametrize("command", ["audit", "explain"])
+@pytest.mark.parametrize("command", ["audit", "select", "explain"])
 def test_deployed_findings_equal_those_from_the_files(deployment, command):
     model, found = deployment.trees / "model", deployment.root / f"{command}.json"
     assert server([command, str(deployment.hub.folder), str(model), "--json", str(found)]) == 0
     files = [site.files[0] for site in deployment.sites]
     expected = getattr(fedfair, command)(data=files, model=str(model))
     assert json.loads(found.read_text()) == expected
+
+
+def test_a_deployed_sweep_trains_at_each_target(deployment):
+    out = deployment.root / "sweep"
+    options = "--model", "logistic", "--rounds", "3", "--fairness", "reweight", "--no-report"
+    assert (
+        server(
+            [
+                "sweep",
+                str(deployment.hub.folder),
+                *options,
+                "--targets",
+                "0.6,0.9",
+                "--out",
+                str(out),
+            ]
+        )
+        == 0
+    )
+    runs = json.loads((out / "results.json").read_text())["runs"]
+    assert [run["target_ratio"] for run in runs] == [0.6, 0.9]
 
 
 def test_the_deployed_check_shows_what_the_files_check_shows(deployment, capsys):
