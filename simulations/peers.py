@@ -98,8 +98,10 @@ def measure(args, splits):
 
 def draw(axes, table):
     for method, rows in table.groupby("method", sort=False):
-        marker = "-o" if method in FRONTIERS else "s" if "hreshold" in method else "x"
+        marker = "-o" if method in FRONTIERS else "s" if rows.auc.isna().all() else "x"
         axes.plot(rows.fpr_ratio, rows.tpr, marker, label=method, markersize=5)
+    for row in table[table.auc.isna()].itertuples():  # Flags cannot be moved to 5% FPR.
+        axes.annotate(f"{row.fpr:.1%} FPR  ", (row.fpr_ratio, row.tpr), ha="right", size=8)
     axes.axvline(0.8, color="grey", linestyle=":")
     axes.set(xlabel="FPR ratio", ylabel="TPR at 5% FPR", xlim=(0, 1.03))
 

@@ -12,7 +12,7 @@ from simulations.peer_methods.rows import threshold
 
 TOLERANCES = [0.02, 0.008]
 _PRICE_OF_RATIO = 0.3
-"""In TPR, for each unit by which the ratio is short of 0.8: above any frontier's slope here."""
+"""In TPR, for each unit by which the ratio is short of 0.8."""
 
 
 def run(rows):
