@@ -42,7 +42,7 @@ class Options(Value):
     scaling: Literal["quantile", "standard", "log", "none"] = "quantile"
     rounds: int | None = Field(default=None, ge=1, le=100_000)
     local_steps: int | None = Field(default=None, ge=1, le=1000)
-    device: str = Field("cpu", max_length=32)
+    device: str = Field(default="cpu", max_length=32)
     adversary_weight: float | None = Field(default=None, ge=0, le=1e6)
     module: str | None = None
     adversary: str | None = None

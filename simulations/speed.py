@@ -38,6 +38,7 @@ LIGHTGBM = {
     "lambda_l2": 20,
     "feature_fraction": 0.5,
     "max_bin": MAX_BIN,
+    "force_col_wise": True,
     "verbose": -1,
 }
 PLAIN_SCRIPT = f"""
@@ -45,8 +46,9 @@ import sys, pandas as pd, xgboost
 rows = pd.read_csv(sys.argv[1])
 rows = rows[rows.month < 6]
 inputs = rows.drop(columns={NOT_INPUTS})
-inputs = inputs.astype(dict.fromkeys(inputs.select_dtypes(exclude="number"), "category"))
-matrix = xgboost.QuantileDMatrix(inputs, rows.fraud_bool, max_bin=64, enable_categorical=True)
+for name in inputs.select_dtypes(exclude="number"):
+    inputs[name] = pd.factorize(inputs[name])[0]
+matrix = xgboost.QuantileDMatrix(inputs, rows.fraud_bool, max_bin=64)
 xgboost.train({SETTINGS}, matrix, {TREES}).save_model(sys.argv[2])
 """
 IMPORTS = "import numpy, pandas, pyarrow.csv, numba, pydantic, rich.console, flwr.serverapp"
@@ -83,17 +85,18 @@ class Benchmark:
 
     def training(self) -> Iterator[Line]:
         """From rows in memory to a fitted model. Our time includes its evaluation, theirs not."""
-        train, test = self.rows[self.rows.month < 6], self.rows[self.rows.month >= 6]
-        inputs, new = train.drop(columns=NOT_INPUTS), test.drop(columns=NOT_INPUTS)
+        # The peers are fastest on category codes, so they get those, ready made.
+        text = self.rows.select_dtypes("category")
+        coded = self.rows.assign(**{name: text[name].cat.codes for name in text})
+        train, test = coded[coded.month < 6], coded[coded.month >= 6]
+        inputs, new = (part.drop(columns=NOT_INPUTS).to_numpy("float32") for part in (train, test))
         fitted = {}
 
         def ours(fairness: str) -> None:
             fitted[fairness] = fedfair.simulate(self.rows, arms="federated", fairness=fairness)
 
         def stock() -> None:
-            matrix = xgboost.QuantileDMatrix(
-                inputs, train.fraud_bool, max_bin=MAX_BIN, enable_categorical=True
-            )
+            matrix = xgboost.QuantileDMatrix(inputs, train.fraud_bool, max_bin=MAX_BIN)
             fitted["XGBoost"] = xgboost.train(SETTINGS, matrix, TREES).inplace_predict
 
         def light() -> None:

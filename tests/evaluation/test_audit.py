@@ -148,6 +148,7 @@ def test_a_group_that_expects_under_five_false_positives_is_named_and_left_out()
     cells = {("a",): (30, 20, 10, 380), ("b",): (20, 16, 10, 384), ("few",): (9, 0, 9, 60)}
     result = fedfair.audit(from_counts(cells, ["sex"]), label="y", flag="f", group="sex")
     assert result["models"]["f"]["groupings"]["sex"]["fpr_ratio"] == pytest.approx(0.8)
+    assert result["models"]["f"]["groupings"]["sex"]["groups"]["few"]["fpr"] is None
     assert "left out of the ratios and ranges for FPR: few." in str(result)
 
 

@@ -108,3 +108,10 @@ def test_with_no_errors_nothing_is_weighted():
     (run,) = federated(rows.assign(age=rows.age // 53), fairness="sure").runs
     assert run.details["rules"] == []
     assert run.notes[0].startswith("No region")
+
+
+def test_the_mlp_learns_the_small_groups_of_the_published_example(real_data):
+    options = {"label": None, "group": None, "model": "mlp", "fairness": "none,sure"}
+    plain, sure = federated(real_data / "sure_example.npz", **options, rounds=1500).runs
+    assert sure.test["worst_group_accuracy"] >= 0.78
+    assert sure.test["worst_group_accuracy"] > plain.test["worst_group_accuracy"]

@@ -28,7 +28,7 @@ def model_figures(
 ) -> dict[str, Any]:
     """Three cuts in `tally` mean that the middle one was set on these rows.
 
-    Without `min_group`, a rate that rests on too few rows is left out of its ratio as well.
+    Without `min_group`, a rate that rests on too few rows is unknown, and stays out of its ratio.
     """
     overall = _rates(tally.totals[0][0], tally.flagged[0][:, 0], tally)
     usual_fpr = max(fpr, overall["fpr"] or 0)
@@ -94,16 +94,17 @@ def _grouping(
 ) -> dict[str, Any]:
     rows, least = totals.sum(axis=1), min_group or MIN_GROUP
     fractions = _fractions(totals, window[len(window) // 2])
-    counted = {
-        rate: (rows >= least) & (total >= (1 if min_group else MIN_EXPECTED_FLAGS))
-        for rate, (_, total) in fractions.items()
-    }
+    fewest = 1 if min_group else MIN_EXPECTED_FLAGS
+    known = {rate: total >= fewest for rate, (_, total) in fractions.items()}
     if not min_group:
-        counted["fpr"] &= large_enough(totals[:, 0], usual_fpr)
+        known["fpr"] &= large_enough(totals[:, 0], usual_fpr)
+    counted = {rate: known[rate] & (rows >= least) for rate in RATES}
 
     groups = {}
     for index in np.flatnonzero(rows):
         figures = _rates(totals[index], window[:, index], tally)
+        for rate in (rate for rate in RATES if not known[rate][index]):
+            figures |= {rate: None, f"{rate}_interval": None}
         if rows[index] < min(least, MIN_ROWS_TO_NAME):
             figures = dict.fromkeys(figures) | {"rows": figures["rows"]}
         left_out = [rate for rate in RATES if not counted[rate][index]]

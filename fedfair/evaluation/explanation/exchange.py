@@ -158,9 +158,9 @@ def _design(
         raise FedfairError(str(error).replace("--group", "--effect")) from None
     factor, key = condition.factors[0], column_key(condition.columns[0])
     if len(condition.factors) > 1 or factor.rule in ("values", "bands"):
-        name = factor.column.name
+        example = "=VALUE" if factor.column.kind == "text" else ">=50"
         raise FedfairError(
-            f"--effect {spec!r}: give one condition, as in '{name}=yes' or '{name}>=50'."
+            f"--effect {spec!r}: give one condition, as in '{factor.column.name}{example}'."
         )
     if key == column_key(layout.label):
         raise FedfairError(f"--effect {spec!r}: that is the label. Name one of its causes.")

@@ -25,6 +25,8 @@ _ROWS_FOR_NETS = 30_000
 """A net scores every counted row anew in each round, so a sample is counted."""
 _LOSS_ALLOWED = 0.1
 """Given a number of rounds, the last may have this much more validation loss than the first."""
+_LONG_RUN, _FEW_ROWS, _ROWS_AN_INPUT = 1500, 16_000, 500
+"""With fewer rows for each input a long run overfits, and with more rows it is slow."""
 _SAVED_RULES, _PRINTED_RULES = 10, 3
 
 
@@ -38,6 +40,17 @@ class Sure(Method):
         """Each with the round in which it ended."""
         self._extras: dict[Box, float] = {}
         self._weights: BoxWeights | None = None
+
+    def prepare(self) -> Exchange[None]:
+        """Small regions take an MLP long to learn. Give it time where that is cheap and safe."""
+        job, rows = self.job, int(self.job.counts[0].sum())
+        fits = _ROWS_AN_INPUT * len(job.dataset.encoding.edges) <= rows <= _FEW_ROWS
+        if job.recipe.model == "mlp" and fits and not job.options.rounds:
+            job.options = job.options.but(rounds=_LONG_RUN)
+            job.notes.append(
+                f"Trained for {_LONG_RUN:,} rounds. To compare at equal training, give --rounds."
+            )
+        return super().prepare()
 
     def probe(self, scorer: Scorer) -> Exchange[None]:
         search, boxes = self._search, tuple(one.box for one in self._search.open)

@@ -88,6 +88,9 @@ class Dense(Network):
         rng, weights = np.random.default_rng(seed), np.zeros(self.size, np.float32)
         for matrix, _ in self._layers(weights)[:-1]:
             matrix[:] = rng.uniform(-1, 1, matrix.shape) * np.sqrt(3 / matrix.shape[1])
+        # Spread the first layer's kinks: from the origin, they take long to reach the tails.
+        for matrix, bias in self._layers(weights)[:-1][:1]:
+            bias[:] = rng.uniform(-3, 3, len(bias)) / np.sqrt(matrix.shape[1])
         return weights
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -47,7 +47,9 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
     # Half of the sample for each label, and what the rarer cannot fill goes to the other.
     chances = np.minimum(np.maximum(tuning.sample / 2, tuning.sample - counts[::-1]) / counts, 1)
     rates = tuning.adam_rate / np.sqrt((net.network.fan_ins / tuning.fan_in).clip(1))
-    aggregation = Aggregation(options, rates, tuning.weight_decay * net.network.decayed)
+    # A longer run is asked for to fit finer structure, which the usual decay would smooth away.
+    decay = tuning.weight_decay * min(1, _ROUNDS / rounds) ** 2
+    aggregation = Aggregation(options, rates, decay * net.network.decayed)
     monitor = Monitor(job, method, options.rounds or _PATIENCE)
 
     for done in range(rounds):
