@@ -1,19 +1,15 @@
-"""Time an audit against Fairlearn's MetricFrame, and what the report adds to a run.
+"""Time an audit against Fairlearn's MetricFrame.
 
 Both audits get the same frame, groups and six rates, and must agree. fedfair also finds the 5%
 threshold and every interval; Fairlearn is handed the flags. Each is warmed up on a few rows first.
 
-    python simulations/audit_vs_fairlearn.py [--quick]
+    python -m simulations.audit_vs_fairlearn [--quick]
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import fairlearn.metrics as fair
 import numpy as np
@@ -68,36 +64,13 @@ def compare_audits(rows: int, repeats: int) -> None:
     )
 
 
-def time_the_report(rows: int, repeats: int, arms: list[str]) -> None:
-    """Whole commands, so that the libraries that only the report imports count against it."""
-    with tempfile.TemporaryDirectory() as folder:
-        fedfair.generate(rows).to_parquet(data := Path(folder, "rows.parquet"))
-        command = [Path(sys.executable).with_name("fedfair"), "simulate", data]
-        command += ["--out", Path(folder, "out"), "--overwrite"]
-        run = partial(subprocess.run, check=True, capture_output=True)
-        for listed in arms:
-            without, with_it = (
-                min(
-                    seconds(partial(run, [*command, "--arms", listed, *flag]))
-                    for _ in range(repeats)
-                )
-                for flag in (["--no-report"], [])
-            )
-            print(
-                f"simulate --arms {listed} on {rows:,} rows: {without:.1f} s, and {with_it:.1f} s "
-                f"with the report ({with_it / without - 1:+.0%})"
-            )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     if parser.parse_args().quick:
         compare_audits(20_000, 1)
-        time_the_report(10_000, 1, ["federated"])
     else:
         compare_audits(1_000_000, 3)
-        time_the_report(1_000_000, 2, ["federated,centralized,local,xgboost", "federated"])
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 The gender direction is the first principal component of defining pairs. The tokens furthest along
 it are the bias-sensitive ones, and their side is the label to erase. Needs `fedfair[text]`.
 
-example: python simulations/bert_nullspace.py --layer 2 --out bert
+example: python -m simulations.bert_nullspace --layer 2 --out bert
 """
 
 import argparse
@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
-from method_studies import parser_for, save
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -21,6 +20,7 @@ from sklearn.svm import SVC
 from transformers import AutoModel, AutoTokenizer, logging
 
 import fedfair
+from simulations.scripts import Output, script_parser
 
 PAIRS = (
     "she/he her/his herself/himself woman/man women/men girl/boy mother/father daughter/son "
@@ -116,12 +116,13 @@ def measure(args: argparse.Namespace) -> pd.DataFrame:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = parser_for(__doc__)
+    parser = script_parser(__doc__)
     parser.add_argument("--model", default="google-bert/bert-base-uncased")
     parser.add_argument("--layer", type=int, default=2, help="the encoder layer to project")
     parser.add_argument("--eraser", choices=["leace", "inlp"], default="leace")
     parser.add_argument("--clients", type=int, default=3)
     args = parser.parse_args(arguments)
+    output = Output(args, "bert_nullspace")
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     table = measure(args)
@@ -133,7 +134,7 @@ def main(arguments: list[str] | None = None) -> None:
         curves = table.pivot(index="layer", columns="probe", values=when)
         curves.add_suffix(f", {when}").plot(ax=axes, style=style, color=["C0", "C1", "C2"])
     axes.set(ylabel="AUC of the probe", title=f"Gender erased at layer {args.layer}")
-    save(args.out, table, axes.figure)
+    output.write(axes.figure, table)
 
 
 if __name__ == "__main__":

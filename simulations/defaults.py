@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import fedfair
 from fedfair.models.trees.stock import MAX_BIN, SETTINGS, TREES
-from simulations.studies import Split, parser_for, records, run_study, splits, summary
+from simulations.studies import Split, parser_for, records, run_study, summary
 
 
 def pooled_auc(split: Split, inputs: list[str]) -> float:
@@ -29,9 +29,9 @@ def pooled_auc(split: Split, inputs: list[str]) -> float:
     )
 
 
-def measure(args: argparse.Namespace, _: Iterator[Split]) -> dict[str, pd.DataFrame]:
+def measure(args: argparse.Namespace, splits: Iterator[Split]) -> dict[str, pd.DataFrame]:
     runs, peers = [], []
-    for split in splits(args, every_fold=True):
+    for split in splits:
         study = fedfair.simulate(split.train, arms="federated", **split.options())
         runs += records(split, study)
         peers.append({"data": split.data, "xgboost_auc": pooled_auc(split, study.model.features)})
@@ -45,6 +45,10 @@ def draw(axes: Axes, table: pd.DataFrame) -> None:
     axes.set(xlabel="FPR ratio", ylabel="TPR@5%FPR", xlim=(0, 1))
 
 
-if __name__ == "__main__":
+def main(argv: list[str] | None = None) -> None:
     parser = parser_for(__doc__, ["baf-sample", "credit", "adult"])
-    run_study("defaults", parser.parse_args(), measure, draw)
+    run_study("defaults", parser.parse_args(argv), measure, draw, every_fold=True)
+
+
+if __name__ == "__main__":
+    main()

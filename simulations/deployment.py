@@ -1,6 +1,6 @@
 """Time, bytes and memory of a deployed `train`, against Flower's XGBoost bagging.
 
-    python simulations/deployment.py [--quick]
+    python -m simulations.deployment [--quick]
 
 Every program is a real process on this machine, and they talk TLS over loopback. The sites are
 running when the clock starts, as a service would be, but have not yet read their files.
@@ -27,14 +27,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import xgboost
-from bagging_app.bagging import add_tree, grow
 from flwr.clientapp import ClientApp
-from processes import Program, Programs, free_port, wait_until
 from sklearn.metrics import roc_auc_score
 
 from fedfair.federation.in_process import InProcessGrid
 from fedfair_client.folder import SiteFolder
 from fedfair_server.hub import Hub
+from simulations.bagging_app.bagging import add_tree, grow
+from simulations.processes import Program, Programs, free_port, wait_until
 
 FIRST_TEST_MONTH = 6
 PEER = Path(__file__).parent / "bagging_app"

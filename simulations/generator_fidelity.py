@@ -1,6 +1,6 @@
 """How stock models score on generated Base rows: months 0 to 5 train, months 6 and 7 test.
 
-example: python simulations/generator_fidelity.py --rows 1000000 --seeds 3
+example: python -m simulations.generator_fidelity --rows 1000000 --seeds 3
 """
 
 import argparse

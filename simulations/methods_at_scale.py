@@ -1,15 +1,15 @@
 """Time each resampler, SURE and the projection with boosted trees, among three simulated sites.
 
-example: python simulations/methods_at_scale.py --rows 1000000 --out scale
+example: python -m simulations.methods_at_scale --rows 1000000 --out scale
 """
 
 import time
 
 import pandas as pd
 from matplotlib.figure import Figure
-from method_studies import parser_for, save
 
 import fedfair
+from simulations.scripts import Output, script_parser
 
 METHODS = {
     "none": {},
@@ -32,10 +32,11 @@ def measure(rows: pd.DataFrame, model: str, method: str) -> dict[str, object]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = parser_for(__doc__)
+    parser = script_parser(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--model", default="xgboost")
     args = parser.parse_args(arguments)
+    output = Output(args, "methods_at_scale")
     rows = fedfair.generate(5_000 if args.quick else args.rows)
     methods = ["none", "smote", "sure"] if args.quick else list(METHODS)
     for method in [] if args.quick else methods:  # Imports and compilation are not timed.
@@ -47,7 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
     table.plot.barh("method", "seconds", ax=axes, legend=False, title=f"{len(rows):,} rows")
     axes.set(xlabel="seconds from rows in memory to the fitted model")
     axes.invert_yaxis()
-    save(args.out, table, axes.figure)
+    output.write(axes.figure, table)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measure the nets on real data: against scikit-learn, by aggregation, and for fairness.
 
-    FEDFAIR_DATA=folder python simulations/nets_accuracy.py [families aggregations adult baf]
+    FEDFAIR_DATA=folder python -m simulations.nets_accuracy [families aggregations adult baf]
 
 The figures in docs/nets.md come from here. `--quick` only checks that the script runs.
 """

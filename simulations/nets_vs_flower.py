@@ -1,6 +1,6 @@
 """How soon the MLP reaches an AUC, beside a Flower app written the usual way.
 
-    python simulations/nets_vs_flower.py [--rows 300000] [--auc 0.87] [--quick]
+    python -m simulations.nets_vs_flower [--rows 300000] [--auc 0.87] [--quick]
 
 Both train a 64-32 MLP on the same rows at the same sites, on the in-process Grid, and are scored
 on the same validation rows. The usual app has Flower's FedAvg, a DataLoader, one local epoch of

@@ -1,24 +1,39 @@
 """Does balancing help? Each resampler with each model, over seeds, federated among three sites.
 
-example: FEDFAIR_DATA=folder python simulations/resampling.py --balance label --out resampling
+example: FEDFAIR_DATA=folder python -m simulations.resampling --balance label --out resampling
 """
 
 import pandas as pd
 from matplotlib.figure import Figure
-from method_studies import data_sets, parser_for, save
 
 import fedfair
+from simulations.scripts import Output, real_file, script_parser
 
 RESAMPLERS = "none,undersample,oversample,smote,svm-smote,vae,gan"
 FIGURES = ["tpr_at_fpr", "fpr_ratio", "auc"]
 
 
+def data_sets(quick: bool) -> dict[str, dict]:
+    """Keywords of `fedfair.simulate`: generated rows, and the real data that is at hand."""
+    sets = {"generated": {"data": fedfair.generate(5_000 if quick else 200_000)}}
+    real = {
+        "BAF": {"data": real_file("baf_balanced.csv.gz")},
+        "credit": {
+            "data": real_file("credit.csv.gz"),
+            "label": "SeriousDlqin2yrs",
+            "group": "age>=50",
+        },
+    }
+    return sets | {name: given for name, given in real.items() if given["data"] and not quick}
+
+
 def main(arguments: list[str] | None = None) -> None:
-    parser = parser_for(__doc__)
+    parser = script_parser(__doc__)
     parser.add_argument("--model", default="xgboost,logistic")
     parser.add_argument("--balance", choices=["label", "group"], default="label")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args(arguments)
+    output = Output(args, "resampling")
     options = {"arms": "federated", "fairness": "none", "resample": RESAMPLERS}
     options |= {"balance": args.balance, "model": args.model, "seeds": args.seeds}
     options |= {"model": "logistic", "rounds": 3, "seeds": 1} if args.quick else {}
@@ -37,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
             by_run = runs.groupby(["resample", "model"], sort=False)[shown]
             means, spreads = (part.unstack(sort=False) for part in (by_run.mean(), by_run.std()))
             means.plot.bar(ax=axes, yerr=spreads.fillna(0), title=name, ylabel=shown)
-    save(args.out, table, figure)
+    output.write(figure, table)
 
 
 if __name__ == "__main__":

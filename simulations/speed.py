@@ -25,6 +25,7 @@ import fedfair
 from fedfair.data.reading import read_table
 from fedfair.data.writing import write_table
 from fedfair.models.trees.stock import MAX_BIN, SETTINGS, TREES
+from fedfair.study import ARMS
 
 Line = tuple[str, str]
 FEDFAIR = [sys.executable, "-m", "fedfair"]
@@ -55,7 +56,7 @@ IMPORTS = "import numpy, pandas, pyarrow.csv, numba, pydantic, rich.console, flw
 
 
 def medians(repeats: int, **actions: Callable[[], object]) -> dict[str, float]:
-    """Median seconds of each action, taken in turn after one untimed pass."""
+    """Median seconds of each action, taken in turn. A first pass counts only if it is the last."""
     seconds: dict[str, list[float]] = {name: [] for name in actions}
     for _ in range(repeats + 1):
         for name, action in actions.items():
@@ -167,11 +168,11 @@ class Benchmark:
         yield "reading the CSV / pandas with pyarrow", _ratio(took["ours"], took["pandas"])
 
     def report(self) -> Iterator[Line]:
-        usual = [*FEDFAIR, "simulate", self.csv, "--out", self.folder / "out", "--overwrite"]
-        took = medians(
-            self.repeats, page=lambda: run(*usual), bare=lambda: run(*usual, "--no-report")
-        )
-        yield "default run with its report / without", _ratio(took["page"], took["bare"])
+        command = [*FEDFAIR, "simulate", self.csv, "--out", self.folder / "out", "--overwrite"]
+        for arms, repeats in ("federated", self.repeats), (",".join(ARMS), 0):
+            page = partial(run, *command, "--arms", arms)
+            took = medians(repeats, page=page, bare=partial(page, "--no-report"))
+            yield f"with the report / without, {arms.count(',') + 1} arm(s)", _ratio(*took.values())
 
     def _simulate(self, csv: Path, *more: object) -> float:
         return run(*FEDFAIR, "simulate", csv, *FAIR, *more, "--out", self.folder / "out")

@@ -1,11 +1,9 @@
-"""What the studies share: their arguments, their data sets, their figures and their output."""
+"""What the studies over several data sets share: their splits, their summary and their panels."""
 
 import argparse
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,8 +11,8 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import KFold
 
 import fedfair
-from fedfair.outputs import new_file, require_free
 from fedfair.report.summary import pooled_fpr_ratio
+from simulations.scripts import Output, real_file, script_parser
 
 FPR = 0.05
 BAF_GROUP = "customer_age>=50"
@@ -47,18 +45,11 @@ class Split:
 
 
 def parser_for(description: str, data: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        description=description,
-        epilog="Real files are read from the folder that FEDFAIR_DATA names: see docs/studies.md.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = script_parser(description)
     add = parser.add_argument
-    add("--quick", action="store_true", help="few rows and settings, only to see it run")
     add("--data", nargs="+", choices=[*VARIANTS, *SAMPLES], default=data)
     add("--rows", type=_positive, help=f"of each generated data set (default {_ROWS:,})")
     add("--seeds", type=_positive, default=1, help="repeat with this many seeds (default 1)")
-    add("--out", type=Path, default=Path("simulations/out"), metavar="DIR")
-    add("--overwrite", action="store_true", help="replace this study's earlier output")
     return parser
 
 
@@ -68,15 +59,14 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def splits(args: argparse.Namespace) -> Iterator[Split]:
+def splits(args: argparse.Namespace, every_fold: bool = False) -> Iterator[Split]:
     """BAF is tested on its last two months, and a sample on folds until there are enough rows."""
-    folder = os.environ.get("FEDFAIR_DATA")
     limit = _QUICK_ROWS if args.quick else None
     for name in args.data:
         files = [VARIANTS[name]] if name in VARIANTS else [f"{f}.csv.gz" for f in SAMPLES[name][0]]
-        paths = [Path(folder or "", file) for file in files]
+        paths = [real_file(file) for file in files]
         real = None
-        if folder and all(path.is_file() for path in paths):
+        if all(paths):
             real = pd.concat(map(pd.read_csv, paths), ignore_index=True)
             real = real.sample(limit, random_state=0) if limit and limit < len(real) else real
         elif name in SAMPLES:
@@ -84,7 +74,8 @@ def splits(args: argparse.Namespace) -> Iterator[Split]:
             continue
         for seed in range(args.seeds):
             if name in SAMPLES:
-                yield from _folds(name, real, seed, 1 if args.quick else _FOLDS)
+                enough = _FOLDS if every_fold else math.ceil(_FOLDS * _ENOUGH_TEST_ROWS / len(real))
+                yield from _folds(name, real, seed, 1 if args.quick else enough)
             elif real is None:
                 rows = fedfair.generate(args.rows or limit or _ROWS, name, seed)
                 yield _by_month(f"generated {name}", rows, seed)
@@ -102,7 +93,7 @@ def _folds(name: str, rows: pd.DataFrame, seed: int, most: int) -> Iterator[Spli
     _, label, positive, group, unused = SAMPLES[name]
     rows = rows.drop(columns=[label, *unused]).assign(label=(rows[label] == positive).astype(int))
     folds = list(KFold(_FOLDS, shuffle=True, random_state=seed).split(rows))
-    for train, test in folds[: min(most, math.ceil(_FOLDS * _ENOUGH_TEST_ROWS / len(rows)))]:
+    for train, test in folds[:most]:
         yield Split(name, rows.iloc[train], rows.iloc[test], group, seed)
 
 
@@ -142,22 +133,18 @@ def run_study(
     measure: Callable[[argparse.Namespace, Iterator[Split]], dict[str, pd.DataFrame]],
     draw: Callable[[Axes, pd.DataFrame], None],
     more_tables: Sequence[str] = (),
+    every_fold: bool = False,
 ) -> None:
     """Print and save the tables, and draw the one called `name` with a panel for each data set."""
-    files = [f"{name}.png", *(f"{table}.csv" for table in (name, *more_tables))]
+    output = Output(args, name, *more_tables)
     try:
-        for file in files:
-            require_free(args.out / file, overwrite=args.overwrite)
-        tables = measure(args, _at_least_one(splits(args)))
-        for title, table in tables.items():
-            print(f"\n{title}\n{table.to_string(index=False, float_format='{:.3f}'.format)}")
-            with new_file(args.out / f"{title}.csv", overwrite=args.overwrite) as draft:
-                table.to_csv(draft, index=False, float_format="%.4f")
-        with new_file(args.out / files[0], overwrite=args.overwrite) as draft:
-            _panels(tables[name], draw).savefig(draft, dpi=120)
+        tables = measure(args, _at_least_one(splits(args, every_fold=every_fold)))
     except fedfair.FedfairError as error:
         raise SystemExit(str(error)) from None
-    print(f"\nWrote {', '.join(files)} in {args.out}")
+    for title, table in tables.items():
+        print(f"\n{title}\n{table.to_string(index=False, float_format='{:.3f}'.format)}")
+    titles = [title for title in (name, *more_tables) if title in tables]
+    output.write(_panels(tables[name], draw), *(tables[title] for title in titles))
 
 
 def _at_least_one(found: Iterator[Split]) -> Iterator[Split]:

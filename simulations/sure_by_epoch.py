@@ -3,15 +3,15 @@
 An epoch is one round, in which a data set this small is seen once. Each budget is a run of its
 own, as the step size falls over the run. Without FEDFAIR_DATA, similar rows are generated.
 
-example: FEDFAIR_DATA=folder python simulations/sure_by_epoch.py --out sure
+example: FEDFAIR_DATA=folder python -m simulations.sure_by_epoch --out sure
 """
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from method_studies import parser_for, real_file, save
 
 import fedfair
+from simulations.scripts import Output, real_file, script_parser
 
 SHOWN = "worst_group_accuracy"
 
@@ -29,10 +29,11 @@ def generated(rows: int = 4_000) -> dict[str, object]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = parser_for(__doc__)
+    parser = script_parser(__doc__)
     parser.add_argument("--epochs", type=int, nargs="+", default=[160, 500, 1500])
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args(arguments)
+    output = Output(args, "sure_by_epoch")
     budgets, seeds = ([4, 8], 2) if args.quick else (args.epochs, args.seeds)
     data = {"data": path} if (path := real_file("sure_example.npz")) else generated()
     options = {"arms": "federated", "model": "mlp", "fairness": "none,sure", "seeds": seeds}
@@ -52,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
         axes.fill_between(curve.index, curve["25%"], curve["75%"], alpha=0.2)
     axes.set(xlabel="epochs", ylabel="worst group's accuracy: median and quartiles")
     axes.legend()
-    save(args.out, table, axes.figure)
+    output.write(axes.figure, table)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ example:
 """
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from fedfair.commands.arguments import add_options, add_output, given_options
 
@@ -37,21 +39,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
-    from fedfair.report.terminal import print_study
     from fedfair.simulation import simulate
 
+    run_study(simulate, args, arms=args.arms)
+
+
+def run_study(action: Callable[..., Any], args: Namespace, **more: Any) -> None:
+    from fedfair import progress
+    from fedfair.report.terminal import print_study
+
+    shared = {
+        name: getattr(args, name) for name in ("clients", "partition", "test", "out", "overwrite")
+    }
     with progress.shown():
-        study = simulate(
-            args.data or None,
-            clients=args.clients,
-            partition=args.partition,
-            test=args.test,
-            arms=args.arms,
-            out=args.out,
-            overwrite=args.overwrite,
-            report=not args.no_report,
-            **given_options(args),
+        study = action(
+            args.data or None, report=not args.no_report, **shared, **given_options(args) | more
         )
     print_study(study)
     written = [Path(args.out, name) for name in ("results.json", "model", "report.html")]

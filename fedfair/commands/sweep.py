@@ -5,10 +5,9 @@ example:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from fedfair.commands.arguments import add_options, add_output, given_options
-from fedfair.commands.simulate import add_sites
+from fedfair.commands.arguments import add_options, add_output
+from fedfair.commands.simulate import add_sites, run_study
 
 
 def add_sweep_options(parser: ArgumentParser) -> None:
@@ -33,21 +32,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
-    from fedfair.report.terminal import print_study
     from fedfair.simulation import sweep
 
-    with progress.shown():
-        study = sweep(
-            args.data or None,
-            clients=args.clients,
-            partition=args.partition,
-            test=args.test,
-            out=args.out,
-            overwrite=args.overwrite,
-            report=not args.no_report,
-            **given_options(args) | {"target_ratio": args.targets},
-        )
-    print_study(study)
-    written = [Path(args.out, name) for name in ("results.json", "model", "report.html")]
-    print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")
+    run_study(sweep, args, target_ratio=args.targets)

@@ -9,7 +9,7 @@ from fedfair.data import baf
 from fedfair.data.cells import Cells, Keys, descend, float_keys, key_floats
 from fedfair.data.columns import Column
 from fedfair.data.description import Describe, Survey
-from fedfair.data.groups import Grouping, agree_groupings, parse_grouping
+from fedfair.data.groups import Grouping, agree_groupings
 from fedfair.data.identifiers import find_identifiers, names_rows, remainders, repeats
 from fedfair.data.rows import content, labels_at
 from fedfair.data.schema import Schema, Split
@@ -112,18 +112,10 @@ def agree_schema(given: Options) -> Exchange[Agreement]:
 
 def _assign_roles(survey: Survey, options: Options) -> _Roles:
     columns, kinds = survey.columns(), survey.kinds()
-    if not options.label:
-        listed = ", ".join(column.name for column in list(columns.values())[:40])
-        raise FedfairError(f"Name the column to predict with --label. The columns are: {listed}.")
-    named = [("label", options.label), *([("time", options.time)] if options.time else [])]
+    named = [("time", options.time)] if options.time else []
     named += [("drop", name) for name in options.drop] + [("keep", name) for name in options.keep]
-    faults = [fault for option, name in named for fault in survey.unknown(option, name)]
-    groupings = []
-    for spec in options.group:
-        try:
-            groupings.append(parse_grouping(spec, columns))
-        except FedfairError as error:
-            faults.append(str(error))
+    groupings, faults = survey.groupings(options.label, options.group, named)
+    assert options.label
 
     label = column_key(options.label)
     grouped = {column_key(name) for grouping in groupings for name in grouping.columns}

@@ -1,11 +1,13 @@
 """The first round: each site's version, column names and kinds, and every disagreement on them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fedfair import __version__
 from fedfair.data import baf
 from fedfair.data.columns import Column
+from fedfair.data.groups import Grouping, parse_grouping
 from fedfair.data.rows import labels_at
 from fedfair.data.table import Kind, column_key, missing_column
 from fedfair.errors import FedfairError
@@ -74,6 +76,23 @@ class Survey:
             else Column(name=name, kind="text")
             for key, name in names.items()
         }
+
+    def groupings(
+        self, label: str | None, specs: Sequence[str], named: Sequence[tuple[str, str]]
+    ) -> tuple[list[Grouping], list[str]]:
+        """The groupings, and the faults in the names given. `named` pairs options and columns."""
+        columns = self.columns()
+        if not label:
+            listed = ", ".join(column.name for column in list(columns.values())[:40])
+            raise FedfairError(f"Name the true outcome with --label. The columns are: {listed}.")
+        faults = [fault for pair in [("label", label), *named] for fault in self.unknown(*pair)]
+        groupings = []
+        for spec in specs:
+            try:
+                groupings.append(parse_grouping(spec, columns))
+            except FedfairError as error:
+                faults.append(str(error))
+        return groupings, faults
 
     def unknown(self, option: str, name: str) -> list[str]:
         if column_key(name) in (names := self.names()):

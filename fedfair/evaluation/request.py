@@ -8,7 +8,7 @@ from pydantic import field_validator
 
 from fedfair.data import baf
 from fedfair.data.description import Describe, Survey
-from fedfair.data.groups import Grouping, agree_groupings, parse_grouping
+from fedfair.data.groups import Grouping, agree_groupings
 from fedfair.data.schema import Schema
 from fedfair.data.table import column_key
 from fedfair.errors import FedfairError
@@ -77,17 +77,8 @@ def agree_roles(
 ) -> Exchange[Roles]:
     """Check every column in one message. `named` holds more of them, each with its option."""
     columns = survey.columns()
-    if not options.label:
-        listed = ", ".join(column.name for column in list(columns.values())[:40])
-        raise FedfairError(f"Name the true outcome with --label. The columns are: {listed}.")
-    named = [("label", options.label), *named]
-    faults = [fault for option, name in named for fault in survey.unknown(option, name)]
-    groupings = []
-    for spec in options.group:
-        try:
-            groupings.append(parse_grouping(spec, columns))
-        except FedfairError as error:
-            faults.append(str(error))
+    groupings, faults = survey.groupings(options.label, options.group, named)
+    assert options.label
     inputs = sorted({column.name for model in models for column in model.layout.inputs})
     if absent := [name for name in inputs if column_key(name) not in columns]:
         faults.append(

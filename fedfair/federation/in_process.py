@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.serverapp import Grid
 
 from fedfair.federation.apps import client_app, server_app
 from fedfair.federation.flower_internals import Run, claim_identity, set_message_id
+from fedfair.federation.grid import BaseGrid
 from fedfair.federation.questions import Exchange
 from fedfair.federation.site import Site
 
@@ -18,7 +18,7 @@ _RUN_ID = 1
 _COORDINATOR = 1
 
 
-class InProcessGrid(Grid):
+class InProcessGrid(BaseGrid):
     """Runs `app` as each of `nodes`. A reply is computed when it is pulled, one at a time."""
 
     def __init__(self, app: ClientApp, nodes: Iterable[int]) -> None:
@@ -28,23 +28,6 @@ class InProcessGrid(Grid):
         self._run = Run.create_empty(_RUN_ID)
         self._waiting: dict[str, Message] = {}
         self._ids = count()
-
-    def set_run(self, run: Run) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> Run:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self._contexts)

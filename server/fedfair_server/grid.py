@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx
-from flwr.app import Error, Message, RecordDict
-from flwr.serverapp import Grid
+from flwr.app import Error, Message
 
 from fedfair import progress
 from fedfair.errors import FedfairError
 from fedfair.federation import flower_internals as flower
+from fedfair.federation.grid import BaseGrid
 from fedfair.federation.http import HOLD_SECONDS, MAX_BODY_BYTES, Refused, call, inline, new_client
 from fedfair_server.hub import Hub
 
@@ -52,7 +52,7 @@ def hub_grid(hub: Hub, wait: float) -> Iterator["HubGrid"]:
             process.kill()
 
 
-class HubGrid(Grid):
+class HubGrid(BaseGrid):
     """A site that owes a reply and is silent for `wait` seconds is answered for with an error."""
 
     def __init__(self, hub: Hub, client: httpx.Client, started: Any, wait: float) -> None:
@@ -66,23 +66,6 @@ class HubGrid(Grid):
         self._began = time.monotonic()
         self._waiting: dict[str, Message] = {}
         self._silent: list[str] = []
-
-    def set_run(self, run: flower.Run) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> flower.Run:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self.names)

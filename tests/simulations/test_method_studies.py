@@ -1,22 +1,18 @@
-import runpy
-from pathlib import Path
+from importlib import import_module
 
 import pandas as pd
 import pytest
 
-SIMULATIONS = Path(__file__).parents[2] / "simulations"
-
 
 @pytest.fixture
 def quick(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(SIMULATIONS)
     monkeypatch.delenv("FEDFAIR_DATA", raising=False)
 
     def run(script):
-        main = runpy.run_path(str(SIMULATIONS / f"{script}.py"))["main"]
+        main = import_module(f"simulations.{script}").main
         main(["--quick", "--out", str(tmp_path / "out")])
-        assert (tmp_path / "out" / "figure.png").read_bytes().startswith(b"\x89PNG")
-        return pd.read_csv(tmp_path / "out" / "table.csv")
+        assert (tmp_path / "out" / f"{script}.png").read_bytes().startswith(b"\x89PNG")
+        return pd.read_csv(tmp_path / "out" / f"{script}.csv")
 
     return run
 

@@ -84,12 +84,12 @@ class Dense(Network):
             self.shapes |= {self.head: (writes, reads), f"{2 * layer}.bias": (writes,)}
         self.chunk_rows = max(16, min(1024, (1 << 22) // sizes[0]))
 
-    def initial(self, seed: int) -> np.ndarray:
+    def initial(self, seed: int, spread: bool = False) -> np.ndarray:
         rng, weights = np.random.default_rng(seed), np.zeros(self.size, np.float32)
         for matrix, _ in self._layers(weights)[:-1]:
             matrix[:] = rng.uniform(-1, 1, matrix.shape) * np.sqrt(3 / matrix.shape[1])
-        # Spread the first layer's kinks: from the origin, they take long to reach the tails.
-        for matrix, bias in self._layers(weights)[:-1][:1]:
+        # From the origin, the first layer's kinks would take long to reach the tails.
+        for matrix, bias in self._layers(weights)[:-1][:1] if spread else []:
             bias[:] = rng.uniform(-3, 3, len(bias)) / np.sqrt(matrix.shape[1])
         return weights
 

@@ -13,6 +13,7 @@ from fedfair.models.nets.aggregation import Aggregation
 from fedfair.models.nets.hooks import NetMethod
 from fedfair.models.nets.local import TakeSteps
 from fedfair.models.nets.net import Family, Net, network_of
+from fedfair.models.nets.network import Dense
 from fedfair.models.nets.scaling import agree_scaling
 from fedfair.models.scorer import Scorer
 
@@ -87,7 +88,11 @@ def _untrained(job: Job, prior: float) -> Exchange[Net]:
     module = options.module if family == own.FAMILY else None
     wide = not (family == own.FAMILY and own.is_built(module))
     scaling = yield from agree_scaling(job.dataset, options.scaling, wide=wide)
-    weights = network_of(family, scaling.widths, module).initial(options.seed)
+    network = network_of(family, scaling.widths, module)
+    if isinstance(network, Dense) and (options.rounds or 0) > _ROUNDS:
+        weights = network.initial(options.seed, spread=True)  # A long run is for fine structure.
+    else:
+        weights = network.initial(options.seed)
     net = Net(family=cast(Family, family), module=module, scaling=scaling, weights=weights)
     if not module:
         return net.but(offset=prior)

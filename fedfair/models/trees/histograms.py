@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -60,7 +60,7 @@ class SumGradients(Question):
         return ((self.chosen != 0) @ self.dataset.encoding.bin_counts) << self.depths
 
     @cached_property
-    def _plan(self) -> Any:
+    def _plan(self) -> tuple[np.ndarray, ...]:
         """Writable copies, as Numba would compile a second kernel for read-only ones."""
         arrays = self.splits, self.depths, self.bags, self.chosen, self.dataset.encoding.bin_counts
         return tuple(array.copy() for array in arrays)
@@ -69,6 +69,7 @@ class SumGradients(Question):
         part = self.dataset.part(site, "train")
         bins, margins, cells = part.bins, self.trees.margins(part), int(self.sizes.sum())
         weights = self.weighting.weights(part) if self.weighting else _UNWEIGHTED
+        splits, depths, bags, chosen, widths = self._plan
         sampling = CHANCES, np.uint64(self.salt), self.floor, self.scale
 
         def span(start: int, stop: int) -> np.ndarray:
@@ -76,7 +77,9 @@ class SumGradients(Question):
             rows, packed, sums[-1] = sample_gradients(
                 start, stop, margins, part.labels, weights, part.hashes, *sampling
             )
-            fill_histograms(bins, rows, packed, part.hashes, *self._plan, sums)
+            fill_histograms(
+                bins, rows, packed, part.hashes, splits, depths, bags, chosen, widths, sums
+            )
             return sums
 
         total, *others = over_rows(span, len(part))
