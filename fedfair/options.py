@@ -1,6 +1,6 @@
 """What to train, and on which columns: the options that simulation and deployment share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -35,7 +35,7 @@ class Options(Value):
     constraint: Literal["fpr", "parity"] = "fpr"
     fpr: float = Field(default=0.05, gt=0, lt=1)
     target_ratio: float = Field(default=0.9, gt=0, le=1)
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**33)
     seeds: int = Field(default=1, ge=1, le=1000)
 
     aggregation: Literal["fedadam", "fedavg", "fedprox"] = "fedadam"
@@ -56,6 +56,8 @@ class Options(Value):
     @classmethod
     def of(cls, **given: Any) -> Self:
         """Options from a user's keywords, where None stands for the default."""
+        if isinstance(seed := given.get("seed"), int) and seed >= 2**32:  # Later seeds need room.
+            raise FedfairError(f"--seed: it must be below {2**32} (got {seed}).")
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
@@ -75,7 +77,7 @@ class Options(Value):
     @field_validator("group", "drop", "keep", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        names = [value] if isinstance(value, str | int) else value
+        names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         return tuple(dict.fromkeys(map(str, names)))
 
     @field_validator("model", "fairness", "resample", mode="before")

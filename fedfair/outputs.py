@@ -1,13 +1,16 @@
 """Atomic outputs: a file or folder appears whole or not at all, and replaces nothing unasked."""
 
+import json
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fedfair.errors import FedfairError
+
+_DOCUMENTS = ("results.json", "model.json", "consortium.json", "comparison.json")
 
 
 def require_free(path: Path, *, overwrite: bool, marker: str | None = None) -> None:
@@ -22,8 +25,8 @@ def require_free(path: Path, *, overwrite: bool, marker: str | None = None) -> N
             f"{path} already exists. Choose another name, or replace it with --overwrite "
             "(overwrite=True in Python)."
         )
-    if not ((path / marker).is_file() if marker else path.is_file()):
-        kind = f"a folder with a {marker}" if marker else "a file"
+    if not (_is_our_document(path / marker) if marker else path.is_file()):
+        kind = f"a folder with fedfair's {marker}" if marker else "a file"
         raise FedfairError(
             f"{path} is not {kind}, so it will not be replaced. Choose another name."
         )
@@ -42,13 +45,10 @@ def new_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def new_folder(
-    path: str | Path, *, marker: str, overwrite: bool = False, ours: Collection[str] = ()
-) -> Iterator[Path]:
+def new_folder(path: str | Path, *, marker: str, overwrite: bool = False) -> Iterator[Path]:
     """Yield a folder to fill, which becomes `path` when the block ends without an error.
 
-    In a folder that is replaced, entries that the new one lacks are the user's, and are kept,
-    unless `ours` names them.
+    In a folder that is replaced, every file that fedfair did not write is kept.
     """
     path = Path(path).resolve()
     require_free(path, overwrite=overwrite, marker=marker)
@@ -68,9 +68,7 @@ def new_folder(
         if not path.exists():
             draft.rename(path)
             return
-        for entry in path.iterdir():
-            if entry.name not in ours and not (draft / entry.name).exists():
-                _copy(entry, draft / entry.name)
+        _carry_over(path, draft)
         # Beside the target, not in the staging folder: a kill between the renames loses nothing.
         earlier = path.with_name(f"{path.name}.earlier-{secrets.token_hex(4)}")
         try:
@@ -107,8 +105,37 @@ def _flush(file: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def _copy(source: Path, target: Path) -> None:
-    if source.is_dir() and not source.is_symlink():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy2(source, target, follow_symlinks=False)
+def _is_our_document(path: Path) -> bool:
+    """Names such as results.json are common, but ours begin with their format's version."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return b"".join(stream.read(64).split()).startswith(b'{"format":')
+
+
+def _written_by_us(folder: Path) -> set[Path]:
+    """Our documents, the files that a model's manifest lists, and the page beside the results."""
+    ours: set[Path] = set()
+    for place in (folder, folder / "model", *folder.glob("runs/*")):
+        for document in (place / name for name in _DOCUMENTS if _is_our_document(place / name)):
+            ours.add(document)
+            if document.name == "results.json":
+                ours.add(place / "report.html")
+            elif document.name == "model.json":
+                with suppress(ValueError, LookupError):
+                    ours |= {place / name for name in json.loads(document.read_bytes())["files"]}
+    return ours
+
+
+def _carry_over(folder: Path, draft: Path) -> None:
+    """Copy the user's own files. One that would give way to a new file stops the replacement."""
+    ours = _written_by_us(folder)
+    for entry in list(folder.rglob("*")):
+        if entry in ours or (entry.is_dir() and not entry.is_symlink()):
+            continue
+        if (target := draft / entry.relative_to(folder)).exists():
+            raise FedfairError(
+                f"{entry} was not written by fedfair, so nothing was replaced. Move it away."
+            )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(entry, target, follow_symlinks=False)

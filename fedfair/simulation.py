@@ -12,7 +12,7 @@ from fedfair.checkup import Checkup, check_sites
 from fedfair.data.agreement import agree_schema
 from fedfair.data.generator import generate
 from fedfair.data.schema import Schema
-from fedfair.data.sites import Consortium, Data, Source, consortium, open_table, open_tables
+from fedfair.data.sites import Consortium, Data, Source, consortium, open_tables, open_test_table
 from fedfair.data.sure_format import unpack_sure
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import assess
@@ -77,7 +77,7 @@ def simulate(
         data = generate(DEMO_ROWS, seed=options.seed)
     data, test, options = unpack_sure(data, test, options)
     tables = open_tables(data, options)
-    held_out = None if test is None else open_table(test, options)
+    held_out = open_test_table(test, tables.values(), options)
 
     study = None
     for seed in range(options.seed, options.seed + options.seeds):
@@ -87,10 +87,13 @@ def simulate(
         agreement, rounds = federate(counted(agree_schema(seeded)), members.sites)
         members.share_copy_numbers(agreement.schema)
         seconds = time.perf_counter() - started
+        agreement.notes.extend([] if study else members.test_notes(agreement.schema))
         setup = federate(set_up(agreement.schema, rounds, seconds), members.sites)
         study = study or begin_study(options, agreement, setup.prepared)
         study.runs += _arms(members, setup, seeded, arms, targets, study.notes)
     assert study
+    if not study.runs:
+        raise FedfairError(f"Nothing is left to run. {study.notes[-1]}")
     name_paths(study)
     study.simulation = record
     if out is not None and report:
@@ -115,7 +118,7 @@ def check(data: Data, *, test: Source | None = None, **given: Any) -> Checkup:
     """How `simulate` would read these rows, with each source as a site. Nothing is trained."""
     data, test, options = unpack_sure(data, test, Options.of(**given))
     tables = open_tables(data, options)
-    held_out = None if test is None else open_table(test, options)
+    held_out = open_test_table(test, tables.values(), options)
     return federate(check_sites(options), consortium(tables, held_out, options, len(tables)).sites)
 
 

@@ -23,8 +23,6 @@ from fedfair.runs import Pick, run_name
 
 FORMAT = 1
 RESULTS = "results.json"
-OUTPUTS = ("report.html", "model", "runs")
-"""What must not be left over from an earlier run beside a new results.json."""
 ARMS = ("federated", "centralized", "local", "xgboost")
 _NO_FIGURES = dict.fromkeys(["rows", "auc", "tpr_at_fpr", "fpr_ratio"])
 
@@ -143,7 +141,7 @@ class Study:
         """Write results.json, report.html, every run's model, and the recommended one as model/."""
         from fedfair.report.page import write_page
 
-        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=OUTPUTS) as draft:
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             for run in self.runs:
                 if run.fitted and run.path:
                     write_into(draft / run.path, run.fitted)

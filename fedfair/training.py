@@ -145,6 +145,10 @@ def local_comparison(site: Site, schema: Schema, model: Model, options: Options)
 
 def begin_study(options: Options, agreement: Agreement, prepared: Prepared) -> Study:
     """A study with no run yet. What the user should know before training is said now."""
+    if not prepared.counts[-1].any():
+        raise NotEnoughData(
+            "No labelled row is left to test on. Check the labels, --test and --time."
+        )
     checkup = Checkup.of(agreement, prepared)
     notes = checkup.notes + recipes(options, agreement.schema)[1]
     for note in notes:

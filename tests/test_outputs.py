@@ -1,4 +1,5 @@
 import errno
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,13 @@ from fedfair.outputs import new_file, new_folder, require_free
 
 def write(folder, text, fault=None):
     with new_folder(folder, marker="results.json", overwrite=True) as draft:
-        (draft / "results.json").write_text(text)
+        (draft / "results.json").write_text(json.dumps({"format": 1, "text": text}))
         if fault:
             raise fault
+
+
+def written(folder):
+    return json.loads((folder / "results.json").read_text())["text"]
 
 
 @pytest.mark.parametrize(
@@ -27,7 +32,7 @@ def test_an_interrupted_write_leaves_the_earlier_result_and_no_litter(tmp_path, 
     write(tmp_path / "out", "earlier")
     with pytest.raises(seen):
         write(tmp_path / "out", "later", fault)
-    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+    assert written(tmp_path / "out") == "earlier"
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
@@ -43,7 +48,7 @@ def test_an_interrupt_between_the_two_renames_puts_the_earlier_result_back(tmp_p
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path / "out", "later")
-    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+    assert written(tmp_path / "out") == "earlier"
 
 
 def test_a_kill_leaves_nothing_that_looks_complete(tmp_path):
@@ -54,7 +59,7 @@ def test_a_kill_leaves_nothing_that_looks_complete(tmp_path):
         "    (draft / 'results.json').write_text('half'); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
-    assert (tmp_path / "out" / "results.json").read_text() == "earlier"
+    assert written(tmp_path / "out") == "earlier"
     assert all("partial" in path.name for path in tmp_path.iterdir() if path.name != "out")
 
 
@@ -62,12 +67,13 @@ def test_overwriting_keeps_the_users_own_files(tmp_path):
     write(tmp_path / "out", "earlier")
     (tmp_path / "out" / "notes.txt").write_text("mine")
     write(tmp_path / "out", "later")
-    assert (tmp_path / "out" / "results.json").read_text() == "later"
+    assert written(tmp_path / "out") == "later"
     assert (tmp_path / "out" / "notes.txt").read_text() == "mine"
 
 
 def test_what_is_not_ours_is_never_replaced(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
+    (tmp_path / "results.json").write_text('{"accuracy": 0.9}')
     with pytest.raises(FedfairError, match="will not be replaced"):
         write(tmp_path, "later")
     with pytest.raises(FedfairError, match="already exists"), new_file(tmp_path / "thesis.txt"):
@@ -78,7 +84,7 @@ def test_what_is_not_ours_is_never_replaced(tmp_path):
 def test_an_empty_folder_is_filled_in_place(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(".", "here")
-    assert [path.read_text() for path in Path().iterdir()] == ["here"]
+    assert ([path.name for path in Path().iterdir()], written(Path())) == (["results.json"], "here")
 
 
 def test_a_place_that_cannot_be_written_is_refused_at_once(tmp_path):

@@ -36,6 +36,9 @@ class AllowedColumns(Table):
     def kind(self, name: str) -> Kind:
         return self._table.kind(self._allowed(name))
 
+    def currency(self, name: str) -> str | None:
+        return self._table.currency(self._allowed(name))
+
     def numbers(self, name: str) -> np.ndarray:
         return self._table.numbers(self._allowed(name))
 

@@ -1,27 +1,27 @@
 """The check before training, which ends in a schema or in one message that lists every problem."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-
-import numpy as np
 
 from fedfair.data import baf
-from fedfair.data.cells import Cells, Keys, descend, float_keys, key_floats
 from fedfair.data.columns import Column
 from fedfair.data.description import Describe, Survey
 from fedfair.data.groups import Grouping, agree_groupings
-from fedfair.data.identifiers import find_identifiers, names_rows, remainders, repeats
-from fedfair.data.rows import content, labels_at
+from fedfair.data.holdout import (
+    common_rows,
+    count_labels,
+    count_periods,
+    first_test_period,
+    split_notes,
+)
+from fedfair.data.identifiers import find_identifiers, names_rows
 from fedfair.data.schema import Schema, Split
-from fedfair.data.table import column_key, number_label
+from fedfair.data.table import column_key
 from fedfair.errors import FedfairError
-from fedfair.federation.questions import Exchange, Question, Sums, ask, at_once, collect, together
-from fedfair.federation.site import Site
+from fedfair.federation.questions import Exchange, at_once, collect, together
 from fedfair.federation.wire import Value
 from fedfair.options import Options
 
 MAX_INPUTS = 4000
-_MIN_DISTINCT_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -31,28 +31,6 @@ class Agreement:
     left_out: dict[str, str]
     """The columns that are no input, each with the reason."""
     notes: list[str]
-
-
-class CountLabels(Question):
-    label: str
-    positive: str | None
-
-    def answer(self, site: Site) -> Sums:
-        return {"counts": np.bincount(labels_at(site, self.label, self.positive) + 1, minlength=3)}
-
-
-class CountRowHashes(Question):
-    inputs: tuple[Column, ...]
-
-    def answer(self, site: Site) -> Sums:
-        return {"counts": remainders(content(site, self.inputs)[1])}
-
-
-class PeriodKeys(Keys):
-    column: str
-
-    def sorted_keys(self, site: Site) -> list[np.ndarray]:
-        return [float_keys(site.table.periods(self.column))]
 
 
 class _Roles(Value):
@@ -74,10 +52,10 @@ def agree_schema(given: Options) -> Exchange[Agreement]:
     (inputs, identifiers, copies_apart), groupings, periods, labels = yield from together(
         _agree_inputs(roles.candidates, options),
         agree_groupings(roles.groupings),
-        _count_periods(time) if time else at_once(None),
-        _count_labels(roles.label, options.positive),
+        count_periods(time, roles.label, options.positive) if time else at_once(None),
+        count_labels(roles.label, options.positive),
     )
-    test_from = _first_test_period(periods) if periods else None
+    test_from = first_test_period(periods) if periods else None
     if given.time and test_from is None:
         raise FedfairError(
             f"--time {time!r}: all rows fall in one period, so none is left to test on. "
@@ -98,14 +76,14 @@ def agree_schema(given: Options) -> Exchange[Agreement]:
         groupings=groupings,
         split=split,
     )
-    notes = _split_notes(split, has_test_rows)
+    notes = split_notes(split, has_test_rows)
     if baf.is_baf(survey.names()):
         found = [f"label {roles.label}", *(f"group {spec}" for spec in options.group[:1])]
         found += [f"time column {options.time}"] if options.time else []
         notes.insert(0, f"Recognised BAF data: {', '.join(found)}, and its missing-value codes.")
     if labels[0]:
         notes.append(f"Left out {labels[0]:,} rows whose label is missing.")
-    if split.time and (undated := labels.sum() - periods.counts.sum()):
+    if split.time and (undated := labels[1:].sum() - periods.counts.sum()):
         notes.append(f"{undated:,} rows have no {time}, and are not used for testing.")
     return Agreement(schema, list(survey.sites), roles.left_out | identifiers, notes)
 
@@ -155,7 +133,7 @@ def _assign_roles(survey: Survey, options: Options) -> _Roles:
 
 def _agree_inputs(
     candidates: tuple[Column, ...], options: Options
-) -> Exchange[tuple[tuple[Column, ...], dict[str, str], bool]]:
+) -> Exchange[tuple[tuple[Column, ...], dict[str, str], tuple[int, ...]]]:
     kept = {column_key(name) for name in options.keep}
     identifiers = yield from find_identifiers(
         [column for column in candidates if column_key(column.name) not in kept]
@@ -166,49 +144,4 @@ def _agree_inputs(
             "No column is left to learn from, once the label, groups, time and identifiers are "
             "set aside. Use --keep to make one an input."
         )
-    counts = (yield from ask(CountRowHashes(inputs=inputs)))["counts"]
-    return inputs, identifiers, repeats(counts) > max(2, counts.sum() / _MIN_DISTINCT_ROWS)
-
-
-def _count_labels(label: str, positive: str | None) -> Exchange[np.ndarray]:
-    counts = (yield from ask(CountLabels(label=label, positive=positive)))["counts"]
-    if not counts[1:].all():
-        raise FedfairError(
-            f"The label {label!r} has one value only, or none: {counts[2]:,} rows are positive and "
-            f"{counts[1]:,} negative. A model needs both. Check --label and --positive."
-        )
-    return counts
-
-
-def _count_periods(column: str) -> Exchange[Cells]:
-    def holds_the_cut(_: int, cells: Cells) -> np.ndarray:
-        ends, cut = np.cumsum(cells.counts), (1 - Split().test_share) * cells.counts.sum()
-        return (ends - cells.counts <= cut) & (cut < ends)
-
-    return (yield from descend(PeriodKeys(column=column), 1, (16, 12, 12, 12, 12), holds_the_cut))[
-        0
-    ]
-
-
-def _first_test_period(periods: Cells) -> float | None:
-    """The cut that holds out the share of rows nearest to the usual one."""
-    if len(periods.counts) < 2:
-        return None
-    held_out = 1 - np.cumsum(periods.counts)[:-1] / periods.counts.sum()
-    first = 1 + np.argmin(np.abs(held_out - Split().test_share))
-    return float(key_floats(periods.starts, np.float64)[first])
-
-
-def _split_notes(split: Split, has_test_rows: bool) -> list[str]:
-    if split.test_from is None:
-        notes = (
-            [] if has_test_rows else [f"Testing on a random {split.test_share:.0%} of the rows."]
-        )
-    else:
-        is_date = 1e8 < split.test_from < 1e10
-        when = datetime.fromtimestamp(split.test_from if is_date else 0, UTC)
-        first = f"{when:%Y-%m-%d %H:%M}" if is_date else number_label(split.test_from)
-        notes = [f"Testing on the latest rows: {split.time} from {first}."]
-    if split.copies_apart:
-        notes.append("Many rows are equal, so copies of one row may fall in training and in test.")
-    return notes
+    return inputs, identifiers, (yield from common_rows(inputs))

@@ -8,7 +8,7 @@ from fedfair.options import Options
 
 LABELS = ("fraud_bool", "is_fraud")
 _SIGNATURE = {"name_email_similarity", "proposed_credit_limit", "date_of_birth_distinct_emails_4w"}
-_GROUP_COLUMN, _GROUP, _TIME = "customer_age", "customer_age>=50", "month"
+_GROUP_COLUMN, GROUP, _TIME = "customer_age", "customer_age>=50", "month"
 
 MISSING_CODES: dict[str, Literal["-1", "negative"]] = {
     "bank_months_count": "-1",
@@ -34,6 +34,6 @@ def with_conventions(options: Options, names: Iterable[str]) -> Options:
     decided = {column_key(name) for name in options.drop + options.keep}
     return options.but(
         label=options.label or next((label for label in LABELS if label in present), None),
-        group=options.group or ((_GROUP,) if _GROUP_COLUMN in present else ()),
+        group=options.group or ((GROUP,) if _GROUP_COLUMN in present else ()),
         time=options.time or (_TIME if _TIME in present - decided else None),
     )

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from pydantic import Field
+
 from fedfair import __version__
 from fedfair.data import baf
 from fedfair.data.columns import Column
@@ -16,6 +19,9 @@ from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 from fedfair.options import Options
 
+EARLIEST_DATE = 1e8
+"""In seconds since 1970. A period below it is a plain number, such as a month or 20240131."""
+_UNREADABLE = "Its label or time column cannot be read. `fedfair-client check` shows why."
 _KIND_WORDS = {"number": "numbers", "text": "text", "date": "dates"}
 
 
@@ -24,6 +30,8 @@ class Description(Value):
     kinds: dict[str, Kind]
     has_test_rows: bool
     faults: tuple[str, ...]
+    currencies: dict[str, str] = Field(default_factory=dict)
+    time_is_dates: bool | None = None
 
 
 class Describe(Disclosure):
@@ -32,18 +40,23 @@ class Describe(Disclosure):
     options: Options
 
     def disclose(self, site: Site) -> Description:
-        table, faults = site.table, []
+        table, faults, time_is_dates = site.table, [], None
         options = baf.with_conventions(self.options, table.names)
         try:
             if options.label and options.label in table:
                 labels_at(site, options.label, options.positive)
+            if options.time and options.time in table and not site.given_test_rows:
+                latest = np.fmax.reduce(table.periods(options.time))
+                time_is_dates = None if np.isnan(latest) else bool(latest > EARLIEST_DATE)
         except FedfairError as error:
-            faults.append(str(error) if site.simulated else error.shareable or "Bad labels.")
+            faults.append(str(error) if site.simulated else error.shareable or _UNREADABLE)
         return Description(
             version=__version__,
             kinds={name: table.kind(name) for name in table.names},
             has_test_rows=site.given_test_rows > 0,
             faults=tuple(faults),
+            currencies={column_key(n): c for n in table.names if (c := table.currency(n))},
+            time_is_dates=time_is_dates,
         )
 
 
@@ -71,11 +84,23 @@ class Survey:
         names, kinds = self.names(), self.kinds()
         codes = baf.MISSING_CODES if baf.is_baf(names) else {}
         return {
-            key: Column(name=name, kind="number", missing=codes.get(key))
-            if "number" in kinds[key].values()
+            key: Column(
+                name=name,
+                kind="number",
+                missing=codes.get(key),
+                dates="date" in kinds[key].values(),
+                currency=self._currency(key),
+            )
+            if {"number", "date"} & set(kinds[key].values())
             else Column(name=name, kind="text")
             for key, name in names.items()
         }
+
+    def _currency(self, key: str) -> str | None:
+        found = Counter(
+            site.currencies[key] for site in self.sites.values() if key in site.currencies
+        )
+        return max(sorted(found), key=found.__getitem__, default=None)
 
     def groupings(
         self, label: str | None, specs: Sequence[str], named: Sequence[tuple[str, str]]
@@ -108,6 +133,13 @@ class Survey:
                     f"It runs fedfair {description.version}. Install {__version__} there."
                 )
             by_site[site] += description.faults
+            if description.time_is_dates is False and any(
+                s.time_is_dates for s in self.sites.values()
+            ):
+                by_site[site].append(
+                    "Its time column holds plain numbers, where other sites have dates. "
+                    "Write it like 2024-01-31 everywhere."
+                )
         names = self.names()
         for key, kinds in self.kinds().items():
             if key not in needed:
@@ -115,6 +147,12 @@ class Survey:
             remedy = "Correct it there" + ("." if key in any_kind else ", or use --drop.")
             for site in self.sites.keys() - kinds.keys():
                 by_site[site].append(f"It has no column {names[key]!r}. {remedy}")
+            currency = self._currency(key)
+            for site, description in self.sites.items():
+                if (own := description.currencies.get(key, currency)) != currency:
+                    by_site[site].append(
+                        f"Its column {names[key]!r} is in {own}, not {currency}. {remedy}"
+                    )
             counts = Counter(kind for kind in kinds.values() if kind != "empty")
             if len(counts) > 1 and key not in any_kind:
                 usual = max(sorted(counts), key=counts.__getitem__)

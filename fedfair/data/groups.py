@@ -59,7 +59,7 @@ class Factor(Value):
             known = {value.lower(): code for code, value in enumerate(self.values)}
             codes = np.array([known.get(key, len(self.values)) for key in text.keys], np.int16)
             return text.lookup(codes, missing)
-        numbers = self.column.numbers(table, np.float64)
+        numbers = self.column.numbers(table, None)
         codes = np.zeros(len(numbers), np.int16)
         for cut in self.cuts:
             codes += numbers > cut if self.rule in (">", "<=") else numbers >= cut

@@ -17,7 +17,7 @@ from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.site import Site
 from fedfair.threads import over_items
 
-_PRIME = 251
+PRIME = 251
 _ROW_NUMBER = re.compile(r"unnamed: \d+|_*(id|index|idx|uuid|guid|row[ _]?(id|num|number))_*|#")
 _KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|ID)")
 
@@ -25,9 +25,9 @@ _KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|I
 @njit(cache=True, nogil=True)
 def remainders(keys: np.ndarray) -> np.ndarray:
     """Counts of uint64 keys by their remainder."""
-    counts = np.zeros(_PRIME, np.int64)
+    counts = np.zeros(PRIME, np.int64)
     for key in keys:
-        counts[key % np.uint64(_PRIME)] += 1
+        counts[key % np.uint64(PRIME)] += 1
     return counts
 
 
@@ -51,12 +51,12 @@ class CountRemainders(Question):
                 head = values[:32]
                 values = values[:0] if (head % 1 > 0).any() else values[~np.isnan(values)]
                 if (head % 1 > 0).any() or (np.rint(values) != values).any():
-                    return np.append(np.zeros(_PRIME, np.int64), 1)
+                    return np.append(np.zeros(PRIME, np.int64), 1)
                 values = np.clip(values, -(2.0**62), 2.0**62)
             return np.append(remainders(values.astype(np.int64).view(np.uint64)), 0)
 
         counts = over_items(count, self.columns, site.table.rows)
-        return {"counts": np.array(counts, np.int64).reshape(-1, _PRIME + 1)}
+        return {"counts": np.array(counts, np.int64).reshape(-1, PRIME + 1)}
 
 
 def names_rows(name: str) -> bool:
@@ -76,6 +76,6 @@ def find_identifiers(columns: list[Column]) -> Exchange[dict[str, str]]:
             found[column.name] = "an identifier"
         elif column.kind == "text" and repeats(counts) < min(1.5, counts.sum() / 20):
             found[column.name] = "text that differs in most rows"
-        elif column.kind == "number" and counts.sum() >= 2 * _PRIME and repeats(counts) < 0.4:
+        elif column.kind == "number" and counts.sum() >= 2 * PRIME and repeats(counts) < 0.4:
             found[column.name] = "a running number"
     return found

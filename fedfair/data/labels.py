@@ -34,6 +34,14 @@ def read_labels(table: Table, column: str, positive: str | None = None) -> np.nd
     return text.lookup(np.array([meaning == wanted for meaning in meanings], np.int8), -1)
 
 
+def negative_value(table: Table, column: str, labels: np.ndarray) -> str | None:
+    """What the negative rows are labelled, in a form that is the same for no, false and 0."""
+    if not (labels == 0).any():
+        return None
+    text = table.text(column)
+    return _meaning(text.labels[text.codes[np.argmax(labels == 0)]])
+
+
 def _meaning(label: str) -> str:
     word = label.strip().lower()
     try:

@@ -1,6 +1,7 @@
 """Deal one table's rows out to simulated sites: `iid`, `dirichlet:ALPHA` or `by:COLUMN`."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -16,12 +17,11 @@ def partition(
     table: Table, spec: str, sites: int | None, seed: int, labels: Callable[[], np.ndarray]
 ) -> dict[str, np.ndarray]:
     """The positions of each site's rows, by site name. Every site gets at least one."""
-    kind, _, argument = spec.partition(":")
+    kind, _, argument = str(spec).partition(":")
     kind, rng = kind.strip().lower(), np.random.default_rng(seed)
-    if sites is not None and not 1 <= sites <= min(MAX_SITES, table.rows):
-        raise FedfairError(
-            f"--clients {sites}: choose from 1 to {min(MAX_SITES, table.rows):,} sites."
-        )
+    most = min(MAX_SITES, table.rows)
+    if sites is not None and not (isinstance(sites, int | np.integer) and 1 <= sites <= most):
+        raise FedfairError(f"--clients {sites!r}: choose from 1 to {most:,} sites.")
     if kind == "by" and argument:
         names, owners = _by_column(table, argument, sites)
     else:
@@ -74,7 +74,7 @@ def _by_column(table: Table, column: str, sites: int | None) -> tuple[list[str],
     text = table.text(column)
     keys = [*text.keys, "(missing)"]
     used = {keys[code] for code in np.unique(text.codes)}
-    numeric = table.kind(column) == "number"
+    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", key) for key in used - {keys[-1]})
     values = sorted(
         used, key=lambda key: (key == keys[-1], float(key) if numeric and key != keys[-1] else key)
     )

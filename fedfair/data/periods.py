@@ -42,6 +42,7 @@ def periods(series: pd.Series) -> np.ndarray:
         return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if series.dtype.kind in "biuf":
         numbers = series.to_numpy(np.float64, na_value=np.nan)
+        _refuse_dates_out_of_order(numbers, str(series.name))
         return _dotted_months(numbers) if series.dtype.kind == "f" else numbers
     categories = series.astype("category").cat
     labels = pd.Series(categories.categories.astype("str")).str.strip()
@@ -50,6 +51,26 @@ def periods(series: pd.Series) -> np.ndarray:
     if known.any():
         times[:-1][known] = _times(labels[known], str(series.name))
     return times[categories.codes.to_numpy()]
+
+
+def _refuse_dates_out_of_order(numbers: np.ndarray, column: str) -> None:
+    """Dates such as 31012024, 12024 or 2024.9, which as numbers would sort wrongly."""
+    for part in (numbers[:16], numbers):
+        seen = np.unique(part[np.isfinite(part)])
+        front, year = np.divmod(seen, 10_000)
+        year_last = (year % 1 == 0) & (year >= 1990) & (year < 2100) & (front >= 1)
+        year_last &= (front <= 12) | ((front > 100) & (front <= 3112))
+        hundredths = np.rint(seen % 1 * 100)
+        month_last = (
+            (seen > 1990) & (seen < 2100) & np.isin(hundredths, [11, 12, *range(10, 100, 10)])
+        )
+        if not (year_last.all() or month_last.all()):
+            return
+    if len(seen) and (
+        year_last.all() or (np.isin(hundredths, [11, 12]).any() and hundredths.max() > 12)
+    ):
+        fault = f"Column {column!r} seems to hold dates that do not sort as numbers"
+        raise FedfairError(f"{fault}, such as {seen[0]:.15g}. {_ADVICE}", shareable=f"{fault}.")
 
 
 def _dotted_months(numbers: np.ndarray) -> np.ndarray:

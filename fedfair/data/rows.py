@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedfair.data.columns import Column
 from fedfair.data.hashing import add_column, label_hashes, salted
+from fedfair.data.identifiers import PRIME
 from fedfair.data.labels import read_labels
 from fedfair.data.schema import Schema
 from fedfair.data.table import Table, Text, column_key
@@ -77,7 +78,8 @@ def _split(site: Site, schema: Schema) -> Rows:
     if split.copies_apart:
         copies = site.copy_numbers
         copies = number_copies(hashes, labels, groups) if copies is None else copies
-        hashes = hashes + salted(2 * copies + (labels == 1), np.uint64(0))
+        common = np.isin(hashes % np.uint64(PRIME), split.copies_apart)
+        hashes = hashes + common * salted(2 * copies + (labels == 1), np.uint64(0))
     hashes = salted(hashes, np.uint64(split.seed))
 
     test = (hashes >> np.uint64(32)).astype(np.uint32) < int(split.test_share * 2**32)

@@ -18,8 +18,8 @@ class Split(Value):
     time: str | None = None
     test_from: float | None = None
     """The first period of `time` that is held out for testing."""
-    copies_apart: bool = False
-    """Split equal rows separately, because so few are distinct that the split would be unsound."""
+    copies_apart: tuple[int, ...] = ()
+    """Rows so common that their copies are split separately, by the remainder of their hash."""
 
 
 class Schema(Value):

@@ -1,6 +1,6 @@
 """From the user's files or frames to sites."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -10,26 +10,31 @@ import pandas as pd
 
 from fedfair import progress
 from fedfair.data import baf
+from fedfair.data.hashing import label_hashes
+from fedfair.data.identifiers import names_rows
 from fedfair.data.labels import read_labels
 from fedfair.data.partitions import MAX_SITES, partition, site_names
 from fedfair.data.reading import read_table
 from fedfair.data.rows import content, labels_at, number_copies
 from fedfair.data.schema import Schema
-from fedfair.data.table import Stacked, Table
+from fedfair.data.table import Stacked, Table, Text, column_key
 from fedfair.errors import FedfairError
 from fedfair.federation.site import Site
 from fedfair.options import Options
 
 Source: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
+_ROWS_TO_COMPARE = 50
 
 
-def open_table(source: Source, options: Options | None = None) -> Table:
+def open_table(source: Source, options: Options | None = None, name: str = "the data") -> Table:
     options = options or Options()
-    name = "the data" if isinstance(source, pd.DataFrame) else str(source)
+    name = name if isinstance(source, pd.DataFrame) else str(source)
     progress.step(f"reading {name}")
     expect = [options.label] if options.label else baf.LABELS
-    table = Table(read_table(source, expect=expect, skip=options.drop), name)
+    roles = column_key(" ".join([*options.group, options.time or "", baf.GROUP]))
+    unused = [column for column in options.drop if column_key(column) not in roles]
+    table = Table(read_table(source, expect=expect, skip=unused), name)
     if not table.rows:
         raise FedfairError(f"There are no rows in {name}.", shareable="It has no rows.")
     return table
@@ -39,8 +44,29 @@ def open_site(
     name: str, data: Source, options: Options | None = None, *, test: Source | None = None
 ) -> Site:
     """One site, from its own file. `test` holds its test rows, if they are kept apart."""
-    held_out = None if test is None else open_table(test, options)
-    return _site(name, open_table(data, options), held_out)
+    table = open_table(data, options)
+    return _site(name, table, open_test_table(test, [table], options or Options()))
+
+
+def open_test_table(
+    source: Source | None, tables: Collection[Table], options: Options
+) -> Table | None:
+    """The test rows, checked to be written like those that train."""
+    if source is None:
+        return None
+    test, train = open_table(source, options, "the test rows"), Stacked(list(tables))
+    options = baf.with_conventions(options, train.names)
+    ignored = {column_key(name) for name in (options.label, options.time, *options.drop)}
+    faults = [
+        f"Column {name!r} of {test.source} holds text, where training has numbers. "
+        "Correct it, or leave it out with --drop."
+        for name in train.names
+        if name in test and column_key(name) not in ignored and not names_rows(name)
+        if (train.kind(name), test.kind(name)) == ("number", "text")
+    ]
+    if faults:
+        raise FedfairError("\n".join(faults), shareable="Its test rows are unlike its other rows.")
+    return test
 
 
 @dataclass(frozen=True)
@@ -51,6 +77,30 @@ class Consortium:
     pooled: Site
     positions: list[np.ndarray]
     """For each site, where its rows are in `pooled`."""
+
+    def test_notes(self, schema: Schema) -> list[str]:
+        """What makes test rows from a file of their own a poor test."""
+        if (given := self.pooled.given_test_rows) < _ROWS_TO_COMPARE:
+            return []
+        inputs, hashes = content(self.pooled, schema.inputs)
+        notes = []
+        share = np.isin(hashes[-given:], hashes[:-given]).mean()
+        if share > 0.1 and not schema.split.copies_apart:
+            notes.append(
+                f"{share:.0%} of the test rows also occur in training, which flatters a model."
+            )
+        for name, values in inputs.items():
+            if isinstance(values, Text):
+                labels = label_hashes(values)
+                usable = (labels != 0) & np.isin(labels, labels[:-given])
+            else:
+                usable = ~np.isnan(values)
+            if (lost := 1 - usable[-given:].mean()) > 1.5 - usable[:-given].mean():
+                notes.append(
+                    f"In {lost:.0%} of the test rows, {name} is empty or has a value unseen in "
+                    "training. If the files write it differently, the figures are too low."
+                )
+        return notes
 
     def share_copy_numbers(self, schema: Schema) -> None:
         """Number equal rows over all sites, so that the partition does not change their split."""
@@ -94,6 +144,8 @@ def consortium(
     """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
     if len(tables) == 1:
         (whole,) = tables.values()
+        if options.positive is not None and options.label and options.label in whole:
+            _labels(whole, options)  # Lists every value, where a site might hold only two.
         shares = partition(
             whole, spec or "iid", clients, options.seed, lambda: _labels(whole, options)
         )

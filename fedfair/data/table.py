@@ -86,6 +86,7 @@ class Table:
         self.source = source
         self.names = [str(name) for name in frame.columns]
         self._series = {column_key(name): series for name, series in frame.items()}
+        self._currencies = {column_key(n): c for n, c in frame.attrs.get("currencies", {}).items()}
         self._parsed: dict[str, np.ndarray | Text] = {}
         self._periods: dict[str, np.ndarray] = {}
         self._rows: np.ndarray | None = None
@@ -113,6 +114,10 @@ class Table:
         # The head nearly always settles it, which spares a pass over the column.
         blank = np.isnan(column[:64]).all() and np.isnan(column).all()
         return "empty" if blank else "number"
+
+    def currency(self, name: str) -> str | None:
+        """The currency that the column's amounts were written with, if any."""
+        return self._currencies.get(column_key(name))
 
     def numbers(self, name: str) -> np.ndarray:
         """The column in any numeric dtype, with NaN where missing. Dates are seconds since 1970."""
@@ -175,6 +180,9 @@ class Stacked(Table):
     def kind(self, name: str) -> Kind:
         kinds = (table.kind(name) for table in self._tables if name in table)
         return next((kind for kind in kinds if kind != "empty"), "empty")
+
+    def currency(self, name: str) -> str | None:
+        return next(filter(None, (table.currency(name) for table in self._tables)), None)
 
     def numbers(self, name: str) -> np.ndarray:
         return np.concatenate([table.numbers(name) for table in self._tables])

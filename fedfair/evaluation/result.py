@@ -38,8 +38,7 @@ class Result(dict[str, Any]):
             raise FedfairError(
                 f"{folder} holds the {kind} of another command. Choose another name."
             )
-        ours = ["model"] if earlier.get("chosen") else []
-        with new_folder(folder, marker=RESULTS, overwrite=overwrite, ours=ours) as draft:
+        with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
             if self.model:
                 write_into(draft / "model", self.model)

@@ -134,6 +134,9 @@ class Model(Value):
             for one in self.encoding.inputs
             if one.categories
         }
+        for factor in self.layout.groupings[0].factors if self.group_thresholds else ():
+            if factor.rule == "values":
+                counts[factor.column.name] = factor.codes(table) == len(factor.values)
         return {name: int(other.sum()) for name, other in counts.items() if other.any()}
 
     def __repr__(self) -> str:

@@ -87,7 +87,7 @@ def audit_findings(name: str, figures: dict[str, Any]) -> Iterator[Finding]:
 def model_blocks(figures: dict[str, Any], data: dict[str, Any], charted: bool) -> Iterator[Block]:
     if why := _THRESHOLDS.get(figures["threshold_from"]):
         why = why.format(fpr=100 * data["fpr"])
-        yield f"Rows are flagged from a score of {figures['threshold']:.6g}, {why}."
+        yield f"Rows are flagged from a score of {figures['threshold']!r}, {why}."
     if figures["unscored"]:
         yield f"Left out {counted(figures['unscored'], 'row')} with no score or flag."
     for spec, grouping in figures["groupings"].items():

@@ -27,7 +27,7 @@ from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.outputs import new_folder, require_free
 from fedfair.report.terminal import print_study
-from fedfair.study import OUTPUTS, RESULTS
+from fedfair.study import RESULTS
 from fedfair.training import federated_study
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
@@ -57,7 +57,7 @@ def _study(args: Namespace, job: str, options: Options, targets: Sequence[float]
         study = sites.run(federated_study(options, report=not args.no_report, targets=targets))
         progress.stage("handing the model to the sites")
         receipts = sites.collect(Deliver(model=study.model), Receipt)
-        with new_folder(out, marker=RESULTS, overwrite=args.overwrite, ours=OUTPUTS) as draft:
+        with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
             study.save(draft, report=not args.no_report)
             (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
     print_study(study)

@@ -136,3 +136,32 @@ def test_overwriting_leaves_no_model_of_the_earlier_run(tmp_path):
     federated(ROWS, out=tmp_path / "out", report=False)
     federated(ROWS, out=tmp_path / "out", report=False, overwrite=True, arms="local")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.json", "runs"}
+
+
+def test_overwriting_keeps_a_file_of_the_users_inside_the_models_folder(tmp_path):
+    federated(ROWS, out=tmp_path, report=False)
+    (tmp_path / "model" / "scores.csv").write_text("mine")
+    federated(ROWS, out=tmp_path, report=False, overwrite=True, model="logistic", rounds=2)
+    names = {path.name for path in (tmp_path / "model").iterdir()}
+    assert names == {"model.json", "net.json", "net.safetensors", "scores.csv"}
+
+
+def test_every_row_is_scored_whatever_it_holds(folder, tmp_path):
+    rows = ROWS[:4][["channel", "risk", "tenure", "a<b[0]", "age"]].astype({"age": float})
+    rows.loc[1], rows.loc[3, "channel"] = None, "Total"
+    rows.to_csv(tmp_path / "rows.csv", index=False, na_rep="NA")
+    rows.to_parquet(tmp_path / "rows.parquet")
+    model = fedfair.load(folder / "out")
+    alone = [model.score(rows[row : row + 1]).score[0] for row in range(4)]
+    for source in rows, tmp_path / "rows.csv", tmp_path / "rows.parquet":
+        assert model.score(source).score.tolist() == alone
+
+
+def test_blank_rows_of_a_text_file_are_left_out_with_a_note(folder, tmp_path, capsys):
+    assert len(predict(folder, ROWS[:3].reindex([0, 1, 99, 2]), tmp_path)) == 3
+    assert "Left out 1 blank row" in capsys.readouterr().out
+
+
+def test_a_study_with_nothing_to_run_is_refused():
+    with pytest.raises(fedfair.FedfairError, match="Nothing is left to run"):
+        federated(ROWS, arms="xgboost", model="logistic", fairness="adversarial")

@@ -10,8 +10,9 @@ import pytest
 
 import fedfair
 from fedfair import FedfairError, Options
-from fedfair.data.agreement import CountLabels, agree_schema
+from fedfair.data.agreement import agree_schema
 from fedfair.data.description import Describe
+from fedfair.data.holdout import CountLabels
 from fedfair.federation.apps import replying_app
 from fedfair.federation.in_process import InProcessGrid
 from fedfair.federation.keys import SiteKeys

@@ -35,6 +35,8 @@ _NO_DATA = re.compile(r"[\s\0\x1a]*|```\w*")
 
 
 class Delimited(Source):
+    laid_out = True
+
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
         self._file, self.name = file, file.name
         head, complete = _head(file)
@@ -91,7 +93,9 @@ class Delimited(Source):
 
     def _parse(self, number: int, block: bytes, columns: list[int], numeric: set[int]) -> Chunk:
         try:
-            return self.chunk(number, columns, partial(self._load, block, numeric))
+            as_written = partial(self._load, block, set(), list(range(len(self.names))))
+            chunk = Chunk(number, self._load(block, numeric, columns))
+            return self.without_blank_rows(chunk, as_written)
         except BadRecord as bad:
             raise self._bad_line(self._find_block(number)[0] + bad.line, bad.fault) from None
 

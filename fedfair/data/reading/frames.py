@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from fedfair.data.reading.cells import Cells, from_series
+from fedfair.data.reading.cells import from_series
 from fedfair.data.reading.source import Chunk, Place, Source
 from fedfair.data.table import column_key
 
@@ -24,10 +24,7 @@ class Frame(Source):
         super().__init__("The DataFrame", [*header, *indexes])
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        def load(columns: list[int]) -> dict[int, Cells]:
-            return {c: from_series(self._series[c], as_text=c in as_text) for c in columns}
-
-        yield self.chunk(0, columns, load)
+        yield Chunk(0, {c: from_series(self._series[c], as_text=c in as_text) for c in columns})
 
     def locate(self, place: Place) -> str:
         return f"the row with index {self._index[place[1]]}"

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -31,18 +30,10 @@ class Parquet(Source):
         check_unpacked(file.name, file.size, max(stored, 2 * self.expected_rows * len(self.names)))
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        others = sorted(set(range(len(self.names))) - set(columns))
-        # The other columns are read only as far as some row seems to be empty.
-        batches_of_others = self._batches(others, chunk_rows(len(columns)))
-
-        def load(start: int, batch: pa.RecordBatch, asked: list[int]) -> dict[int, Cells]:
-            if asked != columns:
-                batch = next(other for at, other in batches_of_others if at == start)
-            return {c: self._cells(c, batch.column(i), c in as_text) for i, c in enumerate(asked)}
-
         with self._faults():
             for start, batch in self._batches(columns, chunk_rows(len(columns))):
-                yield self.chunk(start, columns, partial(load, start, batch))
+                arrays = zip(columns, batch.columns, strict=True)
+                yield Chunk(start, {c: self._cells(c, array, c in as_text) for c, array in arrays})
 
     def locate(self, place: Place) -> str:
         return f"row {sum(place) + 1}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fedfair.data.reading.cells import Cells, Words, blank_rows, tidy, whole_numbers
 from fedfair.data.reading.limits import check_columns
@@ -25,6 +26,7 @@ class Chunk:
     start: int
     cells: dict[int, Cells]
     kept: np.ndarray | None = None  # the positions that the rows had, once some are dropped
+    dropped: int = 0
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))
@@ -38,7 +40,8 @@ class Chunk:
             # The empty cells of a dropped row must not leave integers as floats.
             if isinstance(numbers, np.ndarray) and numbers.dtype == np.float64:
                 cells[column] = whole_numbers(numbers)
-        return replace(self, cells=cells, kept=rows if self.kept is None else self.kept[rows])
+        kept = rows if self.kept is None else self.kept[rows]
+        return replace(self, cells=cells, kept=kept, dropped=self.dropped + len(self) - len(rows))
 
 
 class Source(ABC):
@@ -47,6 +50,7 @@ class Source(ABC):
     decimal_mark: str | None = None  # as the first rows show it, if they do
     points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
     expected_rows = 0
+    laid_out = False  # whether people may have added blank rows or totals, as in a sheet
 
     def __init__(self, name: str, header: Sequence[object]) -> None:
         check_columns(name, len(header))
@@ -55,7 +59,7 @@ class Source(ABC):
 
     @abstractmethod
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        """These columns, without the rows that are empty in every column of the table."""
+        """These columns. A source that is `laid_out` leaves out its blank rows."""
 
     @abstractmethod
     def locate(self, place: Place) -> str:
@@ -74,16 +78,19 @@ class Source(ABC):
                     shareable=f"Its data has two columns of the same name {where}.",
                 )
 
-    def chunk(
-        self, start: int, columns: list[int], load: Callable[[list[int]], dict[int, Cells]]
-    ) -> Chunk:
-        """Loads the other columns too, but only if a row is empty in all of these."""
-        chunk = Chunk(start, load(columns))
-        empty = _still_empty(np.ones(len(chunk), bool), chunk.cells.values())
-        others = sorted(set(range(len(self.names))) - set(columns))
-        if others and empty.any():
-            empty = _still_empty(empty, load(others).values())
-        return chunk.take(np.flatnonzero(~empty)) if empty.any() else chunk
+    def without_blank_rows(self, chunk: Chunk, as_written: Callable[[], dict[int, Cells]]) -> Chunk:
+        """`as_written` gives every column as text. It is called only if a row may be blank."""
+        blank = _still_empty(np.ones(len(chunk), bool), chunk.cells.values())
+        if not blank.any():
+            return chunk
+        for cells in as_written().values():
+            if isinstance(cells, Words):  # A row of NA is a row: somebody wrote it.
+                blank &= np.append(pc.binary_length(cells.values).to_numpy() == 0, True)[
+                    cells.codes
+                ]
+            else:
+                blank &= np.isnan(cells)
+        return chunk.take(np.flatnonzero(~blank)) if blank.any() else chunk
 
 
 def chunk_rows(columns: int) -> int:

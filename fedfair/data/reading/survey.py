@@ -19,6 +19,7 @@ _FEW_NUMBERS = 20
 _MAX_UNITS = 32
 _OTHER_UNITS = "other units"
 _YES_NO = {"yes", "no", "y", "n", "t", "f"}
+_CODES = {"€": "EUR", "$": "USD", "US$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR"}
 _NEVER_WITH = {".": Form.COMMA, ",": Form.POINT}
 
 _Key = tuple[Form, str]  # a form and a unit
@@ -32,6 +33,7 @@ class Plan:
     dtype: np.dtype | None = None
     mark: str = "."
     strict_missing: bool = False  # among yes and no, ? is no third answer
+    currency: str | None = None
 
 
 class Survey:
@@ -92,7 +94,8 @@ class Survey:
         if 2 * self._count(Form.LONG) > numbers and (self._past_int64 or not whole):
             return Plan("text", strict_missing=True)  # identifiers that floats would run together
         dtype = np.int64 if whole and not self._past_int64 else np.float64
-        return Plan("number", np.result_type(dtype, *self._dtypes), mark)
+        currency = next((_CODES.get(unit, unit) for _, unit in filled if is_currency(unit)), None)
+        return Plan("number", np.result_type(dtype, *self._dtypes), mark, currency=currency)
 
     def _add_words(self, words: Words, place: Callable[[int], Place]) -> None:
         def example(codes: np.ndarray) -> tuple[Place, str]:

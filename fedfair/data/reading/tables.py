@@ -1,5 +1,6 @@
 """Reads a table whole or in chunks, by one survey of its columns."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair import progress
 from fedfair.data.reading.cells import Words
 from fedfair.data.reading.columns import Column
 from fedfair.data.reading.files import FORMATS, DataFile
@@ -123,18 +125,26 @@ class _Reading:
             kept.clear()
             return self.survey(keep=keep)
         plans = {column: survey.plan() for column, survey in surveys.items()}
+        if blank := self._left_out["blank"]:
+            progress.note(f"Left out {blank:,} blank row(s) of {self.source.name}.")
+        if self._left_out["totals"]:
+            progress.note(f"Left out the last row of {self.source.name}, which holds totals.")
         return {c: plan for c, plan in plans.items() if not self._is_margin(c, plan)}, kept
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows of data: without empty rows, and without a last row of totals."""
-        held, totals = None, 0
+        held, totals, self._left_out = None, 0, Counter[str]()
         for chunk in self.source.chunks(sorted({0, *self._columns}), self._as_text):
+            self._left_out["blank"] += chunk.dropped
             if len(chunk):
                 if held is not None:
                     yield held
                 held = chunk
                 totals += int(_totals(chunk).sum())
-        if held is not None and totals == 1 and _totals(held)[-1:].any():
+        # In a column that a model reads as text, Total is a value like any other.
+        may_have_totals = self.source.laid_out and 0 not in self._text
+        if held is not None and may_have_totals and totals == 1 and _totals(held)[-1:].any():
+            self._left_out["totals"] = 1
             held = held.take(np.arange(len(held) - 1))
         if held is not None and len(held):
             yield held
@@ -155,7 +165,10 @@ class _Reading:
                 if isinstance(values, np.ndarray) and not values.flags.writeable:
                     values = values.copy()
             data[self.source.names[column]] = values
-        return pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
+        frame = pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
+        if currencies := {self.source.names[c]: p.currency for c, p in plans.items() if p.currency}:
+            frame.attrs["currencies"] = currencies
+        return frame
 
     def _is_margin(self, column: int, plan: Plan) -> bool:
         """A column with no name and no values, as a separator at the end of each line makes."""

@@ -20,6 +20,8 @@ _CELL_NAME = re.compile(rb"""c r=["']([A-Z]+)(\d+)""")
 
 
 class Workbook(Source):
+    laid_out = True
+
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
         with file.faults(CalamineError, RuntimeError):
             data = file.seekable()
@@ -41,10 +43,11 @@ class Workbook(Source):
         self._cells[self._cells == ""] = None
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        def load(columns: list[int]) -> dict[int, Cells]:
+        def load(columns: Collection[int], as_text: Collection[int]) -> dict[int, Cells]:
             return {c: from_objects(self._cells[:, c], as_text=c in as_text) for c in columns}
 
-        yield self.chunk(0, columns, load)
+        every = range(len(self.names))
+        yield self.without_blank_rows(Chunk(0, load(columns, as_text)), lambda: load(every, every))
 
     def locate(self, place: Place) -> str:
         return f"row {self._first_row + place[1]} of sheet {self._sheet!r}"
