@@ -211,9 +211,9 @@ def test_a_row_is_empty_only_if_its_unused_columns_are_too(tmp_path, kind):
     frame = pd.DataFrame({"a": [1, None, None, 4], "b": ["x", "y", None, "z"]})
     getattr(frame, f"to_{kind}")(tmp_path / "data", index=False)
     (chunk,) = stream_table(tmp_path / "data", columns=["a"])
-    blank = [np.nan] * (path.suffix == ".parquet")  # Nobody pads a Parquet file with blank rows.
+    blank = [np.nan] * (kind == "parquet")  # Nobody pads a Parquet file with blank rows.
     np.testing.assert_array_equal(chunk["a"], [1, np.nan, *blank, 4])
-    assert sum(map(len, stream_table(tmp_path / "data", columns=["absent"]))) == 3
+    assert sum(map(len, stream_table(tmp_path / "data", columns=["absent"]))) == 3 + len(blank)
 
 
 def test_a_dataframe_is_shared_and_never_changed():
