@@ -4,7 +4,6 @@ Those modules import the library inside `run`, so that `--help` stays instant.
 """
 
 import argparse
-import gc
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -49,7 +48,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def exit_status(program: str, action: Callable[[], int | None]) -> int:
     """Run a command, and turn a user's fault into a message with no traceback."""
-    gc.set_threshold(200_000)  # Importing the libraries would otherwise set off many collections.
     try:
         return action() or 0
     except (FedfairError, OSError) as error:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import Any, ClassVar, Self
@@ -55,28 +56,29 @@ class Value(BaseModel):
 def encode(value: Any, *, outermost: bool = True) -> bytes:
     """The bytes of a value, an array, or a container of them."""
     buffers: list[Any] = []
-
-    def plain(item: Any) -> Any:
-        if type(item) in _AS_THEY_ARE:
-            return item
-        if isinstance(item, Value):
-            if item.recurs and outermost:
-                return {"encoded": plain(item._encoded)}
-            fields = {name: plain(field) for name, field in _fields(item).items()}
-            return {"value": _class_name(type(item)), "fields": fields}
-        if isinstance(item, np.ndarray):
-            buffers.append(item.ravel().view(np.uint8))
-            buffers.append(bytes(-item.nbytes % 8))  # Keeps every array aligned.
-            return {"array": item.dtype.str, "shape": item.shape}
-        if isinstance(item, dict):
-            return {"dict": {key: plain(entry) for key, entry in item.items()}}
-        if isinstance(item, list | tuple):
-            return [plain(entry) for entry in item]
-        return item.item() if isinstance(item, np.generic) else item
-
-    header = json.dumps(plain(value), separators=(",", ":")).encode()
+    header = json.dumps(_plain(value, buffers, outermost), separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     return b"".join([len(header).to_bytes(8, "little"), header, *buffers])
+
+
+def _plain(item: Any, buffers: list[Any], outermost: bool) -> Any:
+    """No closure: one that calls itself would keep the arrays alive until a collection."""
+    if type(item) in _AS_THEY_ARE:
+        return item
+    if isinstance(item, Value):
+        if item.recurs and outermost:
+            return {"encoded": _plain(item._encoded, buffers, outermost)}
+        fields = {name: _plain(field, buffers, outermost) for name, field in _fields(item).items()}
+        return {"value": _class_name(type(item)), "fields": fields}
+    if isinstance(item, np.ndarray):
+        buffers.append(item.ravel().view(np.uint8))
+        buffers.append(bytes(-item.nbytes % 8))  # Keeps every array aligned.
+        return {"array": item.dtype.str, "shape": item.shape}
+    if isinstance(item, dict):
+        return {"dict": {key: _plain(entry, buffers, outermost) for key, entry in item.items()}}
+    if isinstance(item, list | tuple):
+        return [_plain(entry, buffers, outermost) for entry in item]
+    return item.item() if isinstance(item, np.generic) else item
 
 
 def decode(data: bytes, *, outermost: bool = True) -> Any:
@@ -87,30 +89,37 @@ def decode(data: bytes, *, outermost: bool = True) -> Any:
     if MAX_HEADER_BYTES < offset <= len(data):
         raise _refusal(f"has {offset:,} bytes of text, and the limit is {MAX_HEADER_BYTES:,}")
 
-    def built(item: Any) -> Any:
-        nonlocal offset
+    builder = _Builder(data, offset, outermost)
+    try:
+        value = builder.built(json.loads(data[8:offset]))
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
+        raise _refusal(f"is malformed ({str(e)[:200]})") from e
+    if builder.offset != len(data):
+        raise _refusal("is malformed (its length does not match its content)")
+    return value
+
+
+@dataclass
+class _Builder:
+    data: bytes
+    offset: int
+    outermost: bool
+
+    def built(self, item: Any) -> Any:
         if isinstance(item, list):
-            return [built(entry) for entry in item]
+            return [self.built(entry) for entry in item]
         if not isinstance(item, dict):
             return item
         if "dict" in item:
-            return {key: built(entry) for key, entry in item["dict"].items()}
-        if "encoded" in item and outermost:
-            return _decode_recurring(built(item["encoded"]).tobytes())
+            return {key: self.built(entry) for key, entry in item["dict"].items()}
+        if "encoded" in item and self.outermost:
+            return _decode_recurring(self.built(item["encoded"]).tobytes())
         if "array" in item:
-            array = _array(data, offset, item["array"], item["shape"])
-            offset += array.nbytes + -array.nbytes % 8
+            array = _array(self.data, self.offset, item["array"], item["shape"])
+            self.offset += array.nbytes + -array.nbytes % 8
             return array
-        fields = {name: built(field) for name, field in item["fields"].items()}
+        fields = {name: self.built(field) for name, field in item["fields"].items()}
         return _installed_class(item["value"])(**fields)
-
-    try:
-        value = built(json.loads(data[8:offset]))
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
-        raise _refusal(f"is malformed ({str(e)[:200]})") from e
-    if offset != len(data):
-        raise _refusal("is malformed (its length does not match its content)")
-    return value
 
 
 @lru_cache(maxsize=4)

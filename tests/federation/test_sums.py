@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from fedfair import FedfairError, Site, SumStrategy, client_app
 from fedfair.data.table import Table
 from fedfair.federation.in_process import InProcessGrid, federate
 from fedfair.federation.questions import Question, ask, counted, to_fixed_point, together
+from fedfair.federation.wire import decode, encode
 
 
 class SumColumn(Question):
@@ -69,3 +73,15 @@ def test_a_deployed_site_keeps_its_cells_out_of_faults():
 def test_fixed_point_refuses_what_it_cannot_hold(value, cause):
     with pytest.raises(FedfairError, match=cause):
         to_fixed_point(np.array([value]), 2.0**20, "An update")
+
+
+def test_a_reply_is_freed_as_soon_as_it_is_encoded():
+    sums = np.zeros(10, np.int64)
+    alive = weakref.ref(sums)
+    gc.disable()
+    try:
+        assert decode(encode({"sums": sums}))["sums"].shape == (10,)
+        del sums
+        assert alive() is None
+    finally:
+        gc.enable()
