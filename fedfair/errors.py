@@ -15,3 +15,8 @@ class FedfairError(ValueError):
 
 class NotEnoughData(FedfairError):
     """The rows hold too few positives or negatives for what was asked."""
+
+
+def refusal(reason: str) -> FedfairError:
+    """A fault that quotes no data, so that the coordinator may be told it."""
+    return FedfairError(reason, shareable=reason)

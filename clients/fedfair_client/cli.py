@@ -3,35 +3,22 @@
 import argparse
 import logging
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from fedfair import __version__
 from fedfair.commands import exit_status
 from fedfair.commands.arguments import add_data_options
+from fedfair.commands.program import Program
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="fedfair-client",
-        description="Take part in a consortium. Only masked sums leave this site, never a row.",
-        epilog="example: fedfair-client run site",
+    program = Program(
+        "fedfair-client",
+        "Take part in a consortium. Only masked sums leave this site, never a row.",
+        "run site",
     )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(run: Callable[..., int | None], example: str = "") -> argparse.ArgumentParser:
-        name = run.__name__
-        added = commands.add_parser(
-            name,
-            help=run.__doc__,
-            description=run.__doc__,
-            epilog=f"example: fedfair-client {name} site {example}",
-        )
-        added.add_argument("site", metavar="SITE", help="the site's folder")
-        added.set_defaults(run=run)
-        return added
-
+    command = partial(program.folder_command, "site")
     new = command(init, "--invite invite.toml --name north --data applications.csv")
     new.add_argument("--invite", required=True, metavar="FILE", help="from the coordinator")
     new.add_argument("--name", required=True, help="how this site is known to its partners")
@@ -52,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command(accept, "1a2b-...").add_argument(
         "fingerprint", metavar="FINGERPRINT", help="the new roster's, as your partners see it"
     )
-    args = parser.parse_args(argv)
-    return exit_status(parser.prog, lambda: args.run(args))
+    args = program.parser.parse_args(argv)
+    return exit_status(program.parser.prog, lambda: args.run(args))
 
 
 def init(args: argparse.Namespace) -> None:

@@ -7,8 +7,8 @@ from functools import cache
 
 from flwr.app import Context
 
+from fedfair.errors import refusal
 from fedfair.federation.apps import replying_app
-from fedfair.federation.masks import refusal
 from fedfair_client.folder import SiteFolder
 from fedfair_client.partner import Partner
 

@@ -4,11 +4,10 @@ import logging
 from pathlib import Path
 from typing import Self
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.federation.documents import Document, damaged, from_user, require_new
 from fedfair.federation.invite import Invite
 from fedfair.federation.keys import SiteKeys
-from fedfair.federation.masks import refusal
 from fedfair.federation.roster import Card, Roster
 from fedfair.outputs import new_folder
 from fedfair_client.policy import Policy

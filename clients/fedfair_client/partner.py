@@ -2,6 +2,7 @@
 
 import logging
 
+from fedfair.errors import refusal
 from fedfair.federation.apps import question_in, shareable_reason
 from fedfair.federation.handover import Deliver, Present, Receipt, RollCall
 from fedfair.federation.masks import (
@@ -11,7 +12,6 @@ from fedfair.federation.masks import (
     Masker,
     Session,
     Unmasked,
-    refusal,
 )
 from fedfair.federation.questions import Disclosure, Question, Sums, respond
 from fedfair.federation.site import Site

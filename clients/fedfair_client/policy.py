@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from fedfair.data.table import column_key
+from fedfair.errors import refusal
 from fedfair.federation.documents import Document
-from fedfair.federation.masks import refusal
 from fedfair.federation.questions import Disclosure, Question
 from fedfair.federation.wire import Value
 

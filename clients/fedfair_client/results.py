@@ -6,10 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.federation.apps import shareable_reason
 from fedfair.federation.documents import FORMAT
-from fedfair.federation.masks import refusal
 from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 from fedfair.formats import json_text

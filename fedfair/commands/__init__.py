@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from fedfair import __version__
+from fedfair.commands.program import Program
 from fedfair.errors import FedfairError
 
 _COMMANDS = [
@@ -25,16 +25,14 @@ _COMMANDS = [
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="fedfair",
-        description="Train one fair fraud model across sites without sharing a row.",
-        epilog="example: fedfair simulate applications.csv --label fraud --group sex --out out",
+    program = Program(
+        "fedfair",
+        "Train one fair fraud model across sites without sharing a row.",
+        "simulate applications.csv --label fraud --group sex --out out",
     )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
         module = import_module(f"{__name__}.{name}")
-        command = commands.add_parser(
+        command = program.commands.add_parser(
             name,
             help=str(module.__doc__).splitlines()[0],
             description=module.__doc__,
@@ -42,8 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         module.configure(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
-    return exit_status(parser.prog, lambda: args.run(args))
+    args = program.parser.parse_args(argv)
+    return exit_status(program.parser.prog, lambda: args.run(args))
 
 
 def exit_status(program: str, action: Callable[[], int | None]) -> int:

@@ -60,6 +60,11 @@ def add_output(parser: ArgumentParser, metavar: str, what: str) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier output")
 
 
+def add_study_output(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
+    add_output(parser, "DIR", "the folder for results.json, the models and the report")
+
+
 def given_options(args: Namespace) -> dict[str, Any]:
     from fedfair.options import Options
 

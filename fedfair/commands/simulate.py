@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fedfair.commands.arguments import add_options, add_output, given_options
+from fedfair.commands.arguments import add_options, add_study_output, given_options
 
 
 def add_sites(parser: ArgumentParser) -> None:
@@ -34,8 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         default="federated,centralized,local,xgboost",
         help="what to compare (default: %(default)s)",
     )
-    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
-    add_output(parser, "DIR", "the folder for results.json, the models and the report")
+    add_study_output(parser)
 
 
 def run(args: Namespace) -> None:

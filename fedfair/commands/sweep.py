@@ -6,7 +6,7 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import add_options, add_output
+from fedfair.commands.arguments import add_options, add_study_output
 from fedfair.commands.simulate import add_sites, run_study
 
 
@@ -22,8 +22,7 @@ def add_sweep_options(parser: ArgumentParser) -> None:
         metavar="LIST",
         help="the ratios to steer to (default: %(default)s)",
     )
-    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
-    add_output(parser, "DIR", "the folder for results.json, the models and the report")
+    add_study_output(parser)
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
+from fedfair.federation.site import MAX_SITES
 
-MAX_SITES = 1000
 _DEFAULT_SITES = 3
 
 

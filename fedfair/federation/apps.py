@@ -9,7 +9,7 @@ from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.federation.messages import as_content, payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange, Question, respond
 from fedfair.federation.site import Site
@@ -71,7 +71,7 @@ def question_in(payload: bytes) -> Question | Disclosure:
     question = decode(payload)
     if not isinstance(question, Question | Disclosure):
         fault = "A message is malformed: it holds no question."
-        raise FedfairError(fault, shareable=fault)
+        raise refusal(fault)
     return question
 
 

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.federation.keys import SiteKeys
 from fedfair.federation.questions import Disclosure, Exchange, Question, Sums, collect
 from fedfair.federation.roster import Roster
@@ -24,11 +24,6 @@ from fedfair.federation.wire import Value
 
 T = TypeVar("T")
 _ZERO = "masked zero"
-
-
-def refusal(reason: str) -> FedfairError:
-    """A fault that quotes no data, so that the coordinator may be told it."""
-    return FedfairError(reason, shareable=reason)
 
 
 class Formality(Disclosure):

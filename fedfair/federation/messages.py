@@ -2,7 +2,7 @@
 
 from flwr.app import Array, ArrayRecord, Message, RecordDict
 
-from fedfair.errors import FedfairError
+from fedfair.errors import refusal
 from fedfair.progress import printable
 
 MESSAGE_TYPE = "train"
@@ -18,7 +18,7 @@ def payload_of(message: Message) -> bytes:
     record = message.content.get(_KEY)
     if not isinstance(record, ArrayRecord) or _KEY not in record:
         fault = "A message is malformed: it was not written by fedfair."
-        raise FedfairError(fault, shareable=fault)
+        raise refusal(fault)
     return record[_KEY].data
 
 

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fedfair.errors import FedfairError
+from fedfair.errors import refusal
 from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 
@@ -143,4 +143,4 @@ def to_fixed_point(values: np.ndarray, scale: float, what: str) -> np.ndarray:
         message = f"{what} is too large for the fixed-point range, so the run was stopped."
     else:
         return scaled.astype(np.int64)
-    raise FedfairError(message, shareable=message)
+    raise refusal(message)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+MAX_SITES = 1000
 MIN_ROWS_TO_NAME = 10
 """No value is spelled out, and no cell refined, unless this many rows share it."""
 

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 
 MAX_MESSAGE_BYTES = 256 << 20
 MAX_HEADER_BYTES = 64 << 20  # Parsed, JSON takes up to 30 times its size.
@@ -156,4 +156,4 @@ def _installed_class(name: str) -> type[Value]:
 
 def _refusal(fault: str) -> FedfairError:
     message = f"A message {fault}. Check that both sides run the same version of fedfair."
-    return FedfairError(message, shareable=message)
+    return refusal(message)

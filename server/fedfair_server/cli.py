@@ -2,12 +2,13 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from fedfair import __version__
 from fedfair.commands import exit_status
-from fedfair.commands.arguments import add_data_options, add_options, add_output
+from fedfair.commands.arguments import add_data_options, add_options, add_study_output
 from fedfair.commands.audit import add_audit_options
 from fedfair.commands.explain import add_explain_options
+from fedfair.commands.program import Program
 from fedfair.commands.select import add_select_options
 from fedfair.commands.sweep import add_sweep_options
 
@@ -20,25 +21,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        prog="fedfair-server",
-        description="Coordinate a consortium. Only totals over all sites are ever seen here.",
-        epilog="example: fedfair-server train hub --label fraud --group sex --out out",
+    program = Program(
+        "fedfair-server",
+        "Coordinate a consortium. Only totals over all sites are ever seen here.",
+        "train hub --label fraud --group sex --out out",
     )
-    top.add_argument("--version", action="version", version=__version__)
-    commands = top.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(run: Callable[..., None], example: str = "") -> argparse.ArgumentParser:
-        name = run.__name__
-        added = commands.add_parser(
-            name,
-            help=run.__doc__,
-            description=run.__doc__,
-            epilog=f"example: fedfair-server {name} hub {example}",
-        )
-        added.add_argument("hub", metavar="HUB", help="the hub's folder")
-        added.set_defaults(run=run, grid=None)
-        return added
+    program.parser.set_defaults(grid=None)
+    command = partial(program.folder_command, "hub")
 
     def job(run: Callable[..., None], example: str) -> argparse.ArgumentParser:
         added = command(run, example)
@@ -68,8 +57,7 @@ def parser() -> argparse.ArgumentParser:
     add_data_options(job(check, "--label fraud --group sex"))
     training = job(train, "--label fraud --group sex --out out")
     add_options(training)
-    training.add_argument("--no-report", action="store_true", help="do not write report.html")
-    add_output(training, "DIR", "the folder for results.json, the models and the report")
+    add_study_output(training)
     add_sweep_options(job(sweep, "--label fraud --group sex --target-ratio 0.7,0.9 --out sweep"))
     auditing = job(audit, "out/model --rows test --group sex --json audit.json")
     selecting = job(select, "out --out chosen")
@@ -84,7 +72,7 @@ def parser() -> argparse.ArgumentParser:
     explaining = job(explain, "out --effect 'income>=0.5' --out explained")
     explaining.add_argument("model", metavar="MODEL", help=_MODEL)
     add_explain_options(explaining)
-    return top
+    return program.parser
 
 
 def init(args: argparse.Namespace) -> None:

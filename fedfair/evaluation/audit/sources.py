@@ -8,7 +8,7 @@ import numpy as np
 from fedfair.data.labels import read_labels
 from fedfair.data.rows import PartName, labels_at, rows_at
 from fedfair.data.schema import Schema
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.evaluation.request import Roles
 from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
@@ -77,7 +77,7 @@ class FlagColumn(ScoreSource):
                 f"--flag {self.name!r}: this column is not 0/1, true/false or yes/no. "
                 "Correct it, or use --score if it holds scores."
             )
-            raise FedfairError(fault, shareable=fault) from None
+            raise refusal(fault) from None
         return np.where(flags < 0, np.nan, flags)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat
 
 from fedfair.data.dataset import Dataset, Part
 from fedfair.data.hashing import mix
-from fedfair.errors import FedfairError
+from fedfair.errors import refusal
 from fedfair.fairness.method import Weighting
 from fedfair.federation.questions import Question, Sums, to_fixed_point
 from fedfair.federation.site import Site
@@ -110,7 +110,7 @@ class TakeSteps(Question):
         log_odds = self.net.slope * log_odds_of(outputs) + self.net.offset
         if not np.isfinite(log_odds).all():
             fault = "The net's loss turned NaN or infinite, so the run was stopped."
-            raise FedfairError(fault, shareable=fault)
+            raise refusal(fault)
         labels = cells & 1
         slopes = 0.5 + 0.5 * np.tanh((log_odds - self.prior) / 2) - labels
         if self.pressure:

@@ -11,7 +11,7 @@ from pydantic import FiniteFloat, model_validator
 
 from fedfair.data.dataset import Part
 from fedfair.data.encoding import Encoding
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.formats import json_text
 from fedfair.models.nets.network import NO_HEAD, Dense, Network, one_thread
 from fedfair.models.nets.own import keep, kept
@@ -175,7 +175,7 @@ class Net(Scorer):
         log_odds = self.slope * log_odds_of(outputs) + self.offset
         if np.isnan(log_odds).any():
             fault = "The net's scores turned NaN, so the run was stopped."
-            raise FedfairError(fault, shareable=fault)
+            raise refusal(fault)
         return np.rint((log_odds * MARGIN_UNIT).clip(-MARGIN_LIMIT, MARGIN_LIMIT)).astype(np.int32)
 
 

@@ -4,7 +4,7 @@ import copy
 from itertools import count
 from typing import Any
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 
 FAMILY = "own"
 _KEPT: dict[str, Any] = {}
@@ -30,7 +30,7 @@ def kept(name: str | None) -> Any:
             "The model `own` needs your torch module, which stays in the process that was given "
             "it. Pass it from Python: fedfair.simulate(data, model=your_module)."
         )
-        raise FedfairError(fault, shareable=fault)
+        raise refusal(fault)
     return _KEPT[name]
 
 

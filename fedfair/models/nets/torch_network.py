@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.models.nets.modules import FTTransformer, ResNet
 from fedfair.models.nets.network import NO_HEAD, Gradient, Network, Slopes
 from fedfair.models.nets.own import kept
@@ -32,7 +32,7 @@ def torch_network(family: str, widths: tuple[int, ...], module: str | None) -> N
             f"ft-transformer takes up to {MAX_TOKENS} columns, not {len(widths):,}, as its cost "
             "grows with their square. Use resnet or mlp, or leave some out with --drop."
         )
-        raise FedfairError(fault, shareable=fault)
+        raise refusal(fault)
     return TorchNetwork(partial(FTTransformer, widths), inputs, 8192 // (len(widths) + 1))
 
 
@@ -57,7 +57,7 @@ def device_named(name: str) -> torch.device:
         return torch.device(device.type, device.index or 0)
     here = ", ".join(["cpu", *(f"{present and present.type}:{index}" for index in range(count))])
     fault = f"--device {name!r}: torch finds no such device on this machine. Choose among {here}."
-    raise FedfairError(fault, shareable=fault)
+    raise refusal(fault)
 
 
 class TorchNetwork(Network):
