@@ -30,7 +30,7 @@ class Fitted:
     validation: Curve
 
 
-class CountTrainingRows(Question):
+class CountTrainingRows(Question, family="training"):
     dataset: Dataset
 
     def answer(self, site: Site) -> Sums:

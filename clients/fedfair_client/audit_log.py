@@ -8,9 +8,9 @@ from typing import Any
 
 from fedfair.federation.documents import FORMAT
 from fedfair.federation.masks import Unmasked
-from fedfair.federation.questions import Disclosure, Question, Sums
+from fedfair.federation.questions import Disclosure, Query, Question, Sums
 from fedfair.federation.wire import Value
-from fedfair_client.policy import family, questions_in
+from fedfair_client.policy import queries_in
 
 
 class AuditLog:
@@ -48,11 +48,11 @@ class AuditLog:
 def _entry(question: Question | Disclosure | None, received: bytes) -> dict[str, Any]:
     if isinstance(question, Unmasked):
         question = question.disclosure
-    parts = list(questions_in(question)) or ([question] if question else [])
+    parts: list[Query] = list(queries_in(question)) or ([question] if question else [])
     return {
         "format": FORMAT,
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "questions": sorted({f"{family(part)}.{type(part).__name__}" for part in parts}),
+        "questions": sorted({f"{part.query_family}.{type(part).__name__}" for part in parts}),
         "received": _summary(received),
     }
 

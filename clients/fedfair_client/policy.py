@@ -9,7 +9,7 @@ from pydantic import Field
 from fedfair.data.table import column_key
 from fedfair.errors import refusal
 from fedfair.federation.documents import Document
-from fedfair.federation.questions import Disclosure, Question
+from fedfair.federation.questions import Disclosure, Query, Question
 from fedfair.federation.wire import Value
 
 _TEMPLATE = """\
@@ -57,10 +57,10 @@ class Policy(Document):
     def require_question(self, question: Question | Disclosure) -> None:
         if self.questions == "all":
             return
-        for part in questions_in(question):
-            if family(part) not in self.questions:
+        for part in queries_in(question):
+            if part.query_family not in self.questions:
                 raise refusal(
-                    f"Its policy does not allow {family(part)!r} questions, such as "
+                    f"Its policy does not allow {part.query_family!r} questions, such as "
                     f"{type(part).__name__}. Choose another method, or ask the site to add "
                     "that family to `questions` in its policy.toml."
                 )
@@ -74,18 +74,9 @@ class Policy(Document):
             )
 
 
-def family(question: Question | Disclosure) -> str:
-    """The part of the library that defines a question: data, trees, nets, fairness and so on."""
-    package, *inner = type(question).__module__.split(".")
-    if package != "fedfair":
-        return package
-    folders = [folder for folder in inner[:-1] if folder != "models"]
-    return folders[0] if folders else "training"
-
-
-def questions_in(item: Any) -> Iterator[Question | Disclosure]:
-    """Every question that reads rows, however deeply it is wrapped."""
-    if isinstance(item, Question | Disclosure) and family(item) != "federation":
+def queries_in(item: Any) -> Iterator[Query]:
+    """Everything that reads rows, however deeply it is wrapped."""
+    if isinstance(item, Query) and item.query_family != "federation":
         yield item
     if isinstance(item, Value):
         item = [getattr(item, name) for name in type(item).model_fields]
@@ -94,4 +85,4 @@ def questions_in(item: Any) -> Iterator[Question | Disclosure]:
     if isinstance(item, list | tuple):
         for part in item:
             if isinstance(part, Value | dict | list | tuple):
-                yield from questions_in(part)
+                yield from queries_in(part)

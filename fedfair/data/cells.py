@@ -12,14 +12,13 @@ import numpy as np
 from numba import njit
 from pydantic import Field, model_validator
 
-from fedfair.federation.questions import Exchange, Question, Sums, ask
+from fedfair.federation.questions import Exchange, Query, Question, Sums, ask
 from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
-from fedfair.federation.wire import Value
 
 _MAX_CELLS = 1 << 22
 
 
-class Keys(Value):
+class Keys(Query):
     """Names one or more series of keys that a site can work out from its rows."""
 
     @abstractmethod
@@ -36,7 +35,7 @@ class Cells(NamedTuple):
     """A cell holds the keys from its start up to start + 2**free_bits."""
 
 
-class CountCells(Question):
+class CountCells(Question, family="data"):
     keys: Keys
     parents: tuple[np.ndarray, ...]
     """For each series, the starts of the cells to split."""

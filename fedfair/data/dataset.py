@@ -150,7 +150,7 @@ def input_at(rows: Rows, name: str, positions: np.ndarray) -> Any:
     return values.take(positions)
 
 
-class FeatureKeys(Keys):
+class FeatureKeys(Keys, family="data"):
     """The features of the training rows, for `agree_edges` after a transform."""
 
     dataset: Dataset

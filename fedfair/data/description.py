@@ -34,7 +34,7 @@ class Description(Value):
     time_is_dates: bool | None = None
 
 
-class Describe(Disclosure):
+class Describe(Disclosure, family="data"):
     """The one request that is not a sum. It holds no cell of any row."""
 
     options: Options

@@ -149,7 +149,7 @@ def _factor(part: str, spec: str, columns: Mapping[str, Column], where: str) -> 
     return Factor.model_validate({"column": column, "rule": rule, **given})
 
 
-class GroupWords(Words):
+class GroupWords(Words, family="data"):
     factors: tuple[Factor, ...]
 
     def columns(self, site: Site) -> list[tuple[Text, np.ndarray | None]]:

@@ -20,7 +20,7 @@ from fedfair.federation.site import Site
 _COMMON_COPIES, _COMMON_SHARE = 30, 0.015
 
 
-class CountLabels(Question):
+class CountLabels(Question, family="data"):
     label: str
     positive: str | None
 
@@ -32,14 +32,14 @@ class CountLabels(Question):
         return {"counts": counts, "negatives by value": by_value}
 
 
-class CountRowHashes(Question):
+class CountRowHashes(Question, family="data"):
     inputs: tuple[Column, ...]
 
     def answer(self, site: Site) -> Sums:
         return {"counts": remainders(content(site, self.inputs)[1])}
 
 
-class PeriodKeys(Keys):
+class PeriodKeys(Keys, family="data"):
     """Of the labelled rows: the latest periods often have no label yet."""
 
     column: str

@@ -36,7 +36,7 @@ def repeats(counts: np.ndarray) -> float:
     return float(counts.var() / max(counts.mean(), 1e-9))
 
 
-class CountRemainders(Question):
+class CountRemainders(Question, family="data"):
     """For each column: counts by remainder, then the number of sites that found a fraction."""
 
     columns: tuple[Column, ...]

@@ -33,7 +33,7 @@ class Prepared:
     left_out: dict[str, str]
 
 
-class NumberKeys(Keys):
+class NumberKeys(Keys, family="data"):
     layout: Schema
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
@@ -43,7 +43,7 @@ class NumberKeys(Keys):
         return over_items(lambda name: float_keys(input_at(rows, name, train)), names, len(train))
 
 
-class CategoryWords(Words):
+class CategoryWords(Words, family="data"):
     layout: Schema
 
     def columns(self, site: Site) -> list[tuple[Text, np.ndarray | None]]:
@@ -54,7 +54,7 @@ class CategoryWords(Words):
         return [(input_at(rows, name, train), positive) for name in names]
 
 
-class CountRows(Question):
+class CountRows(Question, family="data"):
     layout: Schema
 
     def answer(self, site: Site) -> Sums:
@@ -64,7 +64,7 @@ class CountRows(Question):
         return {"counts": np.reshape(counts, (len(PARTS), -1, 2))}
 
 
-class CountLabelsByBin(Question):
+class CountLabelsByBin(Question, family="data"):
     """Training rows by feature, label and bin."""
 
     dataset: Dataset

@@ -54,7 +54,7 @@ class Words(Keys):
         return series
 
 
-class Spell(Question):
+class Spell(Question, family="data"):
     """For each tag, the sum over its rows of the label's code points and capital letters."""
 
     words: Words

@@ -19,7 +19,7 @@ _FIRST_OF_TIE = np.flatnonzero(np.diff(SCORES, prepend=-1))
 _NO_RATIO = {"fpr_ratio": None, "fpr_ratio_interval": None, "no_ratio_because": "no group is set"}
 
 
-class CountSteps(Question):
+class CountSteps(Question, family="evaluation"):
     """Rows at each step of the score grid: negatives in the low 32 bits, positives in the high."""
 
     model: Model
@@ -33,7 +33,7 @@ class CountSteps(Question):
         return {"counts": counts}
 
 
-class CountFlags(Question):
+class CountFlags(Question, family="evaluation"):
     """For each grouping: rows by group, label and the number of `cuts` that they reach."""
 
     model: Model

@@ -26,7 +26,7 @@ _SLOPE_PRIOR = 10.0
 _FLAGS_TO_TRUST = 30
 
 
-class CountScores(Question):
+class CountScores(Question, family="evaluation"):
     dataset: Dataset
     scorer: Scorer
     parts: tuple[PartName, ...]

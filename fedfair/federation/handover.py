@@ -6,7 +6,7 @@ from fedfair.federation.masks import Formality
 from fedfair.federation.wire import Value
 
 
-class RollCall(Formality):
+class RollCall(Formality, family="federation"):
     """Which site is this node? Needed where the SuperLink is not the hub's own."""
 
 
@@ -15,7 +15,7 @@ class Present(Value):
     """The fingerprint of the site's card."""
 
 
-class Deliver(Formality):
+class Deliver(Formality, family="federation"):
     """Keep this model, and compare it with one trained alone."""
 
     model: Value

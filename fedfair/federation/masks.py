@@ -33,7 +33,7 @@ class Formality(Disclosure):
         raise refusal("This site has no keys. Set it up with `fedfair-client init`.")
 
 
-class Introduce(Formality):
+class Introduce(Formality, family="federation"):
     """The one round of set-up: here are the sites, and how the data is to be read."""
 
     roster: Roster
@@ -56,7 +56,7 @@ class Session(Value):
     wrapped_secrets: dict[str, str]
 
 
-class Masked(Question):
+class Masked(Question, family="federation"):
     session: Session
     nonce: str
     question: Question
@@ -65,7 +65,7 @@ class Masked(Question):
         raise refusal("A masked question needs a site's keys, and cannot be part of another.")
 
 
-class Unmasked(Formality):
+class Unmasked(Formality, family="federation"):
     """A disclosure within a session. It is no sum, so no mask can hide it."""
 
     session: Session

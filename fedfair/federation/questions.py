@@ -14,7 +14,7 @@ what lets a journal of totals restore it.
 
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -27,14 +27,28 @@ Sums: TypeAlias = dict[str, np.ndarray]
 """Named int64 arrays. Their shapes follow from the question alone. They add modulo 2^64."""
 
 
-class Question(Value):
+class Query(Value):
+    """Something that reads a site's rows, and so belongs to a family that a policy can allow.
+
+    Each class declares its own, as `class CountRows(Question, family="data")`. Stored policies
+    name the families, so they never change. A class that declares none is in that of its package.
+    """
+
+    query_family: ClassVar[str]
+
+    def __init_subclass__(cls, family: str | None = None, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.query_family = family or cls.__module__.partition(".")[0]
+
+
+class Question(Query):
     """What a site computes from its rows. The coordinator uses only the total over all sites."""
 
     @abstractmethod
     def answer(self, site: Site) -> Sums: ...
 
 
-class Disclosure(Value):
+class Disclosure(Query):
     """A request for something that is not a sum, such as column names or a public key."""
 
     @abstractmethod
@@ -44,7 +58,7 @@ class Disclosure(Value):
 Exchange: TypeAlias = Generator[Question | Disclosure, Any, T]
 
 
-class Together(Question):
+class Together(Question, family="federation"):
     """Several questions in one round."""
 
     questions: tuple[Question, ...]

@@ -99,7 +99,7 @@ class Balancer(Resampler):
         return notes
 
 
-class CountResampled(Question):
+class CountResampled(Question, family="resampling"):
     """Training rows by label before and after, and the sites that had too few to resample."""
 
     dataset: Dataset

@@ -25,7 +25,7 @@ class Tally(NamedTuple):
         return self._replace(flagged=[counts[places] for counts in self.flagged])
 
 
-class ScoreKeys(Keys):
+class ScoreKeys(Keys, family="evaluation"):
     """For each source, the scores of the negatives and then those of all rows."""
 
     population: Population
@@ -38,7 +38,7 @@ class ScoreKeys(Keys):
         return [float_keys(some) for scores in every for some in (scores[negative], scores)]
 
 
-class CountDecisions(Question):
+class CountDecisions(Question, family="evaluation"):
     """Rows by group, label and the number of `cuts` reached. Last come those with no score."""
 
     population: Population

@@ -24,14 +24,14 @@ class Background(NamedTuple):
     """The inputs with their own bin edges, and no transform."""
 
 
-class InputKeys(Keys):
+class InputKeys(Keys, family="evaluation"):
     inputs: tuple[Input, ...]
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         return [float_keys(one.encode(read_input(site.table, one.column))) for one in self.inputs]
 
 
-class CountTableRows(Question):
+class CountTableRows(Question, family="evaluation"):
     def answer(self, site: Site) -> Sums:
         return {"rows": np.array([site.table.rows])}
 

@@ -88,7 +88,7 @@ class Design(Value):
                 yield half, np.column_stack([np.ones(len(at)), *terms]), met[at], labels[at]
 
 
-class CountConditions(Question):
+class CountConditions(Question, family="evaluation"):
     design: Design
 
     def answer(self, site: Site) -> Sums:
@@ -96,7 +96,7 @@ class CountConditions(Question):
         return {"counts": np.bincount((2 * met + labels)[met >= 0], minlength=4).reshape(2, 2)}
 
 
-class NewtonSums(Question):
+class NewtonSums(Question, family="evaluation"):
     design: Design
     weights: np.ndarray
     """Halves by models (the label without the condition, with it, the condition) by terms."""
@@ -118,7 +118,7 @@ class NewtonSums(Question):
         }
 
 
-class SumInfluences(Question):
+class SumInfluences(Question, family="evaluation"):
     """Over the rows whose chance of the condition lies within `bounds`."""
 
     design: Design

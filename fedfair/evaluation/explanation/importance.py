@@ -34,7 +34,7 @@ class Weighed(NamedTuple):
     """Groups by inputs: the mean contribution among the group's negatives."""
 
 
-class SumContributions(Question):
+class SumContributions(Question, family="evaluation"):
     """Over a sample that is drawn by row hash, with a share of each group."""
 
     model: Model

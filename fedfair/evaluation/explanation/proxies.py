@@ -19,7 +19,7 @@ def halves(part: Part) -> np.ndarray:
     return (salted(part.hashes, np.uint64(0xF01D)) & np.uint64(1)).astype(np.intp)
 
 
-class CountGroupsByBin(Question):
+class CountGroupsByBin(Question, family="evaluation"):
     """Rows by input, half, group and bin. The groups that are not listed come last, as one."""
 
     dataset: Dataset

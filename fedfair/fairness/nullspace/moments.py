@@ -57,7 +57,7 @@ class Moments:
         return int(self.counts.sum())
 
 
-class CountSizes(Question):
+class CountSizes(Question, family="fairness"):
     """For each coordinate, the training rows by the power of 4 that bounds their value."""
 
     representation: Representation
@@ -74,7 +74,7 @@ class CountSizes(Question):
         return {"counts": counts.reshape(self.width, -1)}
 
 
-class SumProducts(Question):
+class SumProducts(Question, family="fairness"):
     """Over the training rows: each group's sum, and the products of each pair of coordinates."""
 
     representation: Representation

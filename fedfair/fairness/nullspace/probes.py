@@ -63,7 +63,7 @@ class ProbeFeatures(Representation):
         return np.hstack([standard, standard[:, :_MAX_HINGES].clip(0), units.clip(0)])
 
 
-class CountProbeScores(Question):
+class CountProbeScores(Question, family="fairness"):
     """Validation rows by probe, group, whether they are in that group, and score."""
 
     features: ProbeFeatures

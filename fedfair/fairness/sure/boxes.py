@@ -28,7 +28,7 @@ def inside(box: Box, bins: np.ndarray) -> np.ndarray:
     return rows
 
 
-class CountErrors(Question):
+class CountErrors(Question, family="fairness"):
     """The training rows in each box, by feature, bin, and whether a score of 0.5 is wrong."""
 
     dataset: Dataset

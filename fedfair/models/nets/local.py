@@ -38,7 +38,7 @@ class Standing(Value):
         """What to multiply this site's weight by, and sums for the method that asked."""
 
 
-class TakeSteps(Question):
+class TakeSteps(Question, family="nets"):
     """SGD from `net` on a sample of the training rows, in which both labels weigh the same.
 
     The change comes back times the site's share of the sample's weight.

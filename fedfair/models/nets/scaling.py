@@ -111,7 +111,7 @@ class Scaling(Value):
             raise ValueError("the scaling does not fit the features")
 
 
-class SumMoments(Question):
+class SumMoments(Question, family="nets"):
     """Each value is rounded before it is added, so the totals do not depend on the partition."""
 
     dataset: Dataset

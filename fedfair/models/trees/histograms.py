@@ -22,7 +22,7 @@ _MIN_SAMPLE = 80_000
 _UNWEIGHTED = np.empty(0, np.float32)
 
 
-class SumGradients(Question):
+class SumGradients(Question, family="trees"):
     """Histograms of the training rows' gradients at the margins of `trees`.
 
     Each cell holds a gradient in its high 32 bits and a hessian in its low 32, times `scale`.

@@ -1,0 +1,62 @@
+"""Stored policies name families, so a question's family may never change."""
+
+import pkgutil
+from importlib import import_module
+from inspect import isabstract
+
+import numpy as np
+import pytest
+
+import fedfair
+from fedfair.data.cells import CountCells
+from fedfair.evaluation.audit.counting import ScoreKeys
+from fedfair.evaluation.audit.sources import Population, ScoreColumn
+from fedfair.evaluation.request import Roles
+from fedfair.federation.masks import Formality
+from fedfair.federation.questions import Query
+from fedfair_client.policy import Policy
+from tests.deployment.folders import Histogram
+
+FAMILIES = {
+    "federation": "Deliver Introduce Masked RollCall Together Unmasked",
+    "data": "CategoryWords CountCells CountLabels CountLabelsByBin CountRemainders CountRowHashes "
+    "CountRows Describe FeatureKeys GroupWords NumberKeys PeriodKeys Spell",
+    "training": "CountTrainingRows",
+    "trees": "SumGradients",
+    "nets": "SumMoments TakeSteps",
+    "fairness": "CountErrors CountProbeScores CountSizes SumProducts",
+    "resampling": "CountResampled",
+    "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
+    "CountSteps CountTableRows InputKeys NewtonSums ScoreKeys SumContributions SumInfluences",
+}
+
+
+def descendants(cls):
+    return {cls}.union(*map(descendants, cls.__subclasses__()))
+
+
+def test_every_query_has_the_family_that_policies_know_it_by():
+    for module in pkgutil.walk_packages(fedfair.__path__, "fedfair."):
+        if module.name != "fedfair.__main__":
+            import_module(module.name)
+    declared = {
+        cls.__name__: cls.query_family
+        for cls in descendants(Query) - {Query, Formality}
+        if cls.__module__.startswith("fedfair.") and not isabstract(cls)
+    }
+    assert declared == {name: key for key, names in FAMILIES.items() for name in names.split()}
+
+
+def test_a_question_from_another_package_is_in_that_packages_family():
+    Policy(questions=("tests",)).require_question(Histogram())
+    with pytest.raises(fedfair.FedfairError, match="'tests' questions"):
+        Policy(questions=tuple(FAMILIES)).require_question(Histogram())
+
+
+def test_the_family_data_does_not_admit_an_audits_search_for_exact_scores():
+    population = Population(roles=Roles(label="fraud", positive=None, groupings=()))
+    keys = ScoreKeys(population=population, sources=(ScoreColumn(name="income"),))
+    search = CountCells(keys=keys, parents=(np.zeros(1, np.uint64),), bits=4, free_bits=60)
+    Policy(questions=("data", "evaluation")).require_question(search)
+    with pytest.raises(fedfair.FedfairError, match="'evaluation' questions, such as ScoreKeys"):
+        Policy(questions=("data",)).require_question(search)
