@@ -6,11 +6,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationError, field_validator
 
+from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
 from fedfair.errors import FedfairError
-from fedfair.fairness import METHODS
 from fedfair.federation.wire import Value
-from fedfair.models import FAMILIES
-from fedfair.resampling import RESAMPLERS
 
 FAIR_RATIO = 0.8
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import roc_auc_score
 
 import fedfair
-from fedfair.models.trees.stock import MAX_BIN, SETTINGS, TREES
+from fedfair.training.trees.stock import MAX_BIN, SETTINGS, TREES
 from simulations.studies import Split, parser_for, records, run_study, summary
 
 

@@ -24,15 +24,16 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import fedfair
-from fedfair.data.agreement import agree_schema
-from fedfair.data.sites import consortium, open_tables
+from fedfair.api.simulated_sites import open_tables
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.in_process import InProcessGrid, federate
 from fedfair.models.model import Recipe
 from fedfair.models.nets.modules import sequential
-from fedfair.models.nets.scaling import agree_scaling
-from fedfair.models.nets.training import train
-from fedfair.training import set_up
+from fedfair.schema.agreement import agree_schema
+from fedfair.training.loop import set_up
+from fedfair.training.nets.scaling import agree_scaling
+from fedfair.training.nets.trainer import train
+from fedfair_server import consortium
 
 USUAL_ROUNDS = 20
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fedfair import FedfairError
-from fedfair.outputs import new_file, require_free
+from fedfair.storage.outputs import new_file, require_free
 
 
 def script_parser(description: str) -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fedfair import FedfairError
-from fedfair.outputs import new_file, new_folder, require_free
+from fedfair.storage.outputs import new_file, new_folder, require_free
 
 
 def write(folder, text, fault=None):
@@ -54,7 +54,7 @@ def test_an_interrupt_between_the_two_renames_puts_the_earlier_result_back(tmp_p
 def test_a_kill_leaves_nothing_that_looks_complete(tmp_path):
     write(tmp_path / "out", "earlier")
     script = (
-        "import os; from fedfair.outputs import new_folder\n"
+        "import os; from fedfair.storage.outputs import new_folder\n"
         "with new_folder('out', marker='results.json', overwrite=True) as draft:\n"
         "    (draft / 'results.json').write_text('half'); os._exit(9)"
     )

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from fedfair.federation.documents import FORMAT
-from fedfair.federation.masks import Unmasked
+from fedfair.deployment.masks import Unmasked
+from fedfair.deployment.toml_files import FORMAT
 from fedfair.federation.questions import Disclosure, Query, Question, Sums
 from fedfair.federation.wire import Value
 from fedfair_client.policy import queries_in

@@ -5,11 +5,11 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from fedfair import progress
-from fedfair.checkup import check_sites
 from fedfair.commands.arguments import options_from
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.federation.questions import alone
 from fedfair.options import Options
+from fedfair.training.checkup import check_sites
 from fedfair_client.connection import Connection
 from fedfair_client.folder import SiteFolder
 from fedfair_client.rows import ResidentRows

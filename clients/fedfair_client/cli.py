@@ -65,7 +65,7 @@ def check(args: argparse.Namespace) -> int:
 
 def run(args: argparse.Namespace) -> None:
     """Serve the hub's runs until stopped."""
-    from fedfair.federation.documents import in_use_by_one
+    from fedfair.deployment.toml_files import in_use_by_one
     from fedfair_client.folder import SiteFolder
 
     folder = SiteFolder(args.site)

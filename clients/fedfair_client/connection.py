@@ -11,10 +11,10 @@ from typing import Any, Self
 import httpx
 from flwr.app import Message
 
+from fedfair.deployment.http import ANSWERED_HEADER, Refused, call, inline, new_client
+from fedfair.deployment.roster import SIGNING
 from fedfair.errors import FedfairError
 from fedfair.federation import flower_internals as flower
-from fedfair.federation.http import ANSWERED_HEADER, Refused, call, inline, new_client
-from fedfair.federation.roster import SIGNING
 from fedfair_client.folder import SiteFolder
 
 

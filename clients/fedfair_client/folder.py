@@ -4,18 +4,18 @@ import logging
 from pathlib import Path
 from typing import Self
 
+from fedfair.deployment.invite import Invite
+from fedfair.deployment.keys import SiteKeys
+from fedfair.deployment.roster import Card, Roster
+from fedfair.deployment.toml_files import TomlFile, damaged, from_user, require_new
 from fedfair.errors import FedfairError, refusal
-from fedfair.federation.documents import Document, damaged, from_user, require_new
-from fedfair.federation.invite import Invite
-from fedfair.federation.keys import SiteKeys
-from fedfair.federation.roster import Card, Roster
-from fedfair.outputs import new_folder
+from fedfair.storage.outputs import new_folder
 from fedfair_client.policy import Policy
 
 _log = logging.getLogger("fedfair")
 
 
-class Settings(Document):
+class SiteSettings(TomlFile):
     data: str
     test: str | None = None
     proxy: str | None = None
@@ -30,7 +30,7 @@ class SiteFolder:
                 f"{self.path} is not a site: it has no site.toml. Check the path, or make one "
                 "with `fedfair-client init`."
             )
-        self.settings = Settings.read(self.path / "site.toml")
+        self.settings = SiteSettings.read(self.path / "site.toml")
         self.invite = Invite.read(self.path / "invite.toml")
         self.card = Card.read(self.path / "card.toml")
         self.keys = SiteKeys.read(self.path)
@@ -55,7 +55,7 @@ class SiteFolder:
             if not Path(file).exists():
                 raise FedfairError(f"{file} does not exist. Check the path.")
         # Not resolved: a link such as latest.csv should keep following its target.
-        settings = Settings(
+        settings = SiteSettings(
             data=str(Path(data).absolute()), test=str(Path(test).absolute()) if test else None
         )
         keys = SiteKeys.generate()

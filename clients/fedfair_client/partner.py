@@ -2,10 +2,9 @@
 
 import logging
 
-from fedfair.errors import refusal
-from fedfair.federation.apps import question_in, shareable_reason
-from fedfair.federation.handover import Deliver, Present, Receipt, RollCall
-from fedfair.federation.masks import (
+from fedfair.data.sites import Site
+from fedfair.deployment.handover import Deliver, Present, Receipt, RollCall
+from fedfair.deployment.masks import (
     Greeting,
     Introduce,
     Masked,
@@ -13,8 +12,9 @@ from fedfair.federation.masks import (
     Session,
     Unmasked,
 )
+from fedfair.errors import refusal
+from fedfair.federation.apps import question_in, shareable_reason
 from fedfair.federation.questions import Disclosure, Question, Sums, respond
-from fedfair.federation.site import Site
 from fedfair.federation.wire import MAX_MESSAGE_BYTES, Value, encode
 from fedfair_client.audit_log import AuditLog
 from fedfair_client.folder import SiteFolder

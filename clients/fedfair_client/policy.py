@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from fedfair.data.table import column_key
+from fedfair.data.names import column_key
+from fedfair.deployment.toml_files import TomlFile
 from fedfair.errors import refusal
-from fedfair.federation.documents import Document
 from fedfair.federation.questions import Disclosure, Query, Question
 from fedfair.federation.wire import Value
 
@@ -38,7 +38,7 @@ keep_messages = false
 """
 
 
-class Policy(Document):
+class Policy(TomlFile):
     columns: Literal["all"] | tuple[str, ...] = "all"
     withhold: tuple[str, ...] = ()
     questions: Literal["all"] | tuple[str, ...] = "all"

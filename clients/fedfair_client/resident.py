@@ -11,8 +11,8 @@ from typing import NoReturn
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 
+from fedfair.deployment.http import HOLD_SECONDS, Refused
 from fedfair.errors import FedfairError
-from fedfair.federation.http import HOLD_SECONDS, Refused
 from fedfair.federation.messages import MESSAGE_TYPE
 from fedfair_client.connection import Connection, Unreachable
 from fedfair_client.folder import SiteFolder

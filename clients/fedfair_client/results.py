@@ -6,17 +6,17 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from fedfair.data.sites import Site
+from fedfair.deployment.toml_files import FORMAT
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.apps import shareable_reason
-from fedfair.federation.documents import FORMAT
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
-from fedfair.formats import json_text
 from fedfair.models.model import Model
 from fedfair.options import Options
-from fedfair.outputs import new_folder
 from fedfair.report.terminal import format_table
-from fedfair.training import local_comparison
+from fedfair.storage.formats import json_text
+from fedfair.storage.outputs import new_folder
+from fedfair.training.loop import local_comparison
 
 _COMPARISON = "comparison.json"
 _log = logging.getLogger("fedfair")
@@ -40,7 +40,7 @@ def keep_model(model: Value, options: Value | None, site: Site, runs: Path) -> d
 
 def _comparison(site: Site, model: Model, options: Options) -> dict[str, Any]:
     try:
-        return json.loads(json_text(local_comparison(site, model.layout, model, options)))
+        return json.loads(json_text(local_comparison(site, model.schema, model, options)))
     except Exception as error:  # The consortium's model must not be lost to one site's comparison.
         trace = None if isinstance(error, FedfairError) else error
         _log.error("Could not compare with a local model: %s", error, exc_info=trace)

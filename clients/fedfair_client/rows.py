@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from fedfair import __version__
-from fedfair.data.sites import open_site
+from fedfair.data.sites import Site, open_site
 from fedfair.data.table import Kind, Table, Text
 from fedfair.errors import FedfairError, refusal
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 from fedfair.options import Options
 from fedfair_client.folder import SiteFolder

@@ -5,9 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from fedfair.fairness import METHODS
-from fedfair.models import FAMILIES
-from fedfair.resampling import RESAMPLERS
+from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
 
 if TYPE_CHECKING:
     from fedfair.options import Options

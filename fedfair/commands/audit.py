@@ -45,7 +45,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fedfair import progress
-    from fedfair.analysis import audit
+    from fedfair.api.analysis import audit
     from fedfair.evaluation.audit.exchange import AuditOptions
 
     check_outputs(args)

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fedfair import progress
-    from fedfair.simulation import check
+    from fedfair.api.simulation import check
 
     with progress.shown():
         checkup = check(args.data, test=args.test, **given_options(args))

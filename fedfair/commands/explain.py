@@ -44,7 +44,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fedfair import progress
-    from fedfair.analysis import explain, models_to_audit
+    from fedfair.api.analysis import explain, models_to_audit
     from fedfair.data.writing import write_table
     from fedfair.evaluation.explanation.exchange import ExplainOptions
     from fedfair.evaluation.explanation.reasons import reasons_in_chunks

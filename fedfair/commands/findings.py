@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fedfair.errors import FedfairError
-from fedfair.outputs import require_free
+from fedfair.storage.outputs import require_free
 
 if TYPE_CHECKING:
     from fedfair.evaluation.request import Request
@@ -41,7 +41,7 @@ def given(args: Namespace, options: type[Request]) -> dict[str, Any]:
 
 def check_outputs(args: Namespace) -> None:
     """Refuse before the work, not after it."""
-    from fedfair.study import RESULTS
+    from fedfair.report.results import RESULTS
 
     files = [path for path in (args.json, getattr(args, "reasons", None)) if path]
     models = getattr(args, "model", None) or []

@@ -47,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fedfair import progress
-    from fedfair.analysis import select
+    from fedfair.api.analysis import select
     from fedfair.evaluation.selection import SelectOptions
 
     check_outputs(args)

@@ -38,14 +38,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair.simulation import simulate
+    from fedfair.api.simulation import simulate
 
     run_study(simulate, args, arms=args.arms)
 
 
 def run_study(action: Callable[..., Any], args: Namespace, **more: Any) -> None:
     from fedfair import progress
-    from fedfair.report.terminal import print_study
+    from fedfair.report.terminal import results_text
 
     shared = {
         name: getattr(args, name) for name in ("clients", "partition", "test", "out", "overwrite")
@@ -54,6 +54,6 @@ def run_study(action: Callable[..., Any], args: Namespace, **more: Any) -> None:
         study = action(
             args.data or None, report=not args.no_report, **shared, **given_options(args) | more
         )
-    print_study(study)
+    print(f"\n{results_text(study.results())}")
     written = [Path(args.out, name) for name in ("results.json", "model", "report.html")]
     print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")

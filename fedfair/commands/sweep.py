@@ -31,6 +31,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair.simulation import sweep
+    from fedfair.api.simulation import sweep
 
     run_study(sweep, args, target_ratio=args.targets)

@@ -1,1 +1,1 @@
-"""From a file to the rows that a site trains on."""
+"""Files in and out, tables, dates and the generator."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from fedfair.data.table import column_key
+from fedfair.data.names import column_key
 from fedfair.options import Options
 
 LABELS = ("fraud_bool", "is_fraud")

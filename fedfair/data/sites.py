@@ -1,43 +1,72 @@
-"""From the user's files or frames to sites."""
+"""A site: one institution's rows, and how they are opened."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fedfair import progress
 from fedfair.data import baf
-from fedfair.data.hashing import label_hashes
-from fedfair.data.identifiers import names_rows
-from fedfair.data.labels import read_labels
-from fedfair.data.partitions import MAX_SITES, partition, site_names
+from fedfair.data.names import column_key, names_rows, spec_parts
 from fedfair.data.reading import read_table
-from fedfair.data.rows import content, labels_at, number_copies
-from fedfair.data.schema import Schema
-from fedfair.data.table import Stacked, Table, Text, column_key
+from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
-from fedfair.federation.site import Site
 from fedfair.options import Options
 
 Source: TypeAlias = str | Path | pd.DataFrame
-Data: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
-_ROWS_TO_COMPARE = 50
+
+T = TypeVar("T")
+
+MIN_ROWS_TO_NAME = 10
+"""No value is spelled out, and no cell refined, unless this many rows share it."""
+
+
+@dataclass(eq=False)
+class Site:
+    """An answer depends only on the question and on these fields, never on earlier questions.
+
+    So a site can be restarted at any point. The cache only saves time.
+    """
+
+    name: str
+    table: Table
+    given_test_rows: int = 0
+    """How many rows at the end of `table` came from a separate test file."""
+    secret: bytes = b""
+    """Shared by the sites and unknown to the coordinator. It keys the hash of category labels."""
+    copy_numbers: np.ndarray | None = None
+    """Each row's rank among its equals, where a simulation numbered them before partitioning."""
+    simulated: bool = False
+    """Whoever asks holds the rows too, so a fault may quote a cell."""
+    _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
+
+    def cached(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
+        """The result of `build`, kept until `slot` is asked for with another key."""
+        if slot not in self._cache or self._cache[slot][0] != key:
+            self.forget(slot)
+            self._cache[slot] = (key, build())
+        return self._cache[slot][1]
+
+    def forget(self, *slots: str) -> None:
+        """Free these slots, or all of them."""
+        for slot in slots or list(self._cache):
+            self._cache.pop(slot, None)
 
 
 def open_table(source: Source, options: Options | None = None, name: str = "the data") -> Table:
     options = options or Options()
     name = name if isinstance(source, pd.DataFrame) else str(source)
     progress.step(f"reading {name}")
+    dropped = set(map(column_key, options.drop))
+    grouped = {
+        key for spec in options.group or [baf.GROUP] for key, *_ in spec_parts(spec, dropped)
+    }
+    unused = dropped - grouped - {column_key(options.time or "")}
     expect = [options.label] if options.label else baf.LABELS
-    roles = column_key(" ".join([*options.group, options.time or "", baf.GROUP]))
-    unused = [column for column in options.drop if column_key(column) not in roles]
-    table = Table(read_table(source, expect=expect, skip=unused), name)
-    if not table.rows:
-        raise FedfairError(f"There are no rows in {name}.", shareable="It has no rows.")
-    return table
+    return Table(read_table(source, expect=expect, skip=sorted(unused)), name)
 
 
 def open_site(
@@ -45,7 +74,7 @@ def open_site(
 ) -> Site:
     """One site, from its own file. `test` holds its test rows, if they are kept apart."""
     table = open_table(data, options)
-    return _site(name, table, open_test_table(test, [table], options or Options()))
+    return site_of(name, table, open_test_table(test, [table], options or Options()))
 
 
 def open_test_table(
@@ -69,129 +98,7 @@ def open_test_table(
     return test
 
 
-@dataclass(frozen=True)
-class Consortium:
-    """Simulated sites, and all their rows as one site for the arms that pool them."""
-
-    sites: list[Site]
-    pooled: Site
-    positions: list[np.ndarray]
-    """For each site, where its rows are in `pooled`."""
-
-    def test_notes(self, schema: Schema) -> list[str]:
-        """What makes test rows from a file of their own a poor test."""
-        if (given := self.pooled.given_test_rows) < _ROWS_TO_COMPARE:
-            return []
-        inputs, hashes = content(self.pooled, schema.inputs)
-        notes = []
-        share = np.isin(hashes[-given:], hashes[:-given]).mean()
-        if share > 0.1 and not schema.split.copies_apart:
-            notes.append(
-                f"{share:.0%} of the test rows also occur in training, which flatters a model."
-            )
-        for name, values in inputs.items():
-            if isinstance(values, Text):
-                labels = label_hashes(values)
-                usable = (labels != 0) & np.isin(labels, labels[:-given])
-            else:
-                usable = ~np.isnan(values)
-            if (lost := 1 - usable[-given:].mean()) > 1.5 - usable[:-given].mean():
-                notes.append(
-                    f"In {lost:.0%} of the test rows, {name} is empty or has a value unseen in "
-                    "training. If the files write it differently, the figures are too low."
-                )
-        return notes
-
-    def share_copy_numbers(self, schema: Schema) -> None:
-        """Number equal rows over all sites, so that the partition does not change their split."""
-        if schema.split.copies_apart:
-            pooled = self.pooled
-            labels = labels_at(pooled, schema.label, schema.positive).copy()
-            labels[len(labels) - pooled.given_test_rows :] = -1
-            groups = [grouping.codes(pooled.table) for grouping in schema.groupings]
-            pooled.copy_numbers = number_copies(content(pooled, schema.inputs)[1], labels, groups)
-            for site, positions in zip(self.sites, self.positions, strict=True):
-                site.copy_numbers = pooled.copy_numbers[positions]
-
-
-def open_tables(data: Data, options: Options) -> dict[str, Table]:
-    """Each source by the name of its site."""
-    if isinstance(data, Mapping):
-        sources = {str(name): source for name, source in data.items()}
-    else:
-        listed = list(data) if isinstance(data, list | tuple) else [data]
-        sources = dict(zip(_names(listed), listed, strict=True))
-    if not 1 <= len(sources) <= MAX_SITES:
-        raise FedfairError(f"Give from 1 to {MAX_SITES:,} files, not {len(sources):,}.")
-    tables, faults = {}, []
-    for name, source in sources.items():
-        try:
-            tables[name] = open_table(source, options)
-        except FedfairError as error:
-            faults.append(str(error))
-    if faults:
-        raise FedfairError("\n".join(faults))
-    return tables
-
-
-def consortium(
-    tables: dict[str, Table],
-    test: Table | None,
-    options: Options,
-    clients: int | None = None,
-    spec: str | None = None,
-) -> Consortium:
-    """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
-    if len(tables) == 1:
-        (whole,) = tables.values()
-        if options.positive is not None and options.label and options.label in whole:
-            _labels(whole, options)  # Lists every value, where a site might hold only two.
-        shares = partition(
-            whole, spec or "iid", clients, options.seed, lambda: _labels(whole, options)
-        )
-        tables, positions = (
-            {name: whole.take(at) for name, at in shares.items()},
-            [*shares.values()],
-        )
-    else:
-        if spec not in (None, "iid") or clients not in (None, len(tables)):
-            raise FedfairError(
-                f"{len(tables)} files make {len(tables)} sites. --clients and --partition split a "
-                "single file, so leave them out."
-            )
-        whole = Stacked(list(tables.values()))
-        ends = np.cumsum([table.rows for table in tables.values()])
-        positions = np.split(np.arange(whole.rows), ends[:-1])
-    sites = []
-    for index, (name, table) in enumerate(tables.items()):
-        at = np.arange(index, test.rows if test else 0, len(tables))
-        sites.append(_site(name, table, test.take(at) if test else None, simulated=True))
-        positions[index] = (
-            np.append(positions[index], whole.rows + at) if test else positions[index]
-        )
-    return Consortium(sites, _site("all rows", whole, test, simulated=True), positions)
-
-
-def _site(name: str, table: Table, test: Table | None, simulated: bool = False) -> Site:
+def site_of(name: str, table: Table, test: Table | None, simulated: bool = False) -> Site:
     if test is None:
         return Site(name, table, simulated=simulated)
     return Site(name, Stacked([table, test]), given_test_rows=test.rows, simulated=simulated)
-
-
-def _labels(table: Table, options: Options) -> np.ndarray:
-    label = baf.with_conventions(options, table.names).label
-    if not label:
-        raise FedfairError("Name the column to predict with --label.")
-    return read_labels(table, label, options.positive)
-
-
-def _names(sources: list) -> list[str]:
-    """The files' names, numbered where they would be equal."""
-    stems = [
-        Path(source).name.split(".")[0] if isinstance(source, str | Path) else ""
-        for source in sources
-    ]
-    if all(stems) and len(set(stems)) == len(stems):
-        return stems
-    numbered = zip(site_names(len(sources)), stems, strict=True)
-    return [f"{number} ({stem})" if stem else number for number, stem in numbered]

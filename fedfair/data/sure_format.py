@@ -16,16 +16,14 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from fedfair.data.columns import Column
-from fedfair.data.groups import parse_grouping
+from fedfair.data.names import column_key, spec_parts
 from fedfair.data.pickled_literal import read_literal
-from fedfair.data.table import column_key
+from fedfair.data.reading.limits import MAX_COLUMNS
 from fedfair.errors import FedfairError
 from fedfair.options import Options
 
 LABEL = "y"
 MAX_ARRAY_BYTES = 8 << 30
-MAX_COLUMNS = 10_000
 _MAX_PICKLE_BYTES = 1 << 20
 _DAMAGED = (ValueError, OSError, EOFError, RuntimeError, SyntaxError, TokenError, zlib.error)
 
@@ -41,11 +39,8 @@ class SureData:
     def with_conventions(self, options: Options) -> Options:
         """The label and groups, where the user named none. No group becomes an input unasked."""
         group = options.group or self.groups
-        columns = {
-            column_key(name): Column(name=name, kind="text" if name in self.groups else "number")
-            for name in self.train
-        }
-        grouped = [name for spec in group for name in parse_grouping(spec, columns).columns]
+        keys = set(map(column_key, self.train))
+        grouped = [key for spec in group for key, *_ in spec_parts(spec, keys)]
         named = set(map(column_key, [*grouped, *options.keep]))
         unused = tuple(name for name in self.groups if column_key(name) not in named)
         return options.but(label=options.label or LABEL, group=group, drop=options.drop + unused)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from fedfair.data.names import column_key, missing_column
 from fedfair.errors import FedfairError
 
 Kind: TypeAlias = Literal["number", "text", "date", "empty"]
@@ -23,22 +23,6 @@ _DATE = re.compile(
     r"|\d\d?[ -][a-z]{3,9}[ ,-]+\d{2,4}|[a-z]{3,9} \d\d?,? \d{4})($|[ t,]+\d\d?:)",
     re.IGNORECASE,
 )
-
-
-@lru_cache(maxsize=8192, typed=True)
-def column_key(name: Hashable) -> str:
-    """What two spellings of one column name have in common."""
-    return " ".join(normalize("NFKC", str(name)).split()).casefold()
-
-
-def missing_column(name: str, present: Iterable[str], where: str) -> FedfairError:
-    """The error for a column that is not there, with the nearest name that is."""
-    names = {column_key(other): other for other in present}
-    nearest = get_close_matches(column_key(name), names, n=1)
-    listed = ", ".join(list(names.values())[:40]) + (", ..." if len(names) > 40 else "")
-    hint = f"Did you mean {names[nearest[0]]!r}?" if nearest else f"Choose among: {listed}."
-    fault = f"There is no column {name!r} in {where}."
-    return FedfairError(f"{fault} {hint}", shareable=f"It has no column {name!r}.")
 
 
 def number_label(number: float) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fedfair.errors import FedfairError
-from fedfair.outputs import new_file
+from fedfair.storage.outputs import new_file
 
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"

@@ -1,1 +1,1 @@
-"""Metrics, audits, selection and explanation, all from counts."""
+"""The questions that count scores, and the audit, selection and explanation built on them."""

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.data.rows import PartName
-from fedfair.data.schema import Schema
-from fedfair.evaluation.curve import Curve, flagged_by_cut
-from fedfair.evaluation.intervals import tpr_interval, wilson
-from fedfair.evaluation.metrics import correct, grouping_figures, share, worst_accuracy
+from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.federation.site import Site
+from fedfair.metrics.curve import Curve, flagged_by_cut
+from fedfair.metrics.figures import correct, grouping_figures, share, worst_accuracy
+from fedfair.metrics.intervals import tpr_interval, wilson
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
+from fedfair.schema.rows import PartName
+from fedfair.schema.schema import Schema
 
 # Near 1, neighbouring steps round to one float32 score. Those rows are tied.
 _FIRST_OF_TIE = np.flatnonzero(np.diff(SCORES, prepend=-1))
@@ -45,7 +45,7 @@ class CountFlags(Question, family="evaluation"):
         steps = grid_steps(self.model.decision_margins(part))
         spans = len(self.cuts) + 1
         within = np.searchsorted(self.cuts, steps, side="right") + spans * part.labels
-        sizes = [len(grouping.names) for grouping in self.model.layout.groupings] or [1]
+        sizes = [len(grouping.names) for grouping in self.model.schema.groupings] or [1]
         return {
             str(index): np.bincount(
                 groups.astype(np.intp) * 2 * spans + within, minlength=size * 2 * spans
@@ -90,14 +90,14 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
         "threshold": threshold_at(window[1]),
         "accuracy": share(correct(totals, overall[4]), totals.sum()),
         "worst_group_accuracy": worst_accuracy(stacked[0], stacked[5]),
-        **_by_group(model.layout, [(c[0], c[2], model.fpr, c[1:4]) for c in counts]),
+        **_by_group(model.schema, [(c[0], c[2], model.fpr, c[1:4]) for c in counts]),
         "frozen": {
             "tpr": share(frozen[1], totals[1]),
             "tpr_interval": wilson(frozen[1], totals[1]),
             "fpr": share(frozen[0], totals[0]),
             "fpr_interval": wilson(frozen[0], totals[0]),
             "accuracy": share(correct(totals, frozen), totals.sum()),
-            **_by_group(model.layout, [(c[0], c[4], model.fpr, None) for c in counts]),
+            **_by_group(model.schema, [(c[0], c[4], model.fpr, None) for c in counts]),
         },
     }
 

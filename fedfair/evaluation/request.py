@@ -7,15 +7,15 @@ from typing import Any, Literal, Self
 from pydantic import field_validator
 
 from fedfair.data import baf
-from fedfair.data.description import Describe, Survey
-from fedfair.data.groups import Grouping, agree_groupings
-from fedfair.data.schema import Schema
-from fedfair.data.table import column_key
+from fedfair.data.names import column_key
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, collect
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
 from fedfair.options import Options
+from fedfair.schema.description import Describe, Descriptions
+from fedfair.schema.groups import Grouping, agree_groupings
+from fedfair.schema.schema import Schema
 
 
 class Request(Value):
@@ -53,33 +53,35 @@ class Roles(Value):
     groupings: tuple[Grouping, ...]
 
 
-def survey_sites(request: Request, models: Collection[Model]) -> Exchange[tuple[Survey, Options]]:
+def describe_sites(
+    request: Request, models: Collection[Model]
+) -> Exchange[tuple[Descriptions, Options]]:
     """Each site's columns, and the label and groups to use."""
     options = Options(label=request.label, positive=request.positive, group=request.group)
-    if layout := next((model.layout for model in models), None):
-        if not options.label or column_key(options.label) == column_key(layout.label):
-            options = options.but(label=layout.label, positive=options.positive or layout.positive)
-        options = options.but(group=options.group or [one.spec for one in layout.groupings])
-    survey = Survey((yield from collect(Describe(options=options))))
-    options = baf.with_conventions(options, survey.names())
+    if schema := next((model.schema for model in models), None):
+        if not options.label or column_key(options.label) == column_key(schema.label):
+            options = options.but(label=schema.label, positive=options.positive or schema.positive)
+        options = options.but(group=options.group or [one.spec for one in schema.groupings])
+    descriptions = Descriptions((yield from collect(Describe(options=options))))
+    options = baf.with_conventions(options, descriptions.names())
     if request.intersections:
         pairs = combinations([spec for spec in options.group if "*" not in spec], 2)
         options = options.but(group=[*options.group, *(f"{a}*{b}" for a, b in pairs)])
-    return survey, options
+    return descriptions, options
 
 
 def agree_roles(
-    survey: Survey,
+    descriptions: Descriptions,
     options: Options,
     named: Sequence[tuple[str, str]],
     models: Collection[Model],
     floor: int,
 ) -> Exchange[Roles]:
     """Check every column in one message. `named` holds more of them, each with its option."""
-    columns = survey.columns()
-    groupings, faults = survey.groupings(options.label, options.group, named)
+    columns = descriptions.columns()
+    groupings, faults = descriptions.groupings(options.label, options.group, named)
     assert options.label
-    inputs = sorted({column.name for model in models for column in model.layout.inputs})
+    inputs = sorted({column.name for model in models for column in model.schema.inputs})
     if absent := [name for name in inputs if column_key(name) not in columns]:
         faults.append(
             f"The model needs columns that the data lacks: {', '.join(map(repr, absent))}. "
@@ -87,7 +89,7 @@ def agree_roles(
         )
     names = [*(name for _, name in named), *inputs, *(n for g in groupings for n in g.columns)]
     needed = set(map(column_key, names))
-    if faults := faults + survey.faults(needed, any_kind=needed):
+    if faults := faults + descriptions.faults(needed, any_kind=needed):
         raise FedfairError("\n".join(faults))
     agreed = yield from agree_groupings(groupings, floor)
     label = columns[column_key(options.label)].name
@@ -98,7 +100,7 @@ def shared_split(models: Collection[Model], rows: str) -> Schema:
     """The schema whose split says which rows are the validation or test rows of all `models`."""
     if not models:
         raise FedfairError(f"--rows {rows} is a part of a model's own split. Give a --model too.")
-    first, *others = (model.layout for model in models)
+    first, *others = (model.schema for model in models)
     if any((other.split, other.inputs) != (first.split, first.inputs) for other in others):
         raise FedfairError(
             f"These models split the rows differently, so one's {rows} rows are another's training "

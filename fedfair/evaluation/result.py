@@ -7,13 +7,12 @@ from typing import Any, ClassVar, Self
 from fedfair import __version__
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
-from fedfair.formats import json_text, stored_document
-from fedfair.models.folder import write_into
 from fedfair.models.model import Model
-from fedfair.outputs import new_file, new_folder
 from fedfair.report.page import write_page
+from fedfair.report.results import FORMAT, RESULTS, versions
 from fedfair.report.terminal import results_text
-from fedfair.study import FORMAT, RESULTS, versions
+from fedfair.storage.formats import json_text, stored_document
+from fedfair.storage.outputs import new_file, new_folder
 
 
 class Result(dict[str, Any]):
@@ -41,7 +40,7 @@ class Result(dict[str, Any]):
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
             if self.model:
-                write_into(draft / "model", self.model)
+                self.model.write_into(draft / "model")
             write_page(self, draft)
 
     def __repr__(self) -> str:

@@ -11,13 +11,19 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.exchange import AuditOptions, Candidate, Plan, measure, plan_audit
+from fedfair.evaluation.audit.exchange import (
+    AuditOptions,
+    AuditPlan,
+    Candidate,
+    measure,
+    plan_audit,
+)
 from fedfair.evaluation.audit.sources import Votes
-from fedfair.evaluation.frontier import undominated
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
-from fedfair.federation.site import MIN_ROWS_TO_NAME
+from fedfair.metrics.frontier import undominated
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
 from fedfair.options import FAIR_RATIO
@@ -105,7 +111,7 @@ def federated_selection(
 
 
 def _voters(
-    plan: Plan, models: dict[str, Model], by_group: list[str], notes: list[str]
+    plan: AuditPlan, models: dict[str, Model], by_group: list[str], notes: list[str]
 ) -> list[str]:
     first = next((model for name, model in models.items() if name not in by_group), None)
     apart = [name for name, model in models.items() if not (first and can_join(model, first))]
@@ -114,7 +120,7 @@ def _voters(
     return [name for name in plan.candidates if name not in apart]
 
 
-def _votes(plan: Plan, voters: list[str]) -> dict[str, Candidate]:
+def _votes(plan: AuditPlan, voters: list[str]) -> dict[str, Candidate]:
     if len(voters) < 2:
         return {}
     members = [plan.candidates[name] for name in voters]
@@ -141,7 +147,7 @@ def _summary(name: str, figures: dict[str, Any], members: list[str]) -> dict[str
     }
 
 
-def _limits(options: SelectOptions, plan: Plan, candidates: list[dict]) -> dict[str, Any]:
+def _limits(options: SelectOptions, plan: AuditPlan, candidates: list[dict]) -> dict[str, Any]:
     limits = {f"min_{rate}": getattr(options, f"min_{rate}") for rate in (*RANGED, "ratio")}
     limits |= {"max_fpr": options.max_fpr, "rank": options.rank}
     if options.rank == "tpr":
@@ -201,7 +207,7 @@ def _mark_frontier(candidates: list[dict[str, Any]], max_fpr: float | None) -> N
         )
 
 
-def _on_test_rows(plan: Plan, chosen: str) -> Exchange[dict[str, Any] | None]:
+def _on_test_rows(plan: AuditPlan, chosen: str) -> Exchange[dict[str, Any] | None]:
     """The choice is made by now, so the test rows judge it fairly."""
     one = plan.candidates[chosen]
     frozen = {chosen: replace(one, cuts=(one.threshold,))}

@@ -9,18 +9,18 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from fedfair.data.dataset import Dataset
-from fedfair.data.rows import PartName
-from fedfair.evaluation.curve import Curve, flagged_by_cut, window_rates
-from fedfair.evaluation.metrics import large_enough, share
+from fedfair.data.sites import Site
 from fedfair.federation.questions import Question, Sums
-from fedfair.federation.site import Site
+from fedfair.metrics.curve import Curve, flagged_by_cut, window_rates
+from fedfair.metrics.figures import large_enough, share
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.rows import PartName
 
-CELL = 64
+STEPS_IN_LEVEL = 64
 """Steps of the score grid in one cell."""
-_CELLS = 2 * MARGIN_LIMIT // CELL
-LOG_ODDS = ((np.arange(_CELLS) + 0.5) * CELL - MARGIN_LIMIT) / MARGIN_UNIT
+_CELLS = 2 * MARGIN_LIMIT // STEPS_IN_LEVEL
+LOG_ODDS = ((np.arange(_CELLS) + 0.5) * STEPS_IN_LEVEL - MARGIN_LIMIT) / MARGIN_UNIT
 _SIGNS = np.array([[1.0], [-1.0]])
 _SLOPE_PRIOR = 10.0
 _FLAGS_TO_TRUST = 30
@@ -35,7 +35,7 @@ class CountScores(Question, family="evaluation"):
         sums: Sums = {}
         for name in self.parts:
             part = self.dataset.part(site, name)
-            sums[name] = np.zeros((self.dataset.layout.group_count, 2, _CELLS), np.int64)
+            sums[name] = np.zeros((self.dataset.schema.group_count, 2, _CELLS), np.int64)
             _count(self.scorer.margins(part), part.cells, sums[name].reshape(-1, _CELLS))
         return sums
 
@@ -100,6 +100,10 @@ class Snapshot:
         losses = np.logaddexp(0, _SIGNS * (slope * self.log_odds + offset))
         return float((self.curve.counts * losses).sum() / self.totals.sum())
 
+    def threshold_log_odds(self, fpr: float) -> float:
+        """Where flags begin."""
+        return float(self.log_odds[min(self.curve.cut(fpr), len(self.log_odds) - 1)])
+
     @cached_property
     def calibration(self) -> tuple[float, float]:
         """Platt's slope and offset. A prior holds the slope near 1 when rows are few."""
@@ -128,5 +132,5 @@ class Snapshot:
 @njit(cache=True, nogil=True)
 def _count(margins: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(margins)):
-        cell = min(max((margins[row] + MARGIN_LIMIT) // CELL, 0), _CELLS - 1)
+        cell = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _CELLS - 1)
         counts[cells[row], cell] += 1

@@ -11,14 +11,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
-from fedfair.fairness.method import Job
-from fedfair.models.nets.aggregation import Adam
-from fedfair.models.nets.hooks import NetMethod, threshold_log_odds
-from fedfair.models.nets.local import Pressure
-from fedfair.models.nets.network import Dense, Network
+from fedfair.fairness.method import Job, LossTerm, Method
+from fedfair.metrics.figures import large_enough
+from fedfair.models.nets.adam import Adam
+from fedfair.models.nets.dense import Dense
+from fedfair.models.nets.network import Network
 
 _PRETRAINING_ROUNDS = 5
 _PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.0005
@@ -31,7 +30,7 @@ _GAIN, _LIMIT = 0.15, 5
 _PRETRAINING_PENALTY = 10.0
 
 
-class Confusion(Pressure):
+class AdversaryTerm(LossTerm):
     """The derivative of −λ × the adversary's loss."""
 
     table: np.ndarray
@@ -74,10 +73,10 @@ class Adversary:
                 self.weights -= rate * self._adam.step(gradient_of(self.weights, inputs, slopes))
 
 
-class Adversarial(NetMethod):
+class Adversarial(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        options, groups = job.options, job.dataset.layout.group_count
+        options, groups = job.options, job.dataset.schema.group_count
         self.loop = RatioLoop(options, groups, _GAIN, _LIMIT)
         self._seen = np.array([1, options.constraint == "parity"])
         """By label: whether the adversary sees such rows."""
@@ -102,7 +101,7 @@ class Adversarial(NetMethod):
         """The larger λ, the slower both networks, or they would chase each other in circles."""
         return (1 + self.weight) ** -0.5
 
-    def pressure(self) -> Pressure | None:
+    def loss_term(self) -> LossTerm | None:
         if not (self._adversary and self.weight):
             return None
         counts = self.job.counts[0]
@@ -112,14 +111,14 @@ class Adversarial(NetMethod):
         reweighing = np.outer(in_group, self._seen * 2 * counts.sum(axis=0))
         table = np.zeros((*counts.shape, _POINTS - 1), np.float32)
         table[self._counted] = self.weight * reweighing[:, :, None] * rises[:, None]
-        return Confusion(table=table, threshold=self._threshold)
+        return AdversaryTerm(table=table, threshold=self._threshold)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
         if not self._adversary:
             return {}
         self._rounds += 1
         cut = snapshot.curve.cut(self.job.options.fpr)
-        self._threshold = threshold_log_odds(snapshot, self.job.options.fpr)
+        self._threshold = snapshot.threshold_log_odds(self.job.options.fpr)
         shares = self._shares(snapshot)
         if self._rounds == _PRETRAINING_ROUNDS:
             self._memory = shares.copy()

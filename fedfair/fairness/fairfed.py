@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 from pydantic import Field, FiniteFloat
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.rows import PartName
-from fedfair.evaluation.metrics import large_enough
+from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.fairness.method import Job, Weighting
+from fedfair.fairness.method import Job, Method, SiteWeight, Weighting
 from fedfair.federation.questions import Sums, to_fixed_point
-from fedfair.federation.site import Site
-from fedfair.models.nets.hooks import NetMethod, threshold_log_odds
-from fedfair.models.nets.local import UNIT, Standing
+from fedfair.metrics.figures import large_enough
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import MARGIN_UNIT
+from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.rows import PartName
 
 _BETA, _MOST_BETA = 1.0, 30.0
+_GAP_UNIT = 2.0**36
 _LEAST_FACTOR = 0.01
 _FEW_ROWS = 200_000
 """Up to here a site reads its bias on its training rows, as its validation rows are too few."""
@@ -40,7 +39,7 @@ class LocalWeights(Weighting):
         return part.memo["local weights"]
 
 
-class GapStanding(Standing):
+class GapWeight(SiteWeight):
     """A site's gap is how far its bias is from the consortium's.
 
     The bias is the flagged rate of `groups[0]` less that of `groups[1]`. A site that lacks either
@@ -64,22 +63,22 @@ class GapStanding(Standing):
             return 1.0, {"gaps": np.zeros(2, np.int64)}
         gap = abs(high.mean() - low.mean() - self.bias)
         factor = max(1 - self.beta * (gap - self.mean_gap), _LEAST_FACTOR)
-        return factor, {"gaps": to_fixed_point(np.array([gap, 1]), UNIT, "A site's gap")}
+        return factor, {"gaps": to_fixed_point(np.array([gap, 1]), _GAP_UNIT, "A site's gap")}
 
 
-class FairFed(NetMethod):
+class FairFed(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._standing: GapStanding | None = None
+        self._site_weight: GapWeight | None = None
         self._mean_gap = self._beta = 0.0
 
     def weighting(self) -> Weighting:
         return LocalWeights()
 
-    def standing(self) -> Standing | None:
-        return self._standing and self._standing.but(mean_gap=self._mean_gap, beta=self._beta)
+    def site_weight(self) -> SiteWeight | None:
+        return self._site_weight and self._site_weight.but(mean_gap=self._mean_gap, beta=self._beta)
 
-    def hear(self, total: Sums) -> None:
+    def read_totals(self, total: Sums) -> None:
         if "gaps" in total and total["gaps"][1]:
             self._mean_gap = float(total["gaps"][0] / total["gaps"][1])
             # A site keeps nothing between rounds, so its moves add up here, as a growing β.
@@ -91,11 +90,11 @@ class FairFed(NetMethod):
         counted = np.flatnonzero(large_enough(totals, options.fpr))
         if len(counted) >= 2:
             rates = hits[counted] / totals[counted]
-            self._standing = GapStanding(
+            self._site_weight = GapWeight(
                 part="train" if self.job.counts[0].sum() <= _FEW_ROWS else "validation",
                 groups=(counted[rates.argmax()], counted[rates.argmin()]),
                 negatives_only=options.constraint == "fpr",
-                threshold=threshold_log_odds(snapshot, options.fpr),
+                threshold=snapshot.threshold_log_odds(options.fpr),
                 bias=np.ptp(rates),
                 mean_gap=0,
                 beta=0,

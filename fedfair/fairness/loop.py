@@ -7,8 +7,8 @@ overshot, and never goes below 0, so a model that is already fair is left alone.
 
 import numpy as np
 
-from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import Snapshot
+from fedfair.metrics.figures import large_enough
 from fedfair.options import Options
 
 _FAR_OFF = 0.2

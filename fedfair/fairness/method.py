@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.data.dataset import Dataset, Part
+from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.federation.questions import Exchange, at_once
+from fedfair.federation.questions import Exchange, Sums, at_once
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model, Recipe
+from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
 from fedfair.options import Options
+from fedfair.schema.dataset import Dataset, Part
 
 
 @dataclass
@@ -38,6 +40,22 @@ class Weighting(Value):
     @abstractmethod
     def weights(self, part: Part) -> np.ndarray:
         """A float32 weight for each training row, of the order of 1."""
+
+
+class LossTerm(Value):
+    """A further term in each row's loss, which depends on its log-odds."""
+
+    @abstractmethod
+    def slopes(self, log_odds: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The term's derivative for each row. `cells` is as in `Part`."""
+
+
+class SiteWeight(Value):
+    """Lets a site work out its own weight in the average."""
+
+    @abstractmethod
+    def factor(self, site: Site, dataset: Dataset, net: Net) -> tuple[float, Sums]:
+        """What to multiply this site's weight by, and sums for the method that asked."""
 
 
 class Method:
@@ -73,3 +91,20 @@ class Method:
     def finish(self, model: Model) -> Exchange[Model]:
         """After calibration, before the threshold is frozen."""
         return at_once(model)
+
+    # The rest are for nets alone.
+
+    def pace(self) -> float:
+        """By how much to shorten the next round's step."""
+        return 1.0
+
+    def loss_term(self) -> LossTerm | None:
+        """What to add to the loss in the next round."""
+        return None
+
+    def site_weight(self) -> SiteWeight | None:
+        """How sites weigh themselves in the next round."""
+        return None
+
+    def read_totals(self, total: Sums) -> None:
+        """Learn from the sums that `site_weight` added to the round's total."""

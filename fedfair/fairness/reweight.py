@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.data.dataset import Part
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, Method, Weighting
+from fedfair.schema.dataset import Part
 
 _GAIN, _LIMIT = 0.35, 8
 _POSITIVE_SHARE = 0.5
@@ -31,7 +31,7 @@ class GroupWeights(Weighting):
 class Reweight(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.loop = RatioLoop(job.options, job.dataset.layout.group_count, _GAIN, _LIMIT)
+        self.loop = RatioLoop(job.options, job.dataset.schema.group_count, _GAIN, _LIMIT)
 
     def weighting(self) -> Weighting | None:
         multipliers, counts = self.loop.multipliers, self.job.counts[0]

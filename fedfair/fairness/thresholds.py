@@ -5,11 +5,11 @@ It needs the group at decision time, which is unlawful in some uses.
 
 import numpy as np
 
-from fedfair.evaluation.curve import flagged_by_cut
-from fedfair.evaluation.metrics import large_enough
-from fedfair.evaluation.snapshot import CELL, CountScores
+from fedfair.evaluation.snapshot import STEPS_IN_LEVEL, CountScores
 from fedfair.fairness.method import Method
 from fedfair.federation.questions import Exchange, ask
+from fedfair.metrics.curve import flagged_by_cut
+from fedfair.metrics.figures import large_enough
 from fedfair.models.model import Model
 from fedfair.models.scorer import threshold_at
 
@@ -36,6 +36,6 @@ class Thresholds(Method):
             fits = false_positives <= model.fpr * flagged[:, 0, 0].sum()
             low, high = (middle, high) if fits else (low, middle)
         return model.but(
-            threshold=threshold_at(common * CELL),
-            group_thresholds=tuple(threshold_at(int(cut) * CELL) for cut in cuts_at(low)),
+            threshold=threshold_at(common * STEPS_IN_LEVEL),
+            group_thresholds=tuple(threshold_at(int(cut) * STEPS_IN_LEVEL) for cut in cuts_at(low)),
         )

@@ -11,8 +11,7 @@ from flwr.serverapp import Grid, ServerApp
 
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.messages import as_content, payload_of, quoted
-from fedfair.federation.questions import Disclosure, Exchange, Question, respond
-from fedfair.federation.site import Site
+from fedfair.federation.questions import Disclosure, Exchange, Question, Respondent, respond
 from fedfair.federation.strategy import SumStrategy
 from fedfair.federation.wire import decode, encode
 
@@ -36,7 +35,7 @@ def server_app(
     return app
 
 
-def client_app(site_for: Callable[[Context], Site], *, simulated: bool = False) -> ClientApp:
+def client_app(site_for: Callable[[Context], Respondent], *, simulated: bool = False) -> ClientApp:
     """A ClientApp that answers questions from a site's rows.
 
     Unless `simulated`, a fault's text stays in the site's log, because it may quote a cell.

@@ -10,8 +10,7 @@ from flwr.clientapp import ClientApp
 from fedfair.federation.apps import client_app, server_app
 from fedfair.federation.flower_internals import Run, claim_identity, set_message_id
 from fedfair.federation.grid import BaseGrid
-from fedfair.federation.questions import Exchange
-from fedfair.federation.site import Site
+from fedfair.federation.questions import Exchange, Respondent
 
 T = TypeVar("T")
 _RUN_ID = 1
@@ -50,7 +49,7 @@ class InProcessGrid(BaseGrid):
         return list(self.pull_messages(self.push_messages(messages)))
 
 
-def federate(exchange: Exchange[T], sites: Sequence[Site]) -> T:
+def federate(exchange: Exchange[T], sites: Sequence[Respondent]) -> T:
     """Run an exchange with these sites, through the ServerApp and the ClientApp."""
     nodes = dict(enumerate(sites, start=_COORDINATOR + 1))
     grid = InProcessGrid(client_app(lambda context: nodes[context.node_id], simulated=True), nodes)

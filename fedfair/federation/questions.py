@@ -14,17 +14,24 @@ what lets a journal of totals restore it.
 
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from fedfair.errors import refusal
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 
 T = TypeVar("T")
 Sums: TypeAlias = dict[str, np.ndarray]
 """Named int64 arrays. Their shapes follow from the question alone. They add modulo 2^64."""
+
+MAX_SITES = 1000
+
+
+class Respondent(Protocol):
+    """A site, as far as this layer knows it. Only a question knows what else it holds."""
+
+    name: str
 
 
 class Query(Value):
@@ -45,14 +52,14 @@ class Question(Query):
     """What a site computes from its rows. The coordinator uses only the total over all sites."""
 
     @abstractmethod
-    def answer(self, site: Site) -> Sums: ...
+    def answer(self, site: Any) -> Sums: ...
 
 
 class Disclosure(Query):
     """A request for something that is not a sum, such as column names or a public key."""
 
     @abstractmethod
-    def disclose(self, site: Site) -> Value: ...
+    def disclose(self, site: Any) -> Value: ...
 
 
 Exchange: TypeAlias = Generator[Question | Disclosure, Any, T]
@@ -63,7 +70,7 @@ class Together(Question, family="federation"):
 
     questions: tuple[Question, ...]
 
-    def answer(self, site: Site) -> Sums:
+    def answer(self, site: Any) -> Sums:
         return {
             f"{index}/{name}": sums
             for index, question in enumerate(self.questions)
@@ -126,7 +133,7 @@ def at_once(result: T) -> Exchange[T]:
     return result
 
 
-def respond(question: Question | Disclosure, site: Site) -> Sums | Value:
+def respond(question: Question | Disclosure, site: Respondent) -> Sums | Value:
     """What one site replies."""
     if isinstance(question, Disclosure):
         return question.disclose(site)
@@ -136,7 +143,7 @@ def respond(question: Question | Disclosure, site: Site) -> Sums | Value:
     }
 
 
-def alone(exchange: Exchange[T], site: Site) -> T:
+def alone(exchange: Exchange[T], site: Respondent) -> T:
     """Run an exchange on one site's own rows, with no transport: its answers are the totals."""
     total: Any = None
     while True:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib import import_module
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -25,12 +25,29 @@ _AS_THEY_ARE = {str, int, float, bool, type(None)}
 _CLASSES: dict[str, type["Value"]] = {}
 
 
+class _Absent:
+    def __get__(self, *_: object) -> NoReturn:
+        raise AttributeError("schema")
+
+
 class Value(BaseModel):
     """An immutable record of numbers, text, arrays, tuples, dicts and other values."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        arbitrary_types_allowed=True,
+        defer_build=True,
+        ignored_types=(_Absent,),
     )
+
+    if TYPE_CHECKING:
+
+        @property
+        def schema(self) -> Any: ...
+
+    else:
+        schema = _Absent()  # Frees the name of a deprecated pydantic method for our fields.
 
     recurs: ClassVar[bool] = False
     """Whether it is sent round after round, and so is worth encoding and decoding only once."""

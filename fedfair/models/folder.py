@@ -1,4 +1,4 @@
-"""A model's folder: model.json beside the scorer's own files. See docs/formats.md."""
+"""Open a model's folder: model.json beside the scorer's own files. See docs/formats.md."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,50 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fedfair import __version__
-from fedfair.data.edges import MAX_BINS
-from fedfair.data.encoding import Encoding
-from fedfair.formats import json_text, stored_document
-from fedfair.models import SCORERS, TRANSFORMS
-from fedfair.models.model import Model
-from fedfair.outputs import new_folder
-
-FORMAT = 1
-MANIFEST = "model.json"
-
-
-def save(model: Model, folder: Path, *, overwrite: bool = False) -> None:
-    with new_folder(folder, marker=MANIFEST, overwrite=overwrite) as draft:
-        write_into(draft, model)
-
-
-def write_into(folder: Path, model: Model) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in contents(model).items():
-        (folder / name).write_bytes(content)
-
-
-def contents(model: Model) -> dict[str, bytes]:
-    """The files of a model's folder, by name."""
-    encoding, files = model.encoding, model.scorer.files(model.encoding)
-    transform = encoding.transform
-    manifest = {
-        "format": FORMAT,
-        "fedfair": __version__,
-        "recipe": model.recipe.model_dump(),
-        "fpr": model.fpr,
-        "threshold": model.threshold,
-        "group_thresholds": model.group_thresholds,
-        "scorer": model.scorer.kind,
-        "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-        "encoding": {
-            "inputs": [one.model_dump() for one in encoding.inputs],
-            "transform": transform and {"kind": transform.kind, **transform.model_dump()},
-            "edges": [edges[edges < np.inf].tolist() for edges in encoding.edges],
-        },
-        "schema": model.layout.model_dump(),
-    }
-    return files | {MANIFEST: json_text(manifest).encode()}
+from fedfair.catalog import SCORERS, TRANSFORMS
+from fedfair.models.model import MANIFEST, MODEL_FORMAT, Model
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.encoding import Encoding
+from fedfair.storage.formats import stored_document
 
 
 def load(folder: str | Path, *, module: object = None) -> Model:
@@ -59,7 +20,7 @@ def load(folder: str | Path, *, module: object = None) -> Model:
     folder = Path(folder)
     if not (folder / MANIFEST).exists() and (folder / "model" / MANIFEST).exists():
         folder /= "model"  # A study's folder stands for the model that it recommends.
-    with stored_document(folder / MANIFEST, "model", FORMAT) as manifest:
+    with stored_document(folder / MANIFEST, "model", MODEL_FORMAT) as manifest:
         return opened(
             manifest, lambda name: (folder / Path(name).name).read_bytes(), folder, module
         )
@@ -68,7 +29,7 @@ def load(folder: str | Path, *, module: object = None) -> Model:
 def opened(
     manifest: dict[str, Any], read: Callable[[str], bytes], folder: Path, module: object
 ) -> Model:
-    """The inverse of `contents`."""
+    """The inverse of `Model.files`."""
     files = {name: read(name) for name in manifest["files"]}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
@@ -76,7 +37,7 @@ def opened(
     scorer = resolve_name(SCORERS[manifest["scorer"]]).from_files(files, folder, module)
     plain = ("recipe", "fpr", "threshold", "group_thresholds")
     return Model(
-        layout=manifest["schema"],
+        schema=manifest["schema"],
         encoding=_encoding(manifest["encoding"]),
         scorer=scorer,
         **{name: manifest[name] for name in plain},

@@ -1,5 +1,6 @@
 """A trained model: how to read rows, how to score them, and where the threshold is."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,15 +9,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.encoding import Encoding
+from fedfair import __version__
 from fedfair.data.reading import stream_table
-from fedfair.data.schema import Schema
 from fedfair.data.sites import Source
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
 from fedfair.models.scorer import Scorer, step_at
+from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.encoding import Encoding
+from fedfair.schema.schema import Schema
+from fedfair.storage.formats import json_text
+from fedfair.storage.outputs import new_folder
+
+MODEL_FORMAT = 1
+
+
+MANIFEST = "model.json"
 
 
 class Recipe(Value):
@@ -34,7 +43,7 @@ class Model(Value):
     """Its methods take rows as a DataFrame or a file. Extra columns are ignored."""
 
     recipe: Recipe
-    layout: Schema
+    schema: Schema
     encoding: Encoding
     scorer: Scorer
     fpr: float
@@ -45,7 +54,7 @@ class Model(Value):
 
     @cached_property
     def dataset(self) -> Dataset:
-        return Dataset(layout=self.layout, encoding=self.encoding)
+        return Dataset(schema=self.schema, encoding=self.encoding)
 
     @property
     def features(self) -> list[str]:
@@ -84,7 +93,7 @@ class Model(Value):
     def score_table(self, table: Table) -> pd.DataFrame:
         scores, threshold = self._scores(table), np.array(self.threshold)
         if self.group_thresholds:
-            threshold = np.array(self.group_thresholds)[self.layout.groupings[0].codes(table)]
+            threshold = np.array(self.group_thresholds)[self.schema.groupings[0].codes(table)]
         flags = scores.astype(np.float64) >= threshold
         return pd.DataFrame({"score": scores, "flag": flags.astype(np.int8)})
 
@@ -95,9 +104,35 @@ class Model(Value):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `fedfair.load` and `fedfair predict` read."""
-        from fedfair.models.folder import save
+        with new_folder(folder, marker=MANIFEST, overwrite=overwrite) as draft:
+            self.write_into(draft)
 
-        save(self, Path(folder), overwrite=overwrite)
+    def write_into(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in self.files().items():
+            (folder / name).write_bytes(content)
+
+    def files(self) -> dict[str, bytes]:
+        """The files of the model's folder, by name."""
+        encoding, files = self.encoding, self.scorer.files(self.encoding)
+        transform = encoding.transform
+        manifest = {
+            "format": MODEL_FORMAT,
+            "fedfair": __version__,
+            "recipe": self.recipe.model_dump(),
+            "fpr": self.fpr,
+            "threshold": self.threshold,
+            "group_thresholds": self.group_thresholds,
+            "scorer": self.scorer.kind,
+            "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+            "encoding": {
+                "inputs": [one.model_dump() for one in encoding.inputs],
+                "transform": transform and {"kind": transform.kind, **transform.model_dump()},
+                "edges": [edges[edges < np.inf].tolist() for edges in encoding.edges],
+            },
+            "schema": self.schema.model_dump(),
+        }
+        return files | {MANIFEST: json_text(manifest).encode()}
 
     def decision_margins(self, part: Part) -> np.ndarray:
         """Margins, moved so that one threshold flags what the groups' own thresholds would."""
@@ -110,7 +145,7 @@ class Model(Value):
     def tables(self, rows: Source, *, with_group: bool = False) -> Iterator[Table]:
         """The rows in chunks, each checked to hold the columns that this model reads."""
         columns = [one.column for one in self.encoding.inputs]
-        columns += [f.column for f in self.layout.groupings[0].factors] if with_group else []
+        columns += [f.column for f in self.schema.groupings[0].factors] if with_group else []
         names = list(dict.fromkeys(column.name for column in columns))
         text = [column.name for column in columns if column.kind == "text"]
         source = "the data" if isinstance(rows, pd.DataFrame) else str(rows)
@@ -134,7 +169,7 @@ class Model(Value):
             for one in self.encoding.inputs
             if one.categories
         }
-        for factor in self.layout.groupings[0].factors if self.group_thresholds else ():
+        for factor in self.schema.groupings[0].factors if self.group_thresholds else ():
             if factor.rule == "values":
                 counts[factor.column.name] = factor.codes(table) == len(factor.values)
         return {name: int(other.sum()) for name, other in counts.items() if other.any()}

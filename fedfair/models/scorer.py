@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from fedfair.data.dataset import Part
-from fedfair.data.encoding import Encoding
 from fedfair.federation.wire import Value
+from fedfair.schema.dataset import Part
+from fedfair.schema.encoding import Encoding
 
 MARGIN_UNIT = 4096
 MARGIN_LIMIT = 16 * MARGIN_UNIT

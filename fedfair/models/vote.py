@@ -12,13 +12,13 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from fedfair.data.dataset import Part
-from fedfair.data.edges import MAX_BINS
-from fedfair.data.encoding import Encoding
-from fedfair.formats import json_text
-from fedfair.models.folder import MANIFEST, contents, opened
-from fedfair.models.model import Model, Recipe
+from fedfair.models.folder import opened
+from fedfair.models.model import MANIFEST, Model, Recipe
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, Scorer, grid_steps, step_at, threshold_at
+from fedfair.schema.dataset import Part
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.encoding import Encoding
+from fedfair.storage.formats import json_text
 
 FILE = "vote.json"
 _BETWEEN_STEPS = (SCORES[1:].astype(np.float64) + SCORES[:-1]) / 2
@@ -50,7 +50,7 @@ class Vote(Scorer):
     def files(self, encoding: Encoding) -> dict[str, bytes]:
         files = {FILE: json_text({"needed": self.needed, "members": len(self.members)}).encode()}
         for number, member in enumerate(self.members, start=1):
-            files |= {f"member-{number}.{name}": data for name, data in contents(member).items()}
+            files |= {f"member-{number}.{name}": data for name, data in member.files().items()}
         return files
 
     @classmethod
@@ -83,7 +83,7 @@ def vote(members: Sequence[Model], needed: int) -> Model:
     no_edges = np.full((len(inputs), MAX_BINS - 1), np.inf, np.float32)
     return Model(
         recipe=Recipe(model="vote", fairness=f"{needed}-of-{len(members)}"),
-        layout=members[0].layout,
+        schema=members[0].schema,
         encoding=Encoding(inputs=inputs, edges=no_edges),
         scorer=scorer,
         fpr=members[0].fpr,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from fedfair.report.document import Finding, Tone, counted, ratio_text
+from fedfair.report.runs import fairest_run
 from fedfair.report.summary import Line, Summary
-from fedfair.runs import fairest_run
 
 
 def study_findings(summary: Summary) -> list[Finding]:

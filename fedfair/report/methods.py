@@ -5,8 +5,8 @@ from typing import Any
 
 from fedfair.report import charts
 from fedfair.report.document import Block, Cell, Grid, Section, figure
+from fedfair.report.runs import run_name
 from fedfair.report.summary import Summary
-from fedfair.runs import run_name
 
 _MAX_RULES = 20
 _MONITORS = {

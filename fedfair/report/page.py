@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from fedfair import progress
-from fedfair.formats import stored_document
-from fedfair.outputs import new_file
 from fedfair.report.charts import svg
 from fedfair.report.contents import document_of
 from fedfair.report.document import Cell, Code, Grid
-from fedfair.study import FORMAT, RESULTS
+from fedfair.report.results import FORMAT, RESULTS
+from fedfair.storage.formats import stored_document
+from fedfair.storage.outputs import new_file
 
 PAGE = "report.html"
 

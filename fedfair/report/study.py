@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fedfair.evaluation.frontier import undominated
-from fedfair.fairness import METHODS
+from fedfair.catalog import METHODS
+from fedfair.metrics.frontier import undominated
 from fedfair.report import charts
 from fedfair.report.charts import Estimate, Point
 from fedfair.report.document import Block, Cell, Document, Grid, Section, counted, figure, listed
@@ -12,8 +12,8 @@ from fedfair.report.explanation import explanation_sections
 from fedfair.report.findings import study_findings
 from fedfair.report.methods import method_sections
 from fedfair.report.record import STUDY_TERMS, study_record
+from fedfair.report.runs import compared_runs, run_name
 from fedfair.report.summary import Line, Summary
-from fedfair.runs import compared_runs, run_name
 
 _MAX_SITES_SHOWN = 12
 

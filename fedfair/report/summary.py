@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.evaluation.intervals import Interval
-from fedfair.evaluation.metrics import large_enough, ratio
+from fedfair.metrics.figures import large_enough, ratio
+from fedfair.metrics.intervals import Interval
 from fedfair.options import FAIR_RATIO
 from fedfair.report.document import Cell, figure
-from fedfair.runs import recommended_run, run_name
+from fedfair.report.runs import recommended_run, run_name
 
 _ARM_ORDER = {"local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
 _ARM_NAMES = {"federated": "federated", "centralized": "centralized", "xgboost": "stock XGBoost"}

@@ -6,7 +6,6 @@ from typing import Any
 from fedfair.progress import printable
 from fedfair.report.contents import document_of
 from fedfair.report.document import Cell, Grid
-from fedfair.study import Study
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]]) -> str:
@@ -35,7 +34,3 @@ def results_text(results: dict[str, Any]) -> str:
     lines += ["", *(document.warnings if "kind" in results else []), *map(str, document.findings)]
     spaced = [line for index, line in enumerate(lines) if line or (index and lines[index - 1])]
     return printable("\n".join(spaced))
-
-
-def print_study(study: Study) -> None:
-    print(f"\n{results_text(study.results())}")

@@ -5,9 +5,9 @@ from abc import abstractmethod
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.hashing import salted
 from fedfair.resampling.balance import Balancer, Stratum
+from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.hashing import salted
 
 
 class Adder(Balancer):

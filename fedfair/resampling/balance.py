@@ -11,13 +11,13 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from fedfair.data.dataset import Dataset, Part, Resampler
-from fedfair.data.preparation import CountRows
-from fedfair.data.rows import rows_at
+from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.federation.site import Site
 from fedfair.options import Options
+from fedfair.schema.dataset import Dataset, Part, Resampler
+from fedfair.schema.preparation import CountRows
+from fedfair.schema.rows import rows_at
 
 MIN_OF_A_LABEL = 6
 """A row and its five neighbours. A stratum with fewer of either label is left as it is."""
@@ -44,9 +44,9 @@ class Balancer(Resampler):
 
     @classmethod
     def plan(cls, dataset: Dataset, options: Options) -> Exchange[Self]:
-        if options.balance == "group" and not dataset.layout.groupings:
+        if options.balance == "group" and not dataset.schema.groupings:
             raise FedfairError("--balance group needs a group. Name one with --group.")
-        counts = (yield from ask(CountRows(layout=dataset.layout)))["counts"][0].sum(axis=0)
+        counts = (yield from ask(CountRows(schema=dataset.schema)))["counts"][0].sum(axis=0)
         present = float(counts.min() / counts.max())
         ratio = max(present, options.resample_ratio or min(1, _DEFAULT_FACTOR * present))
         odds = ratio if counts[1] <= counts[0] else 1 / ratio
@@ -105,7 +105,7 @@ class CountResampled(Question, family="resampling"):
     dataset: Dataset
 
     def answer(self, site: Site) -> Sums:
-        balancer, rows = self.dataset.resampler, rows_at(site, self.dataset.layout)
+        balancer, rows = self.dataset.resampler, rows_at(site, self.dataset.schema)
         assert isinstance(balancer, Balancer)
         at = rows.positions["train"]
         group = rows.groups[0][at] if rows.groups else np.zeros(len(at), np.int16)

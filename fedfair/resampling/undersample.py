@@ -3,8 +3,8 @@
 import numpy as np
 from imblearn.under_sampling import RandomUnderSampler
 
-from fedfair.data.dataset import Dataset, Part
 from fedfair.resampling.balance import Balancer, Stratum
+from fedfair.schema.dataset import Dataset, Part
 
 
 class Undersample(Balancer):

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from fedfair.federation.documents import damaged
-from fedfair.federation.invite import ip_address
-from fedfair.federation.keys import read_key, write_key
-from fedfair.outputs import new_file
+from fedfair.deployment.invite import ip_address
+from fedfair.deployment.keys import read_key, write_key
+from fedfair.deployment.toml_files import damaged
+from fedfair.storage.outputs import new_file
 
 AUTHORITY_DAYS = 3653
 SERVER_DAYS = 397

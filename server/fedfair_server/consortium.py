@@ -15,10 +15,10 @@ from flwr.app import Context, Message, RecordDict
 from flwr.serverapp import Grid
 
 from fedfair import progress
+from fedfair.deployment.handover import Present, RollCall
+from fedfair.deployment.masks import collect_as, introduce, masked
 from fedfair.errors import FedfairError
 from fedfair.federation.apps import server_app
-from fedfair.federation.handover import Present, RollCall
-from fedfair.federation.masks import collect_as, introduce, masked
 from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange
 from fedfair.federation.strategy import replies_to

@@ -24,9 +24,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from fedfair.deployment.http import ANSWERED_HEADER, HOLD_SECONDS, MAX_BODY_BYTES
+from fedfair.deployment.roster import Roster, is_signed
 from fedfair.federation import flower_internals as flower
-from fedfair.federation.http import ANSWERED_HEADER, HOLD_SECONDS, MAX_BODY_BYTES
-from fedfair.federation.roster import Roster, is_signed
 
 _SMALL_BODY_BYTES = 4096
 _log = logging.getLogger("fedfair")

@@ -14,10 +14,10 @@ import httpx
 from flwr.app import Error, Message
 
 from fedfair import progress
+from fedfair.deployment.http import HOLD_SECONDS, MAX_BODY_BYTES, Refused, call, inline, new_client
 from fedfair.errors import FedfairError
 from fedfair.federation import flower_internals as flower
 from fedfair.federation.grid import BaseGrid
-from fedfair.federation.http import HOLD_SECONDS, MAX_BODY_BYTES, Refused, call, inline, new_client
 from fedfair_server.hub import Hub
 
 _BATCH = 7  # The most messages of the largest size that fit in protobuf's 2 GB.

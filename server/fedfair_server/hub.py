@@ -6,17 +6,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from fedfair.deployment.invite import Host, Invite, Port, ip_address
+from fedfair.deployment.roster import Card, Roster
+from fedfair.deployment.toml_files import TomlFile, from_user, in_use_by_one, require_new
 from fedfair.errors import FedfairError
-from fedfair.federation.documents import Document, from_user, in_use_by_one, require_new
-from fedfair.federation.invite import Host, Invite, Port, ip_address
-from fedfair.federation.roster import Card, Roster
-from fedfair.outputs import new_folder
+from fedfair.storage.outputs import new_folder
 from fedfair_server import certificates
 
 _ROSTER_COMMENT = "The admitted sites. Change it with `fedfair-server admit` and `remove`."
 
 
-class Settings(Document):
+class HubSettings(TomlFile):
     listen: Host
     port: Port
 
@@ -29,7 +29,7 @@ class Hub:
                 f"{self.folder} is not a hub: it has no hub.toml. Check the path, or make one "
                 "with `fedfair-server init`."
             )
-        self.settings = Settings.read(self.folder / "hub.toml")
+        self.settings = HubSettings.read(self.folder / "hub.toml")
         self.invite = Invite.read(self.folder / "invite.toml")
         self.roster = Roster.read(self.folder / "roster.toml")
 
@@ -41,7 +41,7 @@ class Hub:
             invite = from_user(
                 Invite, host=host, port=port, authority=certificates.new_authority(draft)
             )
-            settings = from_user(Settings, listen=listen or _address_for(invite.host), port=port)
+            settings = from_user(HubSettings, listen=listen or _address_for(invite.host), port=port)
             certificates.issue(draft, invite.authority, invite.host)
             invite.write(draft / "invite.toml", "Send this to each partner. It holds no secret.")
             settings.write(draft / "hub.toml", "Where the gateway listens while a run lasts.")

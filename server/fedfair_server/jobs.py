@@ -7,28 +7,28 @@ from pathlib import Path
 from typing import Any
 
 from fedfair import progress
-from fedfair.analysis import models_to_audit, models_to_explain, models_to_select
-from fedfair.checkup import check_sites
+from fedfair.api.analysis import models_to_audit, models_to_explain, models_to_select
 from fedfair.commands.arguments import options_from
 from fedfair.commands.findings import check_outputs, given, present
+from fedfair.data.sites import MIN_ROWS_TO_NAME
+from fedfair.deployment.handover import Deliver, Receipt
+from fedfair.deployment.toml_files import FORMAT
 from fedfair.evaluation.audit.exchange import AuditOptions, federated_audit
 from fedfair.evaluation.explanation.exchange import ExplainOptions, federated_explanation
 from fedfair.evaluation.request import Request
 from fedfair.evaluation.result import Result
 from fedfair.evaluation.selection import SelectOptions, federated_selection
-from fedfair.evaluation.sweep import sweep_targets
-from fedfair.federation.documents import FORMAT
-from fedfair.federation.handover import Deliver, Receipt
 from fedfair.federation.questions import Exchange
-from fedfair.federation.site import MIN_ROWS_TO_NAME
 from fedfair.federation.wire import Value
-from fedfair.formats import json_text
 from fedfair.models.model import Model
 from fedfair.options import Options
-from fedfair.outputs import new_folder, require_free
-from fedfair.report.terminal import print_study
-from fedfair.study import RESULTS
+from fedfair.report.results import RESULTS
+from fedfair.report.terminal import results_text
+from fedfair.storage.formats import json_text
+from fedfair.storage.outputs import new_folder, require_free
 from fedfair.training import federated_study
+from fedfair.training.checkup import check_sites
+from fedfair.training.sweep import sweep_targets
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
 from fedfair_server.hub import Hub
@@ -60,7 +60,7 @@ def _study(args: Namespace, job: str, options: Options, targets: Sequence[float]
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
             study.save(draft, report=not args.no_report)
             (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
-    print_study(study)
+    print(f"\n{results_text(study.results())}")
     written = [out / name for name in (RESULTS, "model", "report.html", "consortium.json")]
     print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")
 
@@ -89,7 +89,7 @@ def _find(
     models: dict[str, Model],
 ) -> None:
     check_outputs(args)
-    label = request.label or next((model.layout.label for model in models.values()), None)
+    label = request.label or next((model.schema.label for model in models.values()), None)
     with _sites(args, job, Options.of(label=label)) as sites:
         result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME))
     present(result, args)

@@ -16,12 +16,12 @@ from typing import Any, BinaryIO, TypeVar
 from pydantic import ValidationError
 
 from fedfair import __version__, progress
+from fedfair.deployment.masks import Session
+from fedfair.deployment.toml_files import FORMAT, require_format
 from fedfair.errors import FedfairError
-from fedfair.federation.documents import FORMAT, require_format
-from fedfair.federation.masks import Session
 from fedfair.federation.questions import Exchange
 from fedfair.federation.wire import Value, decode, encode
-from fedfair.outputs import new_file
+from fedfair.storage.outputs import new_file
 
 T = TypeVar("T")
 _FRAME = struct.Struct("<QI")

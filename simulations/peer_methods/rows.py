@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fedfair
-from fedfair.data.dataset import Part
-from fedfair.data.sites import consortium, open_table, open_tables
+from fedfair.api.simulated_sites import deal, open_tables
+from fedfair.data.sites import open_table
+from fedfair.schema.dataset import Part
 from simulations.studies import FPR, Split
 
 
@@ -27,7 +28,7 @@ class Rows:
     def of(cls, split: Split, study: fedfair.Study, sites: dict, quick: bool) -> "Rows":
         options, dataset = study.options, study.model.dataset
         tables, test = open_tables(split.train, options), open_table(split.test, options)
-        members = consortium(tables, test, options, sites["clients"], sites["partition"])
+        members = deal(tables, test, options, sites["clients"], sites["partition"])
         members.share_copy_numbers(study.schema)
         return cls(
             [dataset.part(site, "train") for site in members.sites],

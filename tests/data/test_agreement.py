@@ -4,8 +4,8 @@ import pytest
 
 import fedfair
 from fedfair import FedfairError
-from fedfair.data.rows import rows_at
 from fedfair.data.sites import open_site
+from fedfair.schema.rows import rows_at
 from tests.samples import applicants, federated, scores
 
 ROWS = applicants(2000)

@@ -3,16 +3,16 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedfair.data import cells
-from fedfair.data.agreement import agree_schema
-from fedfair.data.cells import CountCells, float_keys, key_floats
-from fedfair.data.edges import bin_column, edges_of
-from fedfair.data.preparation import prepare
 from fedfair.data.sites import open_site
 from fedfair.federation.in_process import federate
 from fedfair.federation.questions import Disclosure, Together, respond
 from fedfair.federation.wire import encode
 from fedfair.options import Options
+from fedfair.schema import buckets
+from fedfair.schema.agreement import agree_schema
+from fedfair.schema.buckets import CountBuckets, float_keys, key_floats
+from fedfair.schema.edges import bin_column, edges_of
+from fedfair.schema.preparation import prepare
 from fedfair.training import federated_study
 from tests.samples import applicants
 
@@ -100,7 +100,7 @@ def test_a_cell_of_few_rows_is_never_refined():
     refined = []
     for question, _ in transcript(open_site("site", rows)):
         for part in question.questions if isinstance(question, Together) else [question]:
-            if isinstance(part, CountCells) and type(part.keys).__name__ == "NumberKeys":
+            if isinstance(part, CountBuckets) and type(part.keys).__name__ == "NumberKeys":
                 refined += key_floats(part.parents[1], np.float32).tolist()
     assert 1 < np.nanmax(refined) < 1e8
 
@@ -108,5 +108,5 @@ def test_a_cell_of_few_rows_is_never_refined():
 def test_a_large_step_is_spread_over_rounds_with_the_same_result(monkeypatch):
     sites = [open_site("site", applicants(2000))]
     usual = encoding(sites).inputs
-    monkeypatch.setattr(cells, "_MAX_CELLS", 2048)
+    monkeypatch.setattr(buckets, "_MAX_BUCKETS", 2048)
     assert encoding(sites).inputs == usual

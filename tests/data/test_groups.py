@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fedfair import FedfairError
-from fedfair.data.columns import Column
-from fedfair.data.groups import agree_groupings, parse_grouping
-from fedfair.data.partitions import partition
+from fedfair.api.partitions import partition
+from fedfair.data.names import column_key
 from fedfair.data.sites import open_site
-from fedfair.data.table import column_key
 from fedfair.federation.questions import alone
+from fedfair.schema.columns import Column
+from fedfair.schema.groups import agree_groupings, parse_grouping
 
 PEOPLE = pd.DataFrame(
     {"age": [20, 30, 50, np.nan], "Sex": ["F", "M", "f", None], "a*b>c": [1, 0, 1, 0]}

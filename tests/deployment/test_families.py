@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 
 import fedfair
-from fedfair.data.cells import CountCells
+from fedfair.deployment.masks import ControlRequest
 from fedfair.evaluation.audit.counting import ScoreKeys
 from fedfair.evaluation.audit.sources import Population, ScoreColumn
 from fedfair.evaluation.request import Roles
-from fedfair.federation.masks import Formality
 from fedfair.federation.questions import Query
+from fedfair.schema.buckets import CountBuckets
 from fedfair_client.policy import Policy
 from tests.deployment.folders import Histogram
 
 FAMILIES = {
     "federation": "Deliver Introduce Masked RollCall Together Unmasked",
-    "data": "CategoryWords CountCells CountLabels CountLabelsByBin CountRemainders CountRowHashes "
-    "CountRows Describe FeatureKeys GroupWords NumberKeys PeriodKeys Spell",
+    "data": "CategoryKeys CountBuckets CountLabels CountLabelsByBin CountRemainders CountRowHashes "
+    "CountRows Describe FeatureKeys GroupKeys NumberKeys PeriodKeys SumCodePoints",
     "training": "CountTrainingRows",
     "trees": "SumGradients",
     "nets": "SumMoments TakeSteps",
@@ -41,7 +41,7 @@ def test_every_query_has_the_family_that_policies_know_it_by():
             import_module(module.name)
     declared = {
         cls.__name__: cls.query_family
-        for cls in descendants(Query) - {Query, Formality}
+        for cls in descendants(Query) - {Query, ControlRequest}
         if cls.__module__.startswith("fedfair.") and not isabstract(cls)
     }
     assert declared == {name: key for key, names in FAMILIES.items() for name in names.split()}
@@ -56,7 +56,7 @@ def test_a_question_from_another_package_is_in_that_packages_family():
 def test_the_family_data_does_not_admit_an_audits_search_for_exact_scores():
     population = Population(roles=Roles(label="fraud", positive=None, groupings=()))
     keys = ScoreKeys(population=population, sources=(ScoreColumn(name="income"),))
-    search = CountCells(keys=keys, parents=(np.zeros(1, np.uint64),), bits=4, free_bits=60)
+    search = CountBuckets(keys=keys, parents=(np.zeros(1, np.uint64),), bits=4, free_bits=60)
     Policy(questions=("data", "evaluation")).require_question(search)
     with pytest.raises(fedfair.FedfairError, match="'evaluation' questions, such as ScoreKeys"):
         Policy(questions=("data",)).require_question(search)

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 import fedfair
-from fedfair.federation.invite import Invite
-from fedfair.federation.roster import Card, Roster
+from fedfair.deployment.invite import Invite
+from fedfair.deployment.roster import Card, Roster
 from fedfair_client import folder as site_folder
 from fedfair_client.cli import main as client
 from fedfair_client.policy import Policy
 from fedfair_server import certificates
 from fedfair_server.cli import main as server
-from fedfair_server.hub import Hub, Settings
+from fedfair_server.hub import Hub, HubSettings
 from tests.deployment.folders import edit, new_consortium, new_site
 
 EXAMPLES = Path(__file__).parent / "examples"
@@ -150,6 +150,6 @@ def test_the_saved_examples_still_open():
     assert (invite.address, card.hub) == ("hub.example.org:8443", invite.fingerprint)
     assert (roster.names, roster.cards[0]) == (["north", "south", "west"], card)
     assert roster.fingerprint == "82a3-fe98-1a41-84fe-6f91-a17d-500a-fdd1"
-    assert Settings.read(EXAMPLES / "hub.toml").port == 8443
-    assert site_folder.Settings.read(EXAMPLES / "site.toml").data == "applications.csv"
+    assert HubSettings.read(EXAMPLES / "hub.toml").port == 8443
+    assert site_folder.SiteSettings.read(EXAMPLES / "site.toml").data == "applications.csv"
     assert Policy.read(EXAMPLES / "policy.toml") == Policy()

@@ -9,8 +9,8 @@ import pytest
 from flwr.app import Message
 
 from fedfair import FedfairError
+from fedfair.deployment.http import MAX_BODY_BYTES, Refused, call, inline
 from fedfair.federation import flower_internals as flower
-from fedfair.federation.http import MAX_BODY_BYTES, Refused, call, inline
 from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of
 from fedfair_client import connection
 from fedfair_client.connection import Connection, Unreachable

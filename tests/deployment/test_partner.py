@@ -10,16 +10,16 @@ import pytest
 
 import fedfair
 from fedfair import FedfairError, Options
-from fedfair.data.agreement import agree_schema
-from fedfair.data.description import Describe
-from fedfair.data.holdout import CountLabels
+from fedfair.deployment.keys import SiteKeys
+from fedfair.deployment.masks import Introduce, Masked, Masker, Unmasked
+from fedfair.deployment.roster import Roster
 from fedfair.federation.apps import replying_app
 from fedfair.federation.in_process import InProcessGrid
-from fedfair.federation.keys import SiteKeys
-from fedfair.federation.masks import Introduce, Masked, Masker, Unmasked
 from fedfair.federation.questions import Question, Together, ask, together
-from fedfair.federation.roster import Roster
 from fedfair.federation.wire import decode, encode
+from fedfair.schema.agreement import agree_schema
+from fedfair.schema.description import Describe
+from fedfair.schema.holdout import CountLabels
 from fedfair.training import federated_study
 from fedfair_client import partner as partner_module
 from fedfair_client.folder import SiteFolder

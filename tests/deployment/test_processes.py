@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 import fedfair
-from fedfair.data.agreement import agree_schema
 from fedfair.federation import strategy
 from fedfair.federation.wire import decode
+from fedfair.schema.agreement import agree_schema
 from fedfair.training import federated_study
 from fedfair_server.cli import main as server
 from fedfair_server.consortium import meeting

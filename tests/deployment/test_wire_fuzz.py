@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from fedfair import FedfairError
+from fedfair.deployment.keys import SiteKeys
+from fedfair.deployment.masks import Introduce
+from fedfair.deployment.roster import Roster
 from fedfair.federation import wire
-from fedfair.federation.keys import SiteKeys
-from fedfair.federation.masks import Introduce
 from fedfair.federation.questions import Together
-from fedfair.federation.roster import Roster
 from fedfair.federation.wire import decode, encode
 from tests.deployment.folders import Histogram
 
@@ -21,8 +21,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300, database=No
 CLASSES = [
     "fedfair.federation.questions:Together",
     "fedfair.federation.questions:Question",
-    "fedfair.federation.roster:Card",
-    "fedfair.federation.masks:Introduce",
+    "fedfair.deployment.roster:Card",
+    "fedfair.deployment.masks:Introduce",
     "fedfair.options:Options",
     "fedfair.:x",
     "fedfair.errors.x.y:z",

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, log_loss, recall_score, roc_auc_score, roc_curve
 
-from fedfair.evaluation.curve import Curve
 from fedfair.evaluation.snapshot import LOG_ODDS, Snapshot
+from fedfair.metrics.curve import Curve
 from tests.samples import applicants, federated, scores
 
 

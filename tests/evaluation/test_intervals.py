@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import brentq
 from scipy.stats import binomtest, norm
 
-from fedfair.evaluation.curve import Curve, flagged_by_cut
-from fedfair.evaluation.intervals import tpr_interval, wilson
-from fedfair.evaluation.metrics import grouping_figures
+from fedfair.metrics.curve import Curve, flagged_by_cut
+from fedfair.metrics.figures import grouping_figures
+from fedfair.metrics.intervals import tpr_interval, wilson
 
 FPR, SEPARATION, TRIALS = 0.05, 1.7, 1000
 EDGES = np.r_[-np.inf, np.linspace(0.5, 3, 500), np.inf]

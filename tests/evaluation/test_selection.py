@@ -8,7 +8,7 @@ from sklearn import metrics
 import fedfair
 from fedfair.commands import main
 from fedfair.errors import FedfairError
-from fedfair.evaluation.frontier import undominated
+from fedfair.metrics.frontier import undominated
 from fedfair.models.vote import vote
 from tests.evaluation.examples import model_of, scored, thirds, trained, wellcome
 
@@ -101,7 +101,7 @@ def test_models_are_chosen_on_validation_rows_and_never_decide_by_group():
 
 def test_training_rows_and_test_rows_make_no_choice():
     model = model_of("xgboost-none")
-    other = model.but(layout=model.layout.but(split=model.layout.split.but(seed=1)))
+    other = model.but(schema=model.schema.but(split=model.schema.split.but(seed=1)))
     with pytest.raises(FedfairError, match="--rows all"):
         fedfair.select(trained()[0], model=[model, other])
     with pytest.raises(FedfairError, match="--rows validation"):

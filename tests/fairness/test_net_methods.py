@@ -11,7 +11,7 @@ from torch import nn
 import fedfair
 from fedfair.data.sites import open_site
 from fedfair.fairness.adversarial import Adversary
-from fedfair.fairness.fairfed import GapStanding, LocalWeights
+from fedfair.fairness.fairfed import GapWeight, LocalWeights
 from fedfair.models.nets.modules import sequential
 
 
@@ -114,10 +114,12 @@ def test_a_site_weighs_itself_by_its_gap():
     flags = pd.Series(net.margins(part) >= 0)[part.labels == 0]
     bias = flags.groupby(part.group[part.labels == 0]).mean().diff().iloc[1]
     fields = {"part": "train", "groups": (1, 0), "negatives_only": True, "threshold": 0}
-    standing = GapStanding(bias=bias, mean_gap=0.02, beta=10, **fields)
-    assert standing.factor(site, model.dataset, net)[0] == pytest.approx(1.2)
-    assert standing.but(bias=bias + 0.05).factor(site, model.dataset, net)[0] == pytest.approx(0.7)
-    assert standing.factor(open_site("one group", ROWS[ROWS.g == 0]), model.dataset, net)[0] == 1
+    site_weight = GapWeight(bias=bias, mean_gap=0.02, beta=10, **fields)
+    assert site_weight.factor(site, model.dataset, net)[0] == pytest.approx(1.2)
+    assert site_weight.but(bias=bias + 0.05).factor(site, model.dataset, net)[0] == pytest.approx(
+        0.7
+    )
+    assert site_weight.factor(open_site("one group", ROWS[ROWS.g == 0]), model.dataset, net)[0] == 1
 
     weights = LocalWeights().weights(part)
     rates = [np.average(part.labels, weights=weights * (part.group == g)) for g in (0, 1)]

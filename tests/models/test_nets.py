@@ -17,11 +17,11 @@ import fedfair
 from fedfair.data.sites import open_site
 from fedfair.federation.in_process import InProcessGrid
 from fedfair.federation.wire import decode, encode
-from fedfair.models.nets import aggregation
-from fedfair.models.nets.local import TakeSteps
+from fedfair.models.nets.dense import Dense
 from fedfair.models.nets.modules import sequential
-from fedfair.models.nets.network import Dense
 from fedfair.models.scorer import MARGIN_UNIT, SCORES, grid_steps
+from fedfair.training.nets import aggregation
+from fedfair.training.nets.local import TakeSteps
 
 FAMILIES = ["logistic", "mlp", "resnet", "ft-transformer"]
 

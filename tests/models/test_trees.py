@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from fedfair.data.sites import open_site
 from fedfair.models.scorer import SCORES, grid_steps
-from fedfair.models.trees import histograms, stock
+from fedfair.training.trees import histograms, stock
 from tests.samples import applicants, federated, scores
 
 NEW = applicants(3000, seed=99)

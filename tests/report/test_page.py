@@ -9,7 +9,7 @@ import pytest
 
 import fedfair
 from fedfair.commands import main
-from fedfair.evaluation.intervals import wilson
+from fedfair.metrics.intervals import wilson
 from fedfair.report.document import ratio_text
 from fedfair.report.summary import Figure
 from fedfair.report.terminal import results_text

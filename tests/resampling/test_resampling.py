@@ -6,12 +6,12 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from fedfair import FedfairError, Options
-from fedfair.data.agreement import agree_schema
-from fedfair.data.preparation import prepare
 from fedfair.data.sites import open_site
 from fedfair.federation.questions import alone
 from fedfair.resampling import RESAMPLERS, smote, svm_smote
 from fedfair.resampling.space import Space
+from fedfair.schema.agreement import agree_schema
+from fedfair.schema.preparation import prepare
 from tests.samples import applicants, federated, scores
 
 SYNTHETIC = ["smote", "svm-smote", "vae", "gan"]

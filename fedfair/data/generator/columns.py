@@ -10,7 +10,7 @@ from fedfair.data.generator.shapes import Curve, Levels, binary
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnFacts:
     """Values are `shape(latent)`, where latent = centre + noise × N(0, 1) + Σ effect × driver.
 
     A driver is `fraud`, `age` (decades from 30), `from_30`, `from_40` or `from_50` (that age or
@@ -32,8 +32,8 @@ class Column:
 
 # In the order drawn. Those named no_* are never output: they make the gaps, below.
 NUMERIC = {
-    "no_bank": Column(binary(0.25), -1.42, 1, {"fraud": 0.1, "AC": 3.6}),
-    "income": Column(
+    "no_bank": ColumnFacts(binary(0.25), -1.42, 1, {"fraud": 0.1, "AC": 3.6}),
+    "income": ColumnFacts(
         Levels(
             {
                 0.1: 0.16,
@@ -61,13 +61,13 @@ NUMERIC = {
         },
         fraud_noise=1.08,
     ),
-    "name_email_similarity": Column(
+    "name_email_similarity": ColumnFacts(
         Curve(0, {0.01: 0.022, 0.1: 0.105, 0.25: 0.22, 0.75: 0.76, 0.9: 0.885, 0.98: 0.996}, 1, 6),
         0.08,
         1.03,
         {"fraud": -0.25, "fraud*AB": -0.17, "from_30": -0.1},
     ),
-    "current_address_months_count": Column(
+    "current_address_months_count": ColumnFacts(
         Curve(0, {0.015: 0, 0.2: 14, 0.5: 53, 0.75: 135, 0.9: 222, 0.98: 360}, 420),
         0.27,
         0.91,
@@ -83,57 +83,59 @@ NUMERIC = {
         },
         fraud_noise=0.75,
     ),
-    "no_previous_address": Column(
+    "no_previous_address": ColumnFacts(
         binary(0.71), 0.33, 1, {"from_40": 0.3, "current_address_months_count": 1.41}
     ),
-    "prev_address_months_count": Column(
+    "prev_address_months_count": ColumnFacts(
         Curve(5, {0.25: 12, 0.6: 32, 0.85: 100, 0.97: 250}, 380), 0.43, 0.89, {"BC": -0.34}
     ),
-    "days_since_request": Column(
+    "days_since_request": ColumnFacts(
         Curve(0, {0.015: 0.0001, 0.22: 0.007, 0.75: 0.026, 0.9: 0.045, 0.96: 8, 0.99: 22}, 78, 6),
         -0.12,
         1.07,
         {"fraud": -0.14, "fraud*AA": 0.33, "fraud*BA": -0.15},
     ),
-    "no_transfer": Column(binary(0.74), 1.27, 1, {"fraud": 0.25, "AA": -3.45}),
-    "no_transfer_code": Column(Curve(-12, {0.01: -1.85, 0.5: -1, 0.99: -0.2}, -0.01, 6), 0, 1, {}),
-    "intended_balcon_amount": Column(
+    "no_transfer": ColumnFacts(binary(0.74), 1.27, 1, {"fraud": 0.25, "AA": -3.45}),
+    "no_transfer_code": ColumnFacts(
+        Curve(-12, {0.01: -1.85, 0.5: -1, 0.99: -0.2}, -0.01, 6), 0, 1, {}
+    ),
+    "intended_balcon_amount": ColumnFacts(
         Curve(0, {0.03: 3, 0.25: 19, 0.8: 50, 0.88: 53, 0.92: 99}, 112, 6),
         0.04,
         1,
         {"fraud": -0.3, "fraud*AA": 0.47},
     ),
-    "velocity_4w": Column(
+    "velocity_4w": ColumnFacts(
         Curve(2800, {0.05: 3100, 0.2: 4200, 0.5: 4900, 0.8: 5600, 0.95: 6500}, 7000, 6),
         0.08,
         0.56,
         {"month": -0.42},
     ),
-    "velocity_24h": Column(
+    "velocity_24h": ColumnFacts(
         Curve(1300, {0.01: 2050, 0.25: 3580, 0.5: 4730, 0.9: 6900, 0.99: 8650}, 9500, 6),
         0.01,
         0.82,
         {"month": -0.23, "AA": 0.14, "fraud*BA": -0.12},
     ),
-    "velocity_6h": Column(
+    "velocity_6h": ColumnFacts(
         Curve(0, {0.01: 650, 0.1: 1900, 0.5: 5400, 0.9: 9700, 0.99: 13800}, 16700, 6),
         0.1,
         0.92,
         {"fraud": -0.05, "from_30": -0.11, "month": -0.1, "velocity_24h": 0.35},
     ),
-    "zip_count_4w": Column(
+    "zip_count_4w": ColumnFacts(
         Curve(1, {0.01: 270, 0.25: 900, 0.5: 1270, 0.75: 1930, 0.9: 3050, 0.99: 4950}, 6600),
         0.02,
         0.98,
         {"fraud": 0.06, "month": -0.12, "current_address_months_count": 0.07},
     ),
-    "bank_branch_count_8w": Column(
+    "bank_branch_count_8w": ColumnFacts(
         Curve(0, {0.07: 0, 0.33: 2, 0.67: 16, 0.82: 50, 0.89: 780, 0.97: 1900}, 2400),
         0.36,
         0.8,
         {"fraud": -0.1, "age": 0.04, "AC": -0.8, "no_bank": -0.66},
     ),
-    "date_of_birth_distinct_emails_4w": Column(
+    "date_of_birth_distinct_emails_4w": ColumnFacts(
         Curve(0, {0.01: 1, 0.1: 3.6, 0.5: 9, 0.9: 16.3, 0.99: 23}, 37),
         0.25,
         0.85,
@@ -148,7 +150,7 @@ NUMERIC = {
             "current_address_months_count": -0.11,
         },
     ),
-    "credit_risk_score": Column(
+    "credit_risk_score": ColumnFacts(
         Curve(-160, {0.01: -25, 0.1: 46, 0.5: 122, 0.9: 224, 0.99: 305}, 385),
         -0.16,
         0.95,
@@ -163,7 +165,7 @@ NUMERIC = {
             "fraud*name_email_similarity": 0.1,
         },
     ),
-    "proposed_credit_limit": Column(
+    "proposed_credit_limit": ColumnFacts(
         Levels({200: 0.61, 500: 0.14, 1000: 0.1, 1500: 0.14, 2000: 0.01}),
         -0.08,
         0.68,
@@ -176,13 +178,13 @@ NUMERIC = {
         },
         fraud_noise=0.86,
     ),
-    "email_is_free": Column(
+    "email_is_free": ColumnFacts(
         binary(0.53),
         -0.08,
         1,
         {"fraud": 0.35, "month": -0.03, "BC": 0.21, "linux": 0.24, "other": -0.22},
     ),
-    "phone_home_valid": Column(
+    "phone_home_valid": ColumnFacts(
         binary(0.42),
         0.12,
         1,
@@ -194,7 +196,7 @@ NUMERIC = {
             "date_of_birth_distinct_emails_4w": -0.09,
         },
     ),
-    "phone_mobile_valid": Column(
+    "phone_mobile_valid": ColumnFacts(
         binary(0.89),
         0.64,
         1,
@@ -206,13 +208,13 @@ NUMERIC = {
             "fraud*windows": -0.25,
         },
     ),
-    "bank_months_count": Column(
+    "bank_months_count": ColumnFacts(
         Curve(1, {0.24: 1, 0.33: 2.5, 0.5: 15, 0.75: 27, 0.9: 30.4, 0.995: 31}, 32),
         0.03,
         0.95,
         {"fraud": 0.18, "current_address_months_count": 0.08},
     ),
-    "has_other_cards": Column(
+    "has_other_cards": ColumnFacts(
         binary(0.22),
         -0.49,
         1,
@@ -226,8 +228,8 @@ NUMERIC = {
             "fraud*credit_risk_score": -0.14,
         },
     ),
-    "foreign_request": Column(binary(0.025), 0, 1, {"fraud": 0.3}),
-    "keep_alive_session": Column(
+    "foreign_request": ColumnFacts(binary(0.025), 0, 1, {"fraud": 0.3}),
+    "keep_alive_session": ColumnFacts(
         binary(0.58),
         0,
         1,
@@ -240,22 +242,22 @@ NUMERIC = {
             "fraud*phone_home_valid": 0.21,
         },
     ),
-    "session_length_in_minutes": Column(
+    "session_length_in_minutes": ColumnFacts(
         Curve(0, {0.02: 0.8, 0.25: 3.2, 0.5: 5.1, 0.75: 8.5, 0.9: 15, 0.985: 39}, 85, 6),
         0.15,
         1,
         {"from_50": 0.19, "month": -0.07, "has_other_cards": -0.29, "keep_alive_session": -0.19},
     ),
-    "device_distinct_emails_8w": Column(
+    "device_distinct_emails_8w": ColumnFacts(
         Levels({0: 0.006, 1: 0.968, 2: 0.026}),
         0.05,
         0.95,
         {"fraud": 0.4, "month": -0.05, "TELEAPP": -1.6, "fraud*keep_alive_session": -0.27},
         fraud_noise=1.14,
     ),
-    "no_current_address": Column(binary(0.004), 0, 1, {}),
-    "no_session": Column(binary(0.002), 0, 1, {}),
-    "no_device": Column(binary(0.0004), 0, 1, {}),
+    "no_current_address": ColumnFacts(binary(0.004), 0, 1, {}),
+    "no_session": ColumnFacts(binary(0.002), 0, 1, {}),
+    "no_device": ColumnFacts(binary(0.0004), 0, 1, {}),
 }
 
 # The change in a category's log-odds for each decade of age.

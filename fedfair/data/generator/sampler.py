@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.generator import facts, population
-from fedfair.data.generator.columns import GAPS, NUMERIC, Column
+from fedfair.data.generator.columns import GAPS, NUMERIC, ColumnFacts
 
 # With this shift in each, x1 and x2 together tell fraud apart at an AUC of 0.9.
 _SEPARATION = 1.28
@@ -69,7 +69,7 @@ class Sampler:
         return codes
 
     def _latent(
-        self, name: str, column: Column, drivers: dict[str, np.ndarray], rows: int
+        self, name: str, column: ColumnFacts, drivers: dict[str, np.ndarray], rows: int
     ) -> np.ndarray:
         latent = self._stream(name).standard_normal(rows, dtype=np.float32)
         latent *= column.noise

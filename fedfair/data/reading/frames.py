@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from fedfair.data.names import column_key
 from fedfair.data.reading.cells import from_series
 from fedfair.data.reading.source import Chunk, Place, Source
-from fedfair.data.table import column_key
 
 
 class Frame(Source):

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from fedfair.data.names import column_key
 from fedfair.data.reading.limits import check_columns, refusal
 from fedfair.data.reading.spellings import Form, is_currency, spell
-from fedfair.data.table import column_key
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 200_000

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair.data.names import column_key
 from fedfair.data.reading.cells import Cells, Words, blank_rows, tidy, whole_numbers
 from fedfair.data.reading.limits import check_columns
-from fedfair.data.table import column_key
 from fedfair.errors import FedfairError
 
 CHUNK_CELLS = 2_000_000

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedfair import progress
+from fedfair.data.names import column_key
 from fedfair.data.reading.cells import Words
 from fedfair.data.reading.columns import Column
 from fedfair.data.reading.files import FORMATS, DataFile
@@ -20,7 +21,6 @@ from fedfair.data.reading.limits import refusal
 from fedfair.data.reading.source import UNNAMED, Chunk, Source, chunk_rows
 from fedfair.data.reading.spellings import mask
 from fedfair.data.reading.survey import Plan, Survey
-from fedfair.data.table import column_key
 from fedfair.errors import FedfairError
 
 _TOTALS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfair.data.cells import Cells, Keys, descend, float_keys, key_floats
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.evaluation.audit.sources import Population, ScoreSource
-from fedfair.evaluation.curve import flagged_by_cut, window_rates
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
+from fedfair.metrics.curve import flagged_by_cut, window_rates
+from fedfair.schema.buckets import Buckets, Keys, descend, float_keys, key_floats
 
 
 class Tally(NamedTuple):
@@ -55,8 +55,8 @@ class CountDecisions(Question, family="evaluation"):
         sums = {"0": np.bincount(within, minlength=2 * spans)}
         groupings = self.population.roles.groupings
         for groups, grouping in zip(cohort.groups, groupings, strict=True):
-            cells = groups * np.int32(2 * spans) + within
-            sums[str(len(sums))] = np.bincount(cells, minlength=2 * spans * len(grouping.names))
+            buckets = groups * np.int32(2 * spans) + within
+            sums[str(len(sums))] = np.bincount(buckets, minlength=2 * spans * len(grouping.names))
         shaped = {name: counts.reshape(-1, 2, spans) for name, counts in sums.items()}
         return shaped | {"unlabelled": np.array([cohort.unlabelled])}
 
@@ -80,21 +80,21 @@ def find_windows(
     """For each source, the thresholds at a higher FPR, at `fpr` and at a lower one.
 
     The middle one is exact: the lowest score that flags at most `fpr` of the negatives. To find
-    it, the two scores on either side of the cut are refined to the last bit, and no other cell
+    it, the two scores on either side of the cut are refined to the last bit, and no other bucket
     under ten rows is. It is None where no negative has a score.
     """
     rates = window_rates(fpr)
     boundary: dict[int, np.uint64] = {}
 
-    def at_a_cut(series: int, cells: Cells) -> np.ndarray:
-        picked = np.zeros(len(cells.counts), bool)
+    def at_a_cut(series: int, buckets: Buckets) -> np.ndarray:
+        picked = np.zeros(len(buckets.counts), bool)
         if series % 2 and series - 1 in boundary:
-            place = np.searchsorted(cells.starts, boundary[series - 1])
+            place = np.searchsorted(buckets.starts, boundary[series - 1])
             picked[place : place + 2] = True
         elif len(picked) and not series % 2:
-            wide, exact, narrow = (_highest_unflagged(cells, rate) for rate in rates)
-            picked[[wide, narrow]] = cells.counts[[wide, narrow]] >= MIN_ROWS_TO_NAME
-            picked[exact], boundary[series] = True, cells.starts[exact]
+            wide, exact, narrow = (_highest_unflagged(buckets, rate) for rate in rates)
+            picked[[wide, narrow]] = buckets.counts[[wide, narrow]] >= MIN_ROWS_TO_NAME
+            picked[exact], boundary[series] = True, buckets.starts[exact]
         return picked
 
     keys = ScoreKeys(population=population, sources=tuple(sources))
@@ -112,14 +112,14 @@ def find_windows(
     return windows
 
 
-def _highest_unflagged(negatives: Cells, fpr: float) -> int:
+def _highest_unflagged(negatives: Buckets, fpr: float) -> int:
     rates = flagged_by_cut(negatives.counts) / negatives.counts.sum()
     return int(np.argmax(rates <= fpr)) - 1
 
 
-def _above(cells: Cells, cell: int) -> float:
-    """The start of the next cell that holds a row, or else the first float past this one."""
-    if cell + 1 < len(cells.starts):
-        return float(key_floats(cells.starts, np.float64)[cell + 1])
-    last = cells.starts[cell:] + np.uint64((1 << int(cells.free_bits[cell])) - 1)
+def _above(buckets: Buckets, bucket: int) -> float:
+    """The start of the next bucket that holds a row, or else the first float past this one."""
+    if bucket + 1 < len(buckets.starts):
+        return float(key_floats(buckets.starts, np.float64)[bucket + 1])
+    last = buckets.starts[bucket:] + np.uint64((1 << int(buckets.free_bits[bucket])) - 1)
     return math.nextafter(float(key_floats(last, np.float64)[0]), math.inf)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.counting import Tally, find_windows, tally
 from fedfair.evaluation.audit.figures import RATES, model_figures
@@ -17,10 +18,9 @@ from fedfair.evaluation.audit.sources import (
     ScoreColumn,
     ScoreSource,
 )
-from fedfair.evaluation.request import Request, agree_roles, shared_split, survey_sites
+from fedfair.evaluation.request import Request, agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, together
-from fedfair.federation.site import MIN_ROWS_TO_NAME
 from fedfair.models.model import Model
 from fedfair.options import Options
 
@@ -65,7 +65,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditPlan:
     """What was agreed before any flag is counted."""
 
     population: Population
@@ -84,18 +84,20 @@ def federated_audit(
     return Audit.of(options, data=data, models=audited)
 
 
-def plan_audit(options: AuditOptions, models: Mapping[str, Model], floor: int) -> Exchange[Plan]:
+def plan_audit(
+    options: AuditOptions, models: Mapping[str, Model], floor: int
+) -> Exchange[AuditPlan]:
     _check(options, models)
-    survey, given = yield from survey_sites(options, models.values())
+    descriptions, given = yield from describe_sites(options, models.values())
     if not given.group:
         raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
     named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
     population = Population(
-        roles=(yield from agree_roles(survey, given, named, models.values(), floor))
+        roles=(yield from agree_roles(descriptions, given, named, models.values(), floor))
     )
     if options.rows != "all":
-        layout = shared_split(models.values(), options.rows)
-        population = population.but(layout=layout, part=options.rows)
+        schema = shared_split(models.values(), options.rows)
+        population = population.but(schema=schema, part=options.rows)
 
     sources: dict[str, ScoreSource] = {name: ScoreColumn(name=name) for name in options.score}
     sources |= {name: FlagColumn(name=name) for name in options.flag}
@@ -113,17 +115,17 @@ def plan_audit(options: AuditOptions, models: Mapping[str, Model], floor: int) -
         fixed[name] = Candidate(sources[name], window, "these rows")
     candidates = {name: one for name, one in fixed.items() if one}
     min_group = None if options.min_group is None else max(options.min_group, floor)
-    return Plan(population, candidates, list(survey.sites), fpr, min_group)
+    return AuditPlan(population, candidates, list(descriptions.sites), fpr, min_group)
 
 
-def measure(plan: Plan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
+def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
     """Each candidate's figures, and a description of the rows."""
     roles = plan.population.roles
     tallies = yield from _tallies(plan)
     audited = {}
     for (name, one), counts in zip(plan.candidates.items(), tallies, strict=True):
         if not counts.totals[0].any():
-            rows = f"{plan.population.part} row" if plan.population.layout else "row"
+            rows = f"{plan.population.part} row" if plan.population.schema else "row"
             raise NotEnoughData(
                 f"Not enough data: no {rows} has both a label and a value for {name!r}. "
                 "Check the columns, or use --rows all."
@@ -143,7 +145,7 @@ def measure(plan: Plan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
     return audited, data
 
 
-def _tallies(plan: Plan) -> Exchange[list[Tally]]:
+def _tallies(plan: AuditPlan) -> Exchange[list[Tally]]:
     """Each source is sent once, however many votes are cut from it."""
     candidates = plan.candidates.values()
     sources = {one.source.digest: one.source for one in candidates}

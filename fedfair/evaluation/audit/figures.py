@@ -1,16 +1,16 @@
-"""An audit's figures for one model, from its counts. See docs/audit.md for the layout."""
+"""An audit's figures for one model, from its counts. See docs/audit.md for the keys."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fedfair.data.groups import Grouping
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.evaluation.audit.counting import Tally
-from fedfair.evaluation.intervals import tpr_interval, wilson
-from fedfair.evaluation.metrics import MIN_EXPECTED_FLAGS, Ratio, large_enough, ratio, share
-from fedfair.federation.site import MIN_ROWS_TO_NAME
+from fedfair.metrics.figures import MIN_EXPECTED_FLAGS, Ratio, large_enough, ratio, share
+from fedfair.metrics.intervals import tpr_interval, wilson
 from fedfair.options import FAIR_RATIO
+from fedfair.schema.groups import Grouping
 
 MIN_GROUP = 30
 RATES = ("tpr", "fpr", "precision", "recall", "f1", "accuracy", "selection_rate")

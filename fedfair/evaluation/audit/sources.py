@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fedfair.data.labels import read_labels
-from fedfair.data.rows import PartName, labels_at, rows_at
-from fedfair.data.schema import Schema
+from fedfair.data.sites import Site
 from fedfair.errors import FedfairError, refusal
 from fedfair.evaluation.request import Roles
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
+from fedfair.schema.labels import read_labels
+from fedfair.schema.rows import PartName, labels_at, rows_at
+from fedfair.schema.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Cohort:
 
 
 class Population(Value):
-    """All labelled rows, or one `part` of the split that `layout` makes."""
+    """All labelled rows, or one `part` of the split that `schema` makes."""
 
     roles: Roles
-    layout: Schema | None = None
+    schema: Schema | None = None
     part: PartName = "test"
 
     def at(self, site: Site) -> Cohort:
@@ -46,8 +46,8 @@ class Population(Value):
         labels = labels_at(site, self.roles.label, self.roles.positive)
         unlabelled = int((labels < 0).sum())
         at: np.ndarray | slice = np.flatnonzero(labels >= 0) if unlabelled else slice(None)
-        if self.layout:
-            at = rows_at(site, self.layout).positions[self.part]
+        if self.schema:
+            at = rows_at(site, self.schema).positions[self.part]
             at = at[labels[at] >= 0]
         groups = [grouping.codes(site.table)[at] for grouping in self.roles.groupings]
         return Cohort(site, at, labels[at], groups, unlabelled)
@@ -94,7 +94,7 @@ class ModelScores(ScoreSource):
         if not model.group_thresholds:
             return scores
         return (
-            scores >= np.array(model.group_thresholds)[model.layout.groupings[0].codes(table)[at]]
+            scores >= np.array(model.group_thresholds)[model.schema.groupings[0].codes(table)[at]]
         )
 
 

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfair.data.cells import Cells, Keys, descend, float_keys, key_floats
-from fedfair.data.edges import MAX_BINS, edges_of
-from fedfair.data.encoding import Encoding, Input
-from fedfair.data.rows import read_input
+from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
-from fedfair.federation.site import Site
 from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES
 from fedfair.models.trees.booster import FILE, Booster
+from fedfair.schema.buckets import Buckets, Keys, descend, float_keys, key_floats
+from fedfair.schema.edges import MAX_BINS, edges_of
+from fedfair.schema.encoding import Encoding, Input
+from fedfair.schema.rows import read_input
 
 TYPICAL_VALUES = 8
 
@@ -42,8 +42,8 @@ def has_shap(model: Model) -> bool:
 
 
 def agree_background(inputs: tuple[Input, ...]) -> Exchange[Background]:
-    def crowded(_: int, cells: Cells) -> np.ndarray:
-        return cells.counts > cells.counts.sum() / (2 * MAX_BINS)
+    def crowded(_: int, buckets: Buckets) -> np.ndarray:
+        return buckets.counts > buckets.counts.sum() / (2 * MAX_BINS)
 
     found, total = yield from together(
         descend(InputKeys(inputs=inputs), len(inputs), (12, 5, 5, 5, 5), crowded),
@@ -51,10 +51,10 @@ def agree_background(inputs: tuple[Input, ...]) -> Exchange[Background]:
     )
     ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES * total["rows"][0]
     typical, edges = [], []
-    for cells in found:
-        values = key_floats(cells.starts, np.float32)
-        typical.append(np.append(values, np.nan)[np.searchsorted(np.cumsum(cells.counts), ranks)])
-        edges.append(edges_of(values, cells.counts))
+    for buckets in found:
+        values = key_floats(buckets.starts, np.float32)
+        typical.append(np.append(values, np.nan)[np.searchsorted(np.cumsum(buckets.counts), ranks)])
+        edges.append(edges_of(values, buckets.counts))
     return Background(
         np.array(typical, np.float32).T.copy(), Encoding(inputs=inputs, edges=np.array(edges))
     )

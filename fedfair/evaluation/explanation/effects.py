@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from fedfair import progress
-from fedfair.data.dataset import Dataset
-from fedfair.data.edges import MAX_BINS
-from fedfair.data.groups import Grouping
-from fedfair.data.hashing import salted
-from fedfair.data.rows import PartName, rows_at
+from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.evaluation.explanation.proxies import halves
-from fedfair.evaluation.intervals import Z
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
+from fedfair.metrics.intervals import Z
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.groups import Grouping
+from fedfair.schema.hashing import salted
+from fedfair.schema.rows import PartName, rows_at
 
 MAX_TERMS = 1200
 _FITTED_ROWS = 100_000
@@ -48,7 +48,7 @@ class Design(Value):
     @cached_property
     def tables(self) -> list[np.ndarray]:
         """For each adjusted input, and then the group, the terms of each bin."""
-        encoding, groups = self.dataset.encoding, self.dataset.layout.group_count
+        encoding, groups = self.dataset.encoding, self.dataset.schema.group_count
         for knots in _KNOTS:
             tables = [
                 _terms(encoding.bin_counts[i], knots, bool(encoding.inputs[i].categories))
@@ -67,7 +67,7 @@ class Design(Value):
 
     def rows(self, site: Site) -> tuple[np.ndarray, np.ndarray]:
         """1 where a row meets the condition, 0 where not and -1 where unknown; and the labels."""
-        at = rows_at(site, self.dataset.layout).positions[self.part]
+        at = rows_at(site, self.dataset.schema).positions[self.part]
         codes = self.condition.codes(site.table)[at]
         return np.where(codes > 1, -1, codes == self.treated), self.dataset.part(
             site, self.part
@@ -146,7 +146,7 @@ def estimate_effect(design: Design) -> Exchange[dict[str, Any]]:
         "rows": int(sides.sum()),
         "rows_meeting_it": int(sides[1]),
         "adjusted_for": [design.dataset.encoding.inputs[i].column.name for i in design.adjusted]
-        + [one.spec for one in design.dataset.layout.groupings[: design.adjusts_group]],
+        + [one.spec for one in design.dataset.schema.groupings[: design.adjusts_group]],
         **dict.fromkeys(["effect", "interval", "naive", "naive_interval", "overlap"]),
         "poor_overlap": None,
         "no_effect_because": f"not enough data: it needs {_MIN_ROWS} rows on each side",

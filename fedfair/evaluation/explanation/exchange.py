@@ -1,7 +1,6 @@
 """The explanation as an exchange, the same for one file and for a consortium."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,26 +8,23 @@ import pandas as pd
 from pydantic import Field
 
 from fedfair import progress
-from fedfair.data.dataset import Dataset
-from fedfair.data.description import Survey
-from fedfair.data.groups import parse_grouping
-from fedfair.data.rows import PartName
-from fedfair.data.schema import Schema, Split
-from fedfair.data.table import column_key, number_label
+from fedfair.data.names import column_key
+from fedfair.data.sites import MIN_ROWS_TO_NAME
+from fedfair.data.table import number_label
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.explanation.contributions import Background, agree_background, has_shap
 from fedfair.evaluation.explanation.effects import Design, estimate_effect
 from fedfair.evaluation.explanation.importance import extreme_groups, gap_carried, weigh_inputs
 from fedfair.evaluation.explanation.proxies import find_proxies
-from fedfair.evaluation.request import Request, agree_roles, shared_split, survey_sites
+from fedfair.evaluation.request import Request, agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
-from fedfair.federation.site import MIN_ROWS_TO_NAME
 from fedfair.models.model import Model
-from fedfair.runs import compared_runs
-from fedfair.study import Study
-
-_REPORT_SAMPLE = 800
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.description import Descriptions
+from fedfair.schema.groups import parse_grouping
+from fedfair.schema.rows import PartName
+from fedfair.schema.schema import Schema, Split
 
 
 class ExplainOptions(Request):
@@ -58,45 +54,35 @@ def federated_explanation(
     """Explain `models` side by side. Proxies and effects are among the first one's inputs."""
     if not models:
         raise FedfairError("Give a model to explain.")
-    survey, given = yield from survey_sites(options, models.values())
-    known = survey.names()
+    descriptions, given = yield from describe_sites(options, models.values())
+    known = descriptions.names()
     if not options.group:
-        own = next(iter(models.values())).layout.groupings
+        own = next(iter(models.values())).schema.groupings
         present = [g.spec for g in own if all(column_key(name) in known for name in g.columns)]
         given = given.but(group=present)
     named = [("ignore", name) for name in options.ignore]
     given = given.but(group=given.group[:1])
-    roles = yield from agree_roles(survey, given, named, models.values(), floor)
+    roles = yield from agree_roles(descriptions, given, named, models.values(), floor)
     part: PartName = "test" if options.rows == "all" else options.rows
     split = Split(test_share=1)
     if options.rows != "all":
         split = shared_split(models.values(), options.rows).split
-    layout = {"label": roles.label, "positive": roles.positive, "groupings": roles.groupings}
-    models = {n: m.but(layout=m.layout.but(split=split, **layout)) for n, m in models.items()}
+    schema = {"label": roles.label, "positive": roles.positive, "groupings": roles.groupings}
+    models = {n: m.but(schema=m.schema.but(split=split, **schema)) for n, m in models.items()}
 
     first = next(iter(models.values()))
     effects = []
     if options.effect:
         background = yield from agree_background(first.encoding.inputs)
         designs = [
-            _design(spec, survey, first.layout, background, part, options.ignore)
+            _design(spec, descriptions, first.schema, background, part, options.ignore)
             for spec in options.effect
         ]
         for design in designs:
             effects.append((yield from estimate_effect(design)))
     figures = yield from explain_models(models, part, options.sample)
-    data = {"sites": list(survey.sites), "label": roles.label, "groups": given.group}
+    data = {"sites": list(descriptions.sites), "label": roles.label, "groups": given.group}
     return Explanation.of(options, data=data, **figures, effects=effects)
-
-
-def explain_study(study: Study) -> Exchange[Study]:
-    """Add what the report shows of the most accurate model and the recommended one."""
-    models = study.models(compared_runs)
-    if models and study.data["parts"]["test"]["rows"] >= 10 * MIN_ROWS_TO_NAME:
-        progress.stage("explaining")
-        with suppress(NotEnoughData):  # The models stand without it.
-            study.explanations |= yield from explain_models(models, "test", _REPORT_SAMPLE)
-    return study
 
 
 def explain_models(
@@ -118,7 +104,7 @@ def explain_models(
             )
 
     first, reference = next(iter(models.values())), next(iter(weighed.values()))
-    groups, pair = first.layout.group_names, extreme_groups(reference, first.fpr)
+    groups, pair = first.schema.group_names, extreme_groups(reference, first.fpr)
     for name, model in models.items():
         figures = weighed[name].figures
         figures |= {"fpr_gap": None, "gap_carried": {}}
@@ -143,8 +129,8 @@ def _names(model: Model) -> list[str]:
 
 def _design(
     spec: str,
-    survey: Survey,
-    layout: Schema,
+    descriptions: Descriptions,
+    schema: Schema,
     background: Background,
     part: PartName,
     ignored: Sequence[str],
@@ -153,7 +139,7 @@ def _design(
     if column_key(spec) in inputs:
         spec = _usual_cut(background, inputs.index(column_key(spec)))
     try:
-        condition = parse_grouping(spec, survey.columns())
+        condition = parse_grouping(spec, descriptions.columns())
     except FedfairError as error:
         raise FedfairError(str(error).replace("--group", "--effect")) from None
     factor, key = condition.factors[0], column_key(condition.columns[0])
@@ -162,12 +148,12 @@ def _design(
         raise FedfairError(
             f"--effect {spec!r}: give one condition, as in '{factor.column.name}{example}'."
         )
-    if key == column_key(layout.label):
+    if key == column_key(schema.label):
         raise FedfairError(f"--effect {spec!r}: that is the label. Name one of its causes.")
     apart = {key, *map(column_key, ignored)}
-    grouped = {column_key(name) for one in layout.groupings for name in one.columns}
+    grouped = {column_key(name) for one in schema.groupings for name in one.columns}
     return Design(
-        dataset=Dataset(layout=layout, encoding=background.encoding),
+        dataset=Dataset(schema=schema, encoding=background.encoding),
         part=part,
         condition=condition,
         treated=int(factor.rule != "="),

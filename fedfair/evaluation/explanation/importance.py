@@ -4,21 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fedfair.data.dataset import Dataset
-from fedfair.data.hashing import salted
-from fedfair.data.rows import PartName
-from fedfair.evaluation.curve import flagged_by_cut
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.evaluation.explanation.contributions import (
     as_booster,
     has_shap,
     replacement_effects,
     shap_values,
 )
-from fedfair.evaluation.metrics import large_enough
 from fedfair.evaluation.snapshot import LOG_ODDS, CountScores
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
-from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
+from fedfair.metrics.curve import flagged_by_cut
+from fedfair.metrics.figures import large_enough
 from fedfair.models.model import Model
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.hashing import salted
+from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16
 _SALT = np.uint64(0x5A4D)
@@ -30,7 +30,7 @@ class Weighed(NamedTuple):
     """In each group."""
     negatives: np.ndarray
     """Groups by score cells."""
-    leanings: np.ndarray
+    mean_contributions: np.ndarray
     """Groups by inputs: the mean contribution among the group's negatives."""
 
 
@@ -90,8 +90,8 @@ def weigh_inputs(
             names[i]: float(importance[i]) for i in np.argsort(-importance, stable=True)
         },
     }
-    leanings = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
-    return Weighed(figures, rows, counts[:, 0], leanings)
+    mean_contributions = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
+    return Weighed(figures, rows, counts[:, 0], mean_contributions)
 
 
 def extreme_groups(weighed: Weighed, fpr: float) -> tuple[int, int] | None:
@@ -115,7 +115,7 @@ def gap_carried(weighed: Weighed, pair: tuple[int, int], fpr: float) -> tuple[fl
         return float(rates[pair[0]] - rates[pair[1]])
 
     whole = gap()
-    return whole, whole - np.array([gap(shifts) for shifts in weighed.leanings.T])
+    return whole, whole - np.array([gap(shifts) for shifts in weighed.mean_contributions.T])
 
 
 def _group_fprs(negatives: np.ndarray, fpr: float, shifts: np.ndarray | None = None) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.edges import MAX_BINS
-from fedfair.data.hashing import salted
-from fedfair.data.rows import PartName
-from fedfair.evaluation.curve import Curve
+from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.federation.site import Site
+from fedfair.metrics.curve import Curve
+from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.hashing import salted
+from fedfair.schema.rows import PartName
 
 _MAX_GROUPS = 12
 _MIN_ROWS = 30
@@ -28,11 +28,11 @@ class CountGroupsByBin(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part, size = self.dataset.part(site, self.part), len(self.groups) + 1
-        places = np.full(self.dataset.layout.group_count, size - 1)
+        places = np.full(self.dataset.schema.group_count, size - 1)
         places[list(self.groups)] = np.arange(size - 1)
         offsets = (halves(part) * size + places[part.group]) * (MAX_BINS + 1)
-        cells = 2 * size * (MAX_BINS + 1)
-        counts = [np.bincount(offsets + bins, minlength=cells) for bins in part.bins]
+        entries = 2 * size * (MAX_BINS + 1)
+        counts = [np.bincount(offsets + bins, minlength=entries) for bins in part.bins]
         return {"counts": np.reshape(counts, (-1, 2, size, MAX_BINS + 1))}
 
 

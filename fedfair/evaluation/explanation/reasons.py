@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair import progress
-from fedfair.data.sites import Source
+from fedfair.data.sites import Site, Source
 from fedfair.data.table import Table
 from fedfair.errors import NotEnoughData
 from fedfair.evaluation.explanation.contributions import (
@@ -17,7 +17,6 @@ from fedfair.evaluation.explanation.contributions import (
     shap_values,
 )
 from fedfair.federation.questions import alone
-from fedfair.federation.site import Site
 from fedfair.models.model import Model
 
 REASONS = 4

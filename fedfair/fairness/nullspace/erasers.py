@@ -1,62 +1,15 @@
 """LEACE and INLP. Both need only the moments, so they give the pooled answer from sums."""
 
-from functools import cached_property
-from typing import Self
-
 import numpy as np
-from numba import njit
-from pydantic import FiniteFloat, model_validator
 from threadpoolctl import threadpool_limits
 
 from fedfair.fairness.nullspace.moments import Moments
-from fedfair.federation.wire import Value
+from fedfair.models.projection import Eraser
 
 _NEGLIGIBLE = 1e-6
 _MAX_CLASSIFIERS = 50
 _AT_CHANCE = 1e-4
 """A classifier that explains this share of a group's variance has an AUC of about 0.505."""
-
-
-class Eraser(Value):
-    """x − Σ ⟨x − mean, reads[k]⟩ × removes[k]."""
-
-    mean: tuple[FiniteFloat, ...]
-    reads: tuple[tuple[FiniteFloat, ...], ...]
-    removes: tuple[tuple[FiniteFloat, ...], ...]
-
-    @model_validator(mode="after")
-    def _shapes_fit(self) -> Self:
-        widths = {len(row) for row in (self.mean, *self.reads, *self.removes)}
-        if len(widths) > 1 or len(self.reads) != len(self.removes):
-            raise ValueError("the projection's directions do not fit each other")
-        return self
-
-    @cached_property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`mean`, `reads` and `removes`."""
-        reads, removes = np.reshape([self.reads, self.removes], (2, -1, len(self.mean)))
-        return np.array(self.mean), reads, removes
-
-    @property
-    def affine(self) -> tuple[np.ndarray, np.ndarray]:
-        """The same map as x @ matrix + offset."""
-        mean, reads, removes = self.arrays
-        with threadpool_limits(1):
-            return np.eye(len(mean)) - reads.T @ removes, mean @ reads.T @ removes
-
-    def apply(self, vectors: np.ndarray) -> np.ndarray:
-        """In the vectors' own precision. A row's result does not depend on the other rows."""
-        mean, reads, removes = self.arrays
-        if vectors.shape[1:] != mean.shape:
-            raise ValueError("the projection does not fit the vectors")
-        erased = np.array(vectors, order="C")
-        _erase(erased, mean, reads.T.copy(), removes)
-        return erased
-
-    def spread(self, moments: Moments) -> np.ndarray:
-        """Each coordinate's standard deviation afterwards."""
-        matrix = self.affine[0]
-        return np.sqrt((moments.covariance @ matrix * matrix).sum(axis=0).clip(0))
 
 
 def fit_eraser(name: str, moments: Moments) -> Eraser:
@@ -107,18 +60,3 @@ def _shrunk(covariance: np.ndarray, rows: int) -> np.ndarray:
     excess = np.square(covariance).sum() - trace**2 / width
     share = min(trace**2 / rows / excess, 1) if excess > 0 else 0
     return (1 - share) * covariance + share * trace / width * np.eye(width)
-
-
-@njit(cache=True, nogil=True)
-def _erase(vectors: np.ndarray, mean: np.ndarray, reads: np.ndarray, removes: np.ndarray) -> None:
-    amounts, change = np.empty(len(removes)), np.empty(len(mean))
-    for vector in vectors:
-        amounts[:], change[:] = 0, 0
-        for place in range(len(mean)):
-            for direction in range(len(amounts)):
-                amounts[direction] += (vector[place] - mean[place]) * reads[place, direction]
-        for direction in range(len(amounts)):
-            for place in range(len(mean)):
-                change[place] += amounts[direction] * removes[direction, place]
-        for place in range(len(mean)):
-            vector[place] -= change[place]

@@ -2,24 +2,35 @@
 
 import numpy as np
 
-from fedfair.data.dataset import Dataset, FeatureKeys
-from fedfair.data.edges import agree_edges
-from fedfair.data.preparation import CountLabelsByBin
-from fedfair.data.rows import PartName
+from fedfair.catalog import FAMILIES
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.errors import FedfairError
 from fedfair.evaluation.snapshot import CountScores, Snapshot
 from fedfair.fairness.method import Job, Method
-from fedfair.fairness.nullspace.erasers import Eraser, fit_eraser
+from fedfair.fairness.nullspace.erasers import fit_eraser
 from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
 from fedfair.fairness.nullspace.probes import before_and_after
-from fedfair.fairness.nullspace.transform import InputQuantiles, Projection, Quantiles
 from fedfair.federation.questions import Exchange, ask, together
-from fedfair.federation.site import MIN_ROWS_TO_NAME, Site
-from fedfair.models import FAMILIES
 from fedfair.models.model import Model
 from fedfair.models.nets.net import Net
+from fedfair.models.projection import Eraser, Projection, Quantiles, as_quantiles
+from fedfair.schema.dataset import Dataset, FeatureKeys
+from fedfair.schema.edges import agree_edges
+from fedfair.schema.preparation import CountLabelsByBin
+from fedfair.schema.rows import PartName
 
 MAX_WIDTH = 2048
+
+
+class InputQuantiles(Representation):
+    dataset: Dataset
+    quantiles: tuple[Quantiles, ...]
+
+    def sample(self, site: Site, part: PartName) -> Sample:
+        rows = self.dataset.part(site, part)
+        return Sample(
+            lambda at: as_quantiles(self.quantiles, rows.matrix[at]), rows.group, rows.hashes
+        )
 
 
 class HiddenLayer(Representation):

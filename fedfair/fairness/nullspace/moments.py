@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfair.data.rows import PartName
+from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
+from fedfair.schema.rows import PartName
 
 _HIGH, _LOW = 2.0**15, 2.0**16
 """A value is a high word plus a low word. Sums of their products are exact in float64, so they do
@@ -69,8 +69,8 @@ class CountSizes(Question, family="fairness"):
         counts, offsets = np.zeros(size, np.int64), np.arange(self.width) * len(_EXPONENTS)
         for vectors, _ in self.representation.chunks(site, "train", self.groups):
             exponents = np.where(vectors == 0, _EXPONENTS[0], np.frexp(vectors)[1])
-            cells = ((exponents - _EXPONENTS[0] + 1) // 2).clip(0, len(_EXPONENTS) - 1)
-            counts += np.bincount((cells + offsets).ravel(), minlength=size)
+            powers = ((exponents - _EXPONENTS[0] + 1) // 2).clip(0, len(_EXPONENTS) - 1)
+            counts += np.bincount((powers + offsets).ravel(), minlength=size)
         return {"counts": counts.reshape(self.width, -1)}
 
 

@@ -9,19 +9,19 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fedfair.data.hashing import salted
-from fedfair.data.rows import PartName
-from fedfair.evaluation.curve import Curve
-from fedfair.fairness.nullspace.erasers import Eraser
+from fedfair.data.sites import Site
 from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
-from fedfair.federation.site import Site
+from fedfair.metrics.curve import Curve
+from fedfair.models.projection import Eraser
+from fedfair.schema.hashing import salted
+from fedfair.schema.rows import PartName
 
 _MAX_ROWS = 20_000
 _MAX_HINGES = 256
 _RANDOM_UNITS = 128
 _BOUND, _STEP = 32, 2.0**-10
-_SCORE_CELLS = 256
+_SCORE_LEVELS = 256
 _SALT = np.uint64(0x9B0BE)
 
 
@@ -71,16 +71,16 @@ class CountProbeScores(Question, family="fairness"):
     weights: np.ndarray
     """Probes by features by groups, as whole numbers."""
     offsets: np.ndarray
-    cell_widths: np.ndarray
+    level_widths: np.ndarray
 
     def answer(self, site: Site) -> Sums:
-        counts = np.zeros((*self.offsets.shape, 2, _SCORE_CELLS), np.int64)
-        firsts = 2 * _SCORE_CELLS * np.arange(self.offsets.size).reshape(len(counts), 1, -1)
+        counts = np.zeros((*self.offsets.shape, 2, _SCORE_LEVELS), np.int64)
+        firsts = 2 * _SCORE_LEVELS * np.arange(self.offsets.size).reshape(len(counts), 1, -1)
         for vectors, members in self.features.chunks(site, "validation", self.groups):
-            scores = (vectors @ self.weights - self.offsets[:, None]) / self.cell_widths[:, None]
-            cells = (scores + _SCORE_CELLS / 2).clip(0, _SCORE_CELLS - 1).astype(np.intp)
-            cells += firsts + _SCORE_CELLS * members
-            counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
+            scores = (vectors @ self.weights - self.offsets[:, None]) / self.level_widths[:, None]
+            levels = (scores + _SCORE_LEVELS / 2).clip(0, _SCORE_LEVELS - 1).astype(np.intp)
+            levels += firsts + _SCORE_LEVELS * members
+            counts += np.bincount(levels.ravel(), minlength=counts.size).reshape(counts.shape)
         return {"counts": counts}
 
 
@@ -97,7 +97,10 @@ def before_and_after(
         "validation": min(1, _MAX_ROWS / max(validation_rows, 1)),
     }
     with threadpool_limits(1):
-        spreads = np.sqrt(fitted_on.covariance.diagonal().clip(0)), eraser.spread(fitted_on)
+        spreads = (
+            np.sqrt(fitted_on.covariance.diagonal().clip(0)),
+            eraser.spread(fitted_on.covariance),
+        )
     floor = 1e-4 * spreads[0].max() or 1  # Below it lies only rounding.
     features = [
         ProbeFeatures(
@@ -128,7 +131,7 @@ def _probe(features: ProbeFeatures, groups: tuple[int, ...]) -> Exchange[dict[st
         groups=groups,
         weights=weights,
         offsets=offsets,
-        cell_widths=8 * spreads / _SCORE_CELLS,
+        level_widths=8 * spreads / _SCORE_LEVELS,
     )
     linear, nonlinear = (yield from ask(question))["counts"]
     return {"linear": _mean_auc(linear), "nonlinear": _mean_auc(nonlinear)}

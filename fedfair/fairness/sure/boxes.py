@@ -6,13 +6,13 @@ import numpy as np
 from numba import njit
 from pydantic import model_validator
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.edges import MAX_BINS
-from fedfair.data.hashing import salted
+from fedfair.data.sites import Site
 from fedfair.fairness.method import Weighting
 from fedfair.federation.questions import Question, Sums
-from fedfair.federation.site import Site
 from fedfair.models.scorer import Scorer
+from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.hashing import salted
 
 Side: TypeAlias = tuple[int, int, int]
 """A feature, and the first and last of its bins that are inside."""

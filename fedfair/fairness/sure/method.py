@@ -6,13 +6,13 @@ The paper doubles a box's weight. Here a small box gains more, or a net would ha
 
 from typing import Any
 
+from fedfair.catalog import FAMILIES
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.fairness.sure.boxes import Box, BoxWeights, CountErrors
 from fedfair.fairness.sure.rules import conditions, sentence
 from fedfair.fairness.sure.search import Found, Search
 from fedfair.federation.questions import Exchange, ask
-from fedfair.models import FAMILIES
 from fedfair.models.model import Model
 from fedfair.models.scorer import Scorer
 

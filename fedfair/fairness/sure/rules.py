@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.data.encoding import Encoding
 from fedfair.fairness.sure.boxes import Box
+from fedfair.schema.encoding import Encoding
 
 _MAX_NAMED = 6
 

@@ -8,7 +8,7 @@ from fedfair.fairness.sure.boxes import MAX_SIDES, Box, Side
 
 MIN_ROWS = 30
 MIN_Z = 2.0
-_CELLS = 6
+_SLICES = 6
 _BOXES = 4
 
 
@@ -49,40 +49,40 @@ class Search:
                 (self.found if full else self.open).append(child)
 
 
-def z_scores(cells: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """Of a cell's share of the errors against its share of the correct rows."""
-    share, (correct, errors) = cells.sum(axis=-1) / total.sum(), total
+def z_scores(slices: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Of a slice's share of the errors against its share of the correct rows."""
+    share, (correct, errors) = slices.sum(axis=-1) / total.sum(), total
     variance = share * (1 - share) * (1 / errors + 1 / correct)
-    return (cells[..., 1] / errors - cells[..., 0] / correct) / np.sqrt(variance.clip(1e-12))
+    return (slices[..., 1] / errors - slices[..., 0] / correct) / np.sqrt(variance.clip(1e-12))
 
 
 def _risky_spans(feature: int, counts: np.ndarray) -> list[tuple[float, Side, int, int]]:
-    """Each run of neighbouring quantile cells that hold more than their share of the errors."""
+    """Each run of neighbouring quantile slices that hold more than their share of the errors."""
     total = counts.sum(axis=0)
     if not total.all():
         return []
-    starts = _cell_starts(counts.sum(axis=1).tolist())
-    cells = np.add.reduceat(counts, starts)
-    risky = (z_scores(cells, total) > MIN_Z) & (cells.sum(axis=1) >= MIN_ROWS)
+    starts = _slice_starts(counts.sum(axis=1).tolist())
+    slices = np.add.reduceat(counts, starts)
+    risky = (z_scores(slices, total) > MIN_Z) & (slices.sum(axis=1) >= MIN_ROWS)
     runs: list[list[int]] = []
-    for cell in np.flatnonzero(risky).tolist():
-        if cell > 1 and risky[cell - 1]:  # Cell 0, of the missing values, has no neighbour.
-            runs[-1][1] = cell
+    for place in np.flatnonzero(risky).tolist():
+        if place > 1 and risky[place - 1]:  # Slice 0, of the missing values, has no neighbour.
+            runs[-1][1] = place
         else:
-            runs.append([cell, cell])
+            runs.append([place, place])
     spans, ends = [], [*starts[1:], len(counts)]
     for first, last in runs:
-        held, side = cells[first : last + 1].sum(axis=0), (feature, starts[first], ends[last] - 1)
+        held, side = slices[first : last + 1].sum(axis=0), (feature, starts[first], ends[last] - 1)
         spans.append((float(z_scores(held, total)), side, int(held.sum()), int(held[1])))
     return spans
 
 
-def _cell_starts(rows: list[int]) -> list[int]:
-    """The first bin of each cell: the missing values, then about equal numbers of rows."""
+def _slice_starts(rows: list[int]) -> list[int]:
+    """The first bin of each slice: the missing values, then about equal numbers of rows."""
     left = sum(rows[1:])
-    starts, size, held = [0, 1], max(MIN_ROWS, left / _CELLS), 0
+    starts, size, held = [0, 1], max(MIN_ROWS, left / _SLICES), 0
     for place in range(1, len(rows)):
-        # A frequent value is a cell of its own, and does not swallow the rare ones before it.
+        # A frequent value is a slice of its own, and does not swallow the rare ones before it.
         if left >= MIN_ROWS and (held >= size or (held >= MIN_ROWS and rows[place] >= size)):
             starts.append(place)
             held = 0

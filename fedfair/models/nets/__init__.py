@@ -1,1 +1,1 @@
-"""Logistic regression and neural networks, trained by local steps whose updates are summed."""
+"""Fitted nets: logistic regression and neural networks."""

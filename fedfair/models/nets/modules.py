@@ -11,7 +11,7 @@ from torch.nn import functional
 
 
 def sequential(sizes: tuple[int, ...]) -> nn.Module:
-    """`network.Dense`, for devices that NumPy cannot reach."""
+    """`dense.Dense`, for devices that NumPy cannot reach."""
     layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 

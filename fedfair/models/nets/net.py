@@ -9,14 +9,15 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import FiniteFloat, model_validator
 
-from fedfair.data.dataset import Part
-from fedfair.data.encoding import Encoding
 from fedfair.errors import FedfairError, refusal
-from fedfair.formats import json_text
-from fedfair.models.nets.network import NO_HEAD, Dense, Network, one_thread
+from fedfair.models.nets.dense import Dense
+from fedfair.models.nets.network import NO_HEAD, Network, one_thread
 from fedfair.models.nets.own import keep, kept
 from fedfair.models.nets.scaling import ARRAYS, Scaling
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, grid_steps
+from fedfair.schema.dataset import Part
+from fedfair.schema.encoding import Encoding
+from fedfair.storage.formats import json_text
 
 Family: TypeAlias = Literal["logistic", "mlp", "resnet", "ft-transformer", "own"]
 FORMAT = 1

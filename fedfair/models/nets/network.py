@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache, cached_property, partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -68,80 +68,6 @@ class Network(ABC):
     @cached_property
     def _cuts(self) -> list[int]:
         return [0, *accumulate(math.prod(shape) for shape in self.shapes.values())]
-
-
-class Dense(Network):
-    """Linear layers with ReLU between them.
-
-    On a CPU it is in NumPy, as at these sizes a step costs less than torch's bookkeeping for it.
-    The tensors are named as in the matching `torch.nn.Sequential`.
-    """
-
-    def __init__(self, *sizes: int) -> None:
-        self._sizes, self.shapes = sizes, {}
-        for layer, (reads, writes) in enumerate(pairwise(sizes)):
-            self.head = f"{2 * layer}.weight"
-            self.shapes |= {self.head: (writes, reads), f"{2 * layer}.bias": (writes,)}
-        self.chunk_rows = max(16, min(1024, (1 << 22) // sizes[0]))
-
-    def initial(self, seed: int, spread: bool = False) -> np.ndarray:
-        rng, weights = np.random.default_rng(seed), np.zeros(self.size, np.float32)
-        for matrix, _ in self._layers(weights)[:-1]:
-            matrix[:] = rng.uniform(-1, 1, matrix.shape) * np.sqrt(3 / matrix.shape[1])
-        # From the origin, the first layer's kinks would take long to reach the tails.
-        for matrix, bias in self._layers(weights)[:-1][:1] if spread else []:
-            bias[:] = rng.uniform(-3, 3, len(bias)) / np.sqrt(matrix.shape[1])
-        return weights
-
-    def outputs(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return _forward(self._layers(weights.astype(np.float64)), inputs)[-1]
-
-    def hidden(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return _forward(self._layers(weights.astype(np.float64)), inputs)[-2]
-
-    def training(self, seed: int, device: str) -> AbstractContextManager[Gradient]:
-        return self._in_numpy() if device == "cpu" else self._in_torch.training(seed, device)
-
-    @cached_property
-    def _in_torch(self) -> Network:
-        from fedfair.models.nets.modules import sequential
-        from fedfair.models.nets.torch_network import TorchNetwork
-
-        return TorchNetwork(partial(sequential, self._sizes), self._sizes[0])
-
-    @contextmanager
-    def _in_numpy(self) -> Iterator[Gradient]:
-        total = np.empty(self.size, np.float32)
-        into = self._layers(total)
-
-        def gradient(weights: np.ndarray, inputs: np.ndarray, slopes: Slopes) -> np.ndarray:
-            layers = self._layers(weights)
-            *read, outputs = _forward(layers, inputs)
-            back = slopes(outputs)
-            for layer in reversed(range(len(layers))):
-                np.dot(back.T, read[layer], out=into[layer][0])
-                np.dot(np.ones(len(back), np.float32), back, out=into[layer][1])
-                if layer:
-                    back = np.dot(back, layers[layer][0])
-                    back *= read[layer] > 0
-            return total
-
-        with one_thread():
-            yield gradient
-
-    def _layers(self, weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        tensors = list(self.tensors(weights).values())
-        return list(zip(tensors[::2], tensors[1::2], strict=True))
-
-
-def _forward(layers: list[tuple[np.ndarray, np.ndarray]], inputs: np.ndarray) -> list[np.ndarray]:
-    values = [inputs]
-    for matrix, bias in layers:
-        if len(values) > 1:
-            np.maximum(values[-1], 0, out=values[-1])
-        values.append(np.dot(values[-1], matrix.T))
-        values[-1] += bias
-    return values
 
 
 def one_thread() -> AbstractContextManager:

@@ -1,23 +1,15 @@
-"""From features to a net's inputs: numbers scaled, categories one-hot, and gaps marked.
-
-Every figure here comes from sums over all sites, so each site scales alike.
-"""
+"""From features to a net's inputs: numbers scaled, categories one-hot, and gaps marked."""
 
 from functools import cached_property
-from statistics import NormalDist
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numba import njit
 from pydantic import model_validator
 
-from fedfair.data.dataset import Dataset, Part
-from fedfair.data.edges import MAX_BINS, bin_column
-from fedfair.data.preparation import CountLabelsByBin
-from fedfair.errors import FedfairError
-from fedfair.federation.questions import Exchange, Question, Sums, ask, together
-from fedfair.federation.site import Site
 from fedfair.federation.wire import Value
+from fedfair.schema.dataset import Part
+from fedfair.schema.edges import MAX_BINS, bin_column
 from fedfair.threads import over_items
 
 ScalingName: TypeAlias = Literal["quantile", "standard", "log", "none"]
@@ -25,7 +17,6 @@ MAX_WIDTH = 100_000
 _OUTLIER = 256.0
 """In spans of the bin edges. Values further out are clipped, so that no one row rules a sum."""
 _LARGEST = 1e12
-_MOMENT_UNIT = 2.0**20
 ARRAYS = {
     "edges": np.float32,
     "levels": np.float32,
@@ -103,7 +94,7 @@ class Scaling(Value):
             return _quantiles(values, bins, edges, self.levels[index].copy())
         if self.method == "none":
             return values.clip(-_LARGEST, _LARGEST)
-        moved = _in_spans(values, edges, self.method) - self.means[index]
+        moved = in_spans(values, edges, self.method) - self.means[index]
         return (moved / self.deviations[index]).astype(np.float32)
 
     def _require(self, features: int) -> None:
@@ -111,58 +102,7 @@ class Scaling(Value):
             raise ValueError("the scaling does not fit the features")
 
 
-class SumMoments(Question, family="nets"):
-    """Each value is rounded before it is added, so the totals do not depend on the partition."""
-
-    dataset: Dataset
-    method: Literal["standard", "log"]
-
-    def answer(self, site: Site) -> Sums:
-        part = self.dataset.part(site, "train")
-
-        def moments(index: int) -> list[int]:
-            values = part.column(index)
-            values = _in_spans(values[~np.isnan(values)], part.edges[index], self.method)
-            return [np.rint(v * _MOMENT_UNIT).astype(np.int64).sum() for v in (values, values**2)]
-
-        return {"moments": np.array(over_items(moments, range(len(part.edges)), len(part)))}
-
-
-def agree_scaling(dataset: Dataset, method: ScalingName, *, wide: bool = True) -> Exchange[Scaling]:
-    """Unless `wide`, each feature stays one input, and a category is scaled by its place."""
-    encoding, asking = dataset.encoding, [ask(CountLabelsByBin(dataset=dataset))]
-    if method in ("standard", "log"):
-        asking.append(ask(SumMoments(dataset=dataset, method=method)))
-    by_label, *moments = yield from together(*asking)
-    counts = by_label["counts"].sum(axis=1)
-    missing, present = counts[:, 0], counts[:, 1:]
-    rows = present.sum(axis=1, keepdims=True)
-    ranks = (present.cumsum(axis=1) - present / 2 + 0.5) / (rows + 1)
-
-    means, deviations = np.zeros(len(rows)), np.ones(len(rows))
-    if moments:
-        means, squares = (moments[0]["moments"] / _MOMENT_UNIT / rows.clip(1)).T.copy()
-        variances = squares - means**2
-        deviations = np.sqrt(np.where(variances > 4 / _MOMENT_UNIT, variances, 1))
-    one_hot = np.array([wide and bool(feature.categories) for feature in encoding.features])
-    categories, marked = np.where(one_hot, encoding.bin_counts - 1, 0), wide & (missing > 0)
-    if (width := (categories.clip(1) + marked).sum()) > MAX_WIDTH:
-        raise FedfairError(
-            f"The columns make {width:,} inputs, and a net takes up to {MAX_WIDTH:,}. "
-            "Leave some out with --drop, or use --model xgboost."
-        )
-    return Scaling(
-        method=method,
-        edges=encoding.edges,
-        levels=np.vectorize(NormalDist().inv_cdf)(ranks).astype(np.float32),
-        means=means,
-        deviations=deviations,
-        categories=categories.astype(np.int64),
-        marked=marked,
-    )
-
-
-def _in_spans(values: np.ndarray, edges: np.ndarray, method: str) -> np.ndarray:
+def in_spans(values: np.ndarray, edges: np.ndarray, method: str) -> np.ndarray:
     """Values near 0 and of the order of 1, whatever their unit, so that fixed point holds them."""
     values, edges = values.astype(np.float64), edges[edges < np.inf].astype(np.float64)
     if method == "log":

@@ -1,1 +1,1 @@
-"""Boosted trees and forests, grown from summed histograms."""
+"""Fitted trees, as sites evaluate them and as XGBoost reads them."""

@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fedfair.data.dataset import Part
-from fedfair.data.encoding import Encoding
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.kernels import NO_SPLIT
+from fedfair.schema.dataset import Part
+from fedfair.schema.encoding import Encoding
 
 FILE = "xgboost.json"
 _LOWEST = float(np.finfo(np.float32).min)

@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from fedfair.data.dataset import Part
-from fedfair.data.encoding import Encoding
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster, booster_of
 from fedfair.models.trees.kernels import add_trees
+from fedfair.schema.dataset import Part
+from fedfair.schema.encoding import Encoding
 from fedfair.threads import over_rows
 
 MAX_DEPTH = 8

@@ -1,0 +1,109 @@
+"""Audit, select, explain and sweep, on files and frames. Several of them are a site each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from fedfair import progress
+from fedfair.api.simulated_sites import Data, open_tables
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.evaluation.audit.exchange import Audit, AuditOptions, federated_audit
+from fedfair.evaluation.explanation.exchange import (
+    ExplainOptions,
+    Explanation,
+    federated_explanation,
+)
+from fedfair.evaluation.request import Request
+from fedfair.evaluation.selection import Selection, SelectOptions, federated_selection
+from fedfair.federation.questions import Exchange, alone
+from fedfair.models.folder import load
+from fedfair.models.model import MANIFEST, Model
+from fedfair.options import Options
+from fedfair.report.results import FORMAT, RESULTS
+from fedfair.report.runs import Pick, compared_runs, main_runs, recommended_run, run_name
+from fedfair.storage.formats import stored_document
+from fedfair.training.study import Study
+
+T = TypeVar("T")
+Saved: TypeAlias = Model | Study | str | Path
+Models: TypeAlias = Saved | Sequence[Saved] | Mapping[str, Saved]
+
+
+def audit(data: Data, *, model: Models | None = None, **given: Any) -> Audit:
+    """Every group's rates, ratios and ranges for `score` columns, `flag` columns and models.
+
+    The keywords are the fields of `AuditOptions`, such as `label`, `score`, `group`, `min_group`.
+    """
+    options, models = AuditOptions.of(**given), models_to_audit(model)
+    return _run(lambda floor: federated_audit(options, models, floor), data, options, models)
+
+
+def select(data: Data, *, model: Models | None = None, **given: Any) -> Selection:
+    """Rank columns and models with their k-of-n votes. A study stands for its federated models.
+
+    The keywords are those of `audit`, and `rank`, `min_f1`, `min_ratio` and so on.
+    """
+    options, models = SelectOptions.of(**given), models_to_select(model)
+    return _run(lambda floor: federated_selection(options, models, floor), data, options, models)
+
+
+def explain(model: Models, data: Data, **given: Any) -> Explanation:
+    """Importance, proxies and any `effect`. A study gives its accurate and fair models."""
+    options, models = ExplainOptions.of(**given), models_to_explain(model)
+    return _run(lambda floor: federated_explanation(options, models, floor), data, options, models)
+
+
+def models_to_audit(given: Models | None) -> dict[str, Model]:
+    return _named(given, lambda results: [run] if (run := recommended_run(results)) else [])
+
+
+def models_to_select(given: Models | None) -> dict[str, Model]:
+    return _named(given, main_runs)
+
+
+def models_to_explain(given: Models | None) -> dict[str, Model]:
+    return _named(given, compared_runs)
+
+
+def _named(given: Models | None, pick: Pick) -> dict[str, Model]:
+    """The models by name. `pick` says which of a study's runs it stands for."""
+    if isinstance(given, Mapping):
+        return {str(name): m for name, one in given.items() for m in models_to_audit(one).values()}
+    models: dict[str, Model] = {}
+    listed = [given] if isinstance(given, Saved) else given or []
+    for name, model in (pair for one in listed for pair in _opened(one, pick)):
+        while name in models:
+            name += "'"
+        models[name] = model
+    return models
+
+
+def _opened(saved: Saved, pick: Pick) -> list[tuple[str, Model]]:
+    if isinstance(saved, Model):
+        return [(saved.recipe.name, saved)]
+    if isinstance(saved, Study):
+        return list(saved.models(pick).items()) or [("model", saved.model)]
+    folder, paths = Path(saved), {}
+    if (folder / RESULTS).exists() and not (folder / MANIFEST).exists():
+        with stored_document(folder / RESULTS, "result", FORMAT) as results:
+            if "runs" in results:
+                paths = {run_name(run): folder / run["path"] for run in pick(results)}
+    return [(name, load(path)) for name, path in (paths or {str(saved): folder}).items()]
+
+
+def _run(
+    exchange_for: Callable[[int], Exchange[T]],
+    data: Data,
+    request: Request,
+    models: dict[str, Model],
+) -> T:
+    """One table's owner may see groups of any size, and needs no transport."""
+    label = request.label or next((model.schema.label for model in models.values()), None)
+    tables = open_tables(data, Options(label=label))
+    sites = [Site(name, table, simulated=True) for name, table in tables.items()]
+    progress.step("counting")
+    if len(sites) == 1:
+        return alone(exchange_for(1), sites[0])
+    from fedfair.federation.in_process import federate
+
+    return federate(exchange_for(MIN_ROWS_TO_NAME), sites)

@@ -1,0 +1,93 @@
+"""Deal one table's rows out to simulated sites: `iid`, `dirichlet:ALPHA` or `by:COLUMN`."""
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from fedfair.data.table import Table
+from fedfair.errors import FedfairError
+from fedfair.federation.questions import MAX_SITES
+
+_DEFAULT_SITES = 3
+
+
+def partition(
+    table: Table, spec: str, sites: int | None, seed: int, labels: Callable[[], np.ndarray]
+) -> dict[str, np.ndarray]:
+    """The positions of each site's rows, by site name. Every site gets at least one."""
+    kind, _, argument = str(spec).partition(":")
+    kind, rng = kind.strip().lower(), np.random.default_rng(seed)
+    most = min(MAX_SITES, table.rows)
+    if sites is not None and not (isinstance(sites, int | np.integer) and 1 <= sites <= most):
+        raise FedfairError(f"--clients {sites!r}: choose from 1 to {most:,} sites.")
+    if kind == "by" and argument:
+        names, owners = _by_column(table, argument, sites)
+    else:
+        sites = sites or min(_DEFAULT_SITES, table.rows)
+        names = site_names(sites)
+        if kind == "iid" and not argument:
+            owners = rng.integers(sites, size=table.rows, dtype=np.int16)
+        elif kind == "dirichlet":
+            owners = _dirichlet(labels(), _alpha(argument), sites, rng)
+        else:
+            raise FedfairError(
+                f"--partition {spec!r} is not known. Use iid, dirichlet:0.5 or by:COLUMN."
+            )
+        owners[rng.choice(table.rows, sites, replace=False)] = np.arange(sites)
+    order = np.argsort(owners, kind="stable")
+    ends = np.cumsum(np.bincount(owners, minlength=len(names)))
+    return dict(zip(names, np.split(order, ends[:-1]), strict=True))
+
+
+def site_names(sites: int) -> list[str]:
+    return [f"site-{number:0{len(str(sites))}}" for number in range(1, sites + 1)]
+
+
+def _alpha(argument: str) -> float:
+    try:
+        alpha = float(argument)
+    except ValueError:
+        alpha = math.nan
+    if not 1e-6 <= alpha <= 1e9:
+        raise FedfairError(
+            f"--partition dirichlet:{argument} needs a positive number, such as dirichlet:0.5. "
+            "The smaller it is, the more the sites differ."
+        )
+    return alpha
+
+
+def _dirichlet(
+    labels: np.ndarray, alpha: float, sites: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each label's rows are shared out in proportions drawn from Dirichlet(alpha)."""
+    owners = np.empty(len(labels), np.int16)
+    for label in (-1, 0, 1):
+        rows = np.flatnonzero(labels == label)
+        owners[rows] = rng.choice(sites, len(rows), p=rng.dirichlet(np.full(sites, alpha)))
+    return owners
+
+
+def _by_column(table: Table, column: str, sites: int | None) -> tuple[list[str], np.ndarray]:
+    """A site for each value, or the values in order dealt into `sites` runs."""
+    text = table.text(column)
+    keys = [*text.keys, "(missing)"]
+    used = {keys[code] for code in np.unique(text.codes)}
+    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", key) for key in used - {keys[-1]})
+    values = sorted(
+        used, key=lambda key: (key == keys[-1], float(key) if numeric and key != keys[-1] else key)
+    )
+    if sites is None and len(values) > MAX_SITES:
+        raise FedfairError(
+            f"--partition by:{column} would make {len(values):,} sites, and the limit is "
+            f"{MAX_SITES:,}. Add --clients N to share the values among N sites."
+        )
+    if sites is not None and sites < len(values):
+        names = site_names(sites)
+        owner = {key: rank * sites // len(values) for rank, key in enumerate(values)}
+    else:
+        spelled = dict(zip(keys, [*text.labels, keys[-1]], strict=True))
+        names = [f"{column}={spelled[key]}" for key in values]
+        owner = {key: rank for rank, key in enumerate(values)}
+    return names, np.array([owner.get(key, 0) for key in keys], np.int16)[text.codes]

@@ -1,0 +1,1 @@
+"""What a hub and its sites share: keys, the roster, masks and HTTP."""

@@ -1,0 +1,1 @@
+"""Arrays of counts in, figures out."""

@@ -1,0 +1,71 @@
+"""The ROC curve, from counts of negatives and positives at each distinct score."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fedfair.metrics.intervals import Interval, Z
+
+
+class Curve:
+    """`counts` is labels by levels, lowest score first. A cut flags its level and all above it."""
+
+    def __init__(self, counts: np.ndarray) -> None:
+        self.counts = counts
+        self.negatives, self.positives = (int(total) for total in counts.sum(axis=1))
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        """Labels by cuts."""
+        return flagged_by_cut(self.counts)
+
+    def cut(self, fpr: float) -> int:
+        """The lowest cut at a row's score whose FPR is at most `fpr`, or the one above all rows."""
+        lowest = int(np.argmax(self.flagged[0] / max(self.negatives, 1) <= fpr))
+        occupied = np.flatnonzero(self.counts[:, lowest:].any(axis=0))
+        return lowest + int(occupied[0]) if len(occupied) else lowest
+
+    def window(self, fpr: float) -> list[int]:
+        """The cuts at a higher FPR, at `fpr` and at a lower one, which show how rates move."""
+        return [self.cut(share) for share in window_rates(fpr)]
+
+    def auc(self) -> float | None:
+        if not (self.negatives and self.positives):
+            return None
+        return float(self.counts[1] @ self._placements[1] / self.positives)
+
+    def auc_interval(self) -> Interval | None:
+        """DeLong's variance, on the logit scale."""
+        auc = self.auc()
+        if auc is None or min(self.negatives, self.positives) < 2:
+            return None
+        variance = sum(
+            counts @ (placements - auc) ** 2 / (total - 1) / total
+            for counts, placements, total in zip(
+                self.counts, self._placements, (self.negatives, self.positives), strict=True
+            )
+        )
+        if not 0 < auc < 1:
+            doubt = min(1, 3 / min(self.negatives, self.positives))  # The rule of three.
+            return (1 - doubt, 1.0) if auc else (0.0, doubt)
+        reach = Z * np.sqrt(variance) / (auc * (1 - auc))
+        low, high = 1 / (1 + (1 - auc) / auc * np.exp([reach, -reach]))
+        return float(low), float(high)
+
+    @cached_property
+    def _placements(self) -> tuple[np.ndarray, np.ndarray]:
+        """For a negative and a positive in each level, the share of the others that it beats."""
+        above = self.flagged[:, :-1] - self.counts / 2
+        return above[1] / self.positives, 1 - above[0] / self.negatives
+
+
+def window_rates(fpr: float) -> tuple[float, float, float]:
+    reach = 0.4 * min(fpr, 1 - fpr)
+    return fpr + reach, fpr, fpr - reach
+
+
+def flagged_by_cut(counts: np.ndarray) -> np.ndarray:
+    """Along the last axis, the rows at or above each level, and then 0."""
+    flagged = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1), counts.dtype)
+    np.cumsum(counts[..., ::-1], axis=-1, out=flagged[..., -2::-1])
+    return flagged

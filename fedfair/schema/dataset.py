@@ -1,0 +1,160 @@
+"""A dataset names the features that a site trains on, and a part is what the site makes of it."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fedfair.data.sites import Site
+from fedfair.data.table import Text
+from fedfair.federation.questions import Exchange, at_once
+from fedfair.federation.wire import Value
+from fedfair.schema.buckets import Keys, float_keys
+from fedfair.schema.edges import bin_column
+from fedfair.schema.encoding import Encoding
+from fedfair.schema.rows import PartName, Rows, rows_at
+from fedfair.schema.schema import Schema
+from fedfair.threads import over_items
+
+
+@dataclass(eq=False)
+class Part:
+    """A site's training, validation or test rows. They are in no particular order."""
+
+    column: Callable[[int], np.ndarray]
+    """One feature, as float32."""
+    edges: np.ndarray
+    labels: np.ndarray
+    groups: list[np.ndarray]
+    """Each row's group, for each grouping."""
+    hashes: np.ndarray
+    """Of each row's content: the source of every random choice about a row."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """For models and methods to keep what they derive from these rows."""
+
+    @classmethod
+    def of(
+        cls,
+        matrix: np.ndarray,
+        edges: np.ndarray,
+        labels: np.ndarray,
+        groups: list[np.ndarray],
+        hashes: np.ndarray,
+    ) -> Part:
+        part = cls(
+            lambda index: np.ascontiguousarray(matrix[:, index]), edges, labels, groups, hashes
+        )
+        part.__dict__["matrix"] = matrix
+        return part
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        """Each row's group in the grouping that is trained for."""
+        return self.groups[0] if self.groups else np.zeros(len(self), np.int16)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """2 × group + label."""
+        return 2 * self.group + self.labels
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """Rows by features."""
+        columns = np.empty((len(self.edges), len(self)), np.float32)
+        for index in range(len(columns)):
+            columns[index] = self.column(index)
+        return np.ascontiguousarray(columns.T)
+
+    @cached_property
+    def bins(self) -> np.ndarray:
+        """Features by rows."""
+        bins = np.empty((len(self.edges), len(self)), np.uint8)
+        over_items(
+            lambda index: bin_column(self.column(index), self.edges[index], bins[index]),
+            range(len(bins)),
+            len(self),
+        )
+        return bins
+
+
+class Resampler(Value):
+    """Changes a site's training rows. It sees encoded inputs, before any transform."""
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, dataset: Dataset, options: Any) -> Exchange[Resampler]:
+        """The resampler for these options."""
+
+    @abstractmethod
+    def resample(self, site: Site, part: Part, dataset: Dataset) -> Part: ...
+
+    def notes(self, dataset: Dataset) -> Exchange[list[str]]:
+        """What the user should know about what the sites did."""
+        return at_once([])
+
+
+class Dataset(Value):
+    recurs: ClassVar[bool] = True
+
+    schema: Schema
+    encoding: Encoding
+    resampler: Resampler | None = None
+
+    def part(self, site: Site, name: PartName) -> Part:
+        source = self if name == "train" else self._unresampled
+        return site.cached(name, source.digest, lambda: source._build(site, name))
+
+    @cached_property
+    def _unresampled(self) -> Dataset:
+        return self.but(resampler=None) if self.resampler else self
+
+    def _build(self, site: Site, name: PartName) -> Part:
+        encoding = self.encoding
+        if self.resampler:
+            key = (self.schema.digest, self.resampler.digest, *(i.digest for i in encoding.inputs))
+            resample = self.resampler.resample
+            part = site.cached(
+                "resampled", key, lambda: resample(site, self._plain(site, name), self)
+            )
+        else:
+            part = self._plain(site, name)
+        if not (encoding.transform or self.resampler):
+            return part
+        matrix = encoding.transform.apply(part.matrix) if encoding.transform else part.matrix
+        return Part.of(matrix, encoding.edges, part.labels, part.groups, part.hashes)
+
+    def _plain(self, site: Site, name: PartName) -> Part:
+        rows, inputs = rows_at(site, self.schema), self.encoding.inputs
+        at, edges = rows.positions[name], self.encoding.edges
+        if self.encoding.transform:
+            edges = np.full((len(inputs), edges.shape[1]), np.inf, np.float32)
+        return Part(
+            lambda index: inputs[index].encode(input_at(rows, inputs[index].column.name, at)),
+            edges,
+            rows.labels[at],
+            [groups[at] for groups in rows.groups],
+            rows.hashes[at],
+        )
+
+
+def input_at(rows: Rows, name: str, positions: np.ndarray) -> Any:
+    values: np.ndarray | Text = rows.inputs[name]
+    return values.take(positions)
+
+
+class FeatureKeys(Keys, family="data"):
+    """The features of the training rows, for `agree_edges` after a transform."""
+
+    dataset: Dataset
+
+    def sorted_keys(self, site: Site) -> list[np.ndarray]:
+        part = self.dataset.part(site, "train")
+        return over_items(lambda i: float_keys(part.column(i)), range(len(part.edges)), len(part))

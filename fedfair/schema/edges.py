@@ -1,0 +1,63 @@
+"""Bin edges, agreed from counts. Bin 0 is for missing values."""
+
+import numpy as np
+from numba import njit
+
+from fedfair.federation.questions import Exchange
+from fedfair.schema.buckets import Buckets, Keys, descend, key_floats
+
+MAX_BINS = 64
+"""For values that are present."""
+_EDGES = MAX_BINS - 1
+
+
+def agree_edges(keys: Keys, columns: int) -> Exchange[np.ndarray]:
+    """Edges for columns whose `keys` are float32 `float_keys`: a row each, padded with +inf."""
+    found = yield from descend(keys, columns, (12, 5, 5, 5, 5), _too_coarse)
+    edges = [edges_of(key_floats(buckets.starts, np.float32), buckets.counts) for buckets in found]
+    return np.array(edges, np.float32).reshape(columns, _EDGES)
+
+
+def edges_of(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Edges at some of the sorted `values`, such that no bin is wasted on one frequent value."""
+    starts = np.arange(1, len(values))
+    if len(values) > MAX_BINS:
+        capped = np.minimum(counts, _bin_size(counts))
+        bins = ((np.cumsum(capped) - capped / 2) * MAX_BINS / capped.sum()).astype(int)
+        starts = starts[np.diff(bins) > 0]
+    return np.pad(
+        values[starts].astype(np.float32), (0, _EDGES - len(starts)), constant_values=np.inf
+    )
+
+
+def _bin_size(counts: np.ndarray) -> float:
+    """The rows in a bin, once each bucket that is larger has a bin to itself."""
+    if len(counts) <= MAX_BINS:
+        return 0
+    largest = np.sort(counts)[::-1][:MAX_BINS]
+    sizes = (counts.sum() - np.cumsum(largest) + largest) / np.arange(MAX_BINS, 0, -1)
+    return float(sizes[np.argmax(largest <= sizes)])
+
+
+def _too_coarse(_: int, buckets: Buckets) -> np.ndarray:
+    return buckets.counts > _bin_size(buckets.counts) / 2
+
+
+@njit(cache=True, nogil=True)
+def bin_column(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
+    """1 + the number of edges at or below each value. Comparing with all beats a search."""
+    used = 0
+    while used < len(edges) and edges[used] < np.inf:
+        used += 1
+    ranks = np.empty(1024, np.int32)
+    for start in range(0, len(values), 1024):
+        block, out = values[start : start + 1024], bins[start : start + 1024]
+        for row in range(len(block)):
+            ranks[row] = block[row] == block[row]
+        for first in range(0, used, 3):
+            a, b, c = edges[first], edges[first + 1], edges[first + 2]
+            for row in range(len(block)):
+                value = block[row]
+                ranks[row] += np.int32(value >= a) + np.int32(value >= b) + np.int32(value >= c)
+        for row in range(len(block)):
+            out[row] = ranks[row]

@@ -1,0 +1,100 @@
+"""A site's rows as the schema reads them: parsed, hashed, and split three ways."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from fedfair.data.names import column_key
+from fedfair.data.sites import Site
+from fedfair.data.table import Table, Text
+from fedfair.schema.columns import Column
+from fedfair.schema.hashing import add_column, label_hashes, salted
+from fedfair.schema.identifiers import PRIME
+from fedfair.schema.labels import read_labels
+from fedfair.schema.schema import Schema
+from fedfair.threads import CORES, over_items
+
+PartName: TypeAlias = Literal["train", "validation", "test"]
+PARTS: tuple[PartName, ...] = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Every array is in the table's order, and `positions` picks a part's rows from it."""
+
+    inputs: dict[str, np.ndarray | Text]
+    labels: np.ndarray
+    groups: list[np.ndarray]
+    hashes: np.ndarray
+    positions: dict[PartName, np.ndarray]
+
+
+def read_input(table: Table, column: Column) -> np.ndarray | Text:
+    return column.numbers(table) if column.kind == "number" else table.text(column.name)
+
+
+def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
+    """The parsed inputs by name, and a hash of each row's inputs."""
+
+    def read_share(share: int) -> tuple[dict, np.ndarray]:
+        inputs, hashes = {}, np.zeros(site.table.rows, np.uint64)
+        for column in columns[share::CORES]:
+            inputs[column.name] = values = read_input(site.table, column)
+            hashed = label_hashes(values) if isinstance(values, Text) else values
+            add_column(hashes, hashed, column_key(column.name))
+        return inputs, hashes
+
+    def build() -> tuple[dict, np.ndarray]:
+        shares = over_items(read_share, range(min(CORES, len(columns))), site.table.rows)
+        inputs = {name: values for share, _ in shares for name, values in share.items()}
+        return inputs, reduce(np.add, (hashes for _, hashes in shares))
+
+    return site.cached("content", tuple(column.digest for column in columns), build)
+
+
+def labels_at(site: Site, label: str, positive: str | None) -> np.ndarray:
+    return site.cached(
+        "labels", (label, positive), lambda: read_labels(site.table, label, positive)
+    )
+
+
+def number_copies(hashes: np.ndarray, labels: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+    """Each row's rank among the rows with the same inputs, label and groups."""
+    keys = [hashes, labels, *groups]
+    return pd.Series(hashes).groupby(keys).cumcount().to_numpy(np.uint64)
+
+
+def rows_at(site: Site, schema: Schema) -> Rows:
+    return site.cached("rows", schema.digest, lambda: _split(site, schema))
+
+
+def _split(site: Site, schema: Schema) -> Rows:
+    split = schema.split
+    inputs, hashes = content(site, schema.inputs)
+    labels = labels_at(site, schema.label, schema.positive)
+    groups = [grouping.codes(site.table) for grouping in schema.groupings]
+    if split.copies_apart:
+        copies = site.copy_numbers
+        copies = number_copies(hashes, labels, groups) if copies is None else copies
+        common = np.isin(hashes % np.uint64(PRIME), split.copies_apart)
+        hashes = hashes + common * salted(2 * copies + (labels == 1), np.uint64(0))
+    hashes = salted(hashes, np.uint64(split.seed))
+
+    test = (hashes >> np.uint64(32)).astype(np.uint32) < int(split.test_share * 2**32)
+    if split.time and split.test_from is not None:
+        test |= site.table.periods(split.time) >= split.test_from
+    test[len(test) - site.given_test_rows :] = True
+    validation = hashes.astype(np.uint32) < int(split.validation_share * 2**32)
+    labelled = labels >= 0
+    train = np.flatnonzero(labelled & ~test & ~validation)
+    positions: dict[PartName, np.ndarray] = {
+        "train": train,
+        "validation": np.flatnonzero(labelled & ~test & validation)
+        if split.validation_share
+        else train,
+        "test": np.flatnonzero(labelled & test),
+    }
+    return Rows(inputs, labels, groups, hashes, positions)

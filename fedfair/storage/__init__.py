@@ -1,0 +1,1 @@
+"""Atomic outputs, and stored documents with their format's version."""

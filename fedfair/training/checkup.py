@@ -1,0 +1,89 @@
+"""What will be read as what, and what the user should know, before any training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fedfair.federation.questions import Exchange
+from fedfair.options import Options
+from fedfair.schema.agreement import Agreement, agree_schema
+from fedfair.schema.preparation import Prepared, prepare
+from fedfair.schema.rows import PARTS
+
+_FEW_POSITIVES = 100
+
+
+@dataclass(frozen=True)
+class Checkup:
+    data: dict[str, Any]
+    """The sites, columns and rows, as results.json holds them under "data"."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, agreement: Agreement, prepared: Prepared) -> "Checkup":
+        schema, counts = agreement.schema, prepared.counts
+        left_out = agreement.left_out | prepared.left_out
+        by_part = dict(zip(PARTS, counts.sum(axis=1).tolist(), strict=True))
+        by_group = dict(zip(schema.group_names, counts.sum(axis=0).tolist(), strict=True))
+        data = {
+            "sites": agreement.sites,
+            "label": schema.label,
+            "groups": [grouping.spec for grouping in schema.groupings],
+            "time": schema.split.time,
+            "inputs": {c.name: c.kind for c in schema.inputs if c.name not in left_out},
+            "left_out": left_out,
+            "missing": {name: share for name, share in prepared.missing.items() if share},
+            "leaks": prepared.leaks,
+            "parts": {part: _sizes(rows) for part, rows in by_part.items()},
+            "group_sizes": {name: _sizes(rows) for name, rows in by_group.items() if sum(rows)},
+        }
+        notes = list(agreement.notes)
+        if left_out:
+            notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
+        notes += [
+            f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is "
+            "not known at decision time, leave it out with --drop."
+            for name, auc in prepared.leaks.items()
+        ]
+        if (positives := by_part["test"][1]) < _FEW_POSITIVES:
+            notes.append(
+                f"Only {positives} of the {counts[..., 1].sum():,} positives are test rows, too "
+                "few to rank models by. Read the intervals, not the figures."
+            )
+        return cls(data, notes)
+
+    def __str__(self) -> str:
+        from fedfair.progress import printable
+        from fedfair.report.terminal import format_table
+
+        data = self.data
+        roles = [
+            ("sites", ", ".join(data["sites"])),
+            ("label", data["label"]),
+            ("groups", ", ".join(data["groups"]) or "none: name one with --group"),
+            ("time", data["time"] or "none"),
+        ]
+        columns = [
+            (
+                name,
+                f"input ({kind})",
+                f"{data['missing'][name]:.1%}" if name in data["missing"] else "",
+            )
+            for name, kind in data["inputs"].items()
+        ]
+        columns += [(name, f"left out: {why}", "") for name, why in data["left_out"].items()]
+        tables = [format_table(("role", "read as"), roles)]
+        tables.append(format_table(("column", "use", "missing"), columns))
+        for title, sizes in ("part", data["parts"]), ("group", data["group_sizes"]):
+            rows = [(name, f"{n['rows']:,}", f"{n['positives']:,}") for name, n in sizes.items()]
+            tables.append(format_table((title, "rows", "positives"), rows))
+        return "\n\n".join([*tables, printable("\n".join(self.notes))])
+
+
+def check_sites(options: Options) -> Exchange[Checkup]:
+    """The checkup, or a `FedfairError` that lists every problem by site."""
+    agreement = yield from agree_schema(options)
+    return Checkup.of(agreement, (yield from prepare(agreement.schema)))
+
+
+def _sizes(by_label: list[int]) -> dict[str, int]:
+    return {"rows": sum(by_label), "positives": by_label[1]}

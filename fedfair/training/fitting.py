@@ -1,0 +1,78 @@
+"""Fit one model: resample, let the method prepare, train, calibrate, and freeze the threshold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+import numpy as np
+
+from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
+from fedfair.data.sites import Site
+from fedfair.evaluation.assessment import lowest_flagged_step, score_curve
+from fedfair.fairness.method import Job, Method
+from fedfair.federation.questions import Exchange, Question, Sums, ask, together
+from fedfair.metrics.curve import Curve
+from fedfair.models.model import Model, Recipe
+from fedfair.models.scorer import Scorer, step_at, threshold_at
+from fedfair.options import Options
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.preparation import Prepared
+
+Trainer = Callable[[Job, Method], Exchange[Scorer]]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    job: Job
+    validation: Curve
+
+
+class CountTrainingRows(Question, family="training"):
+    dataset: Dataset
+
+    def answer(self, site: Site) -> Sums:
+        cells, size = self.dataset.part(site, "train").cells, 2 * self.dataset.schema.group_count
+        return {"counts": np.bincount(cells, minlength=size).reshape(-1, 2)}
+
+
+def fit(
+    prepared: Prepared, recipe: Recipe, options: Options, trainer: Trainer | None = None
+) -> Exchange[Fitted]:
+    """`trainer` stands in for the family's own, as stock XGBoost or a user's network does."""
+    job = Job(recipe, prepared.dataset, options, prepared.counts[:2].copy())
+    if recipe.resample != "none":
+        yield from _resample(job)
+    method: Method = resolve_name(METHODS[recipe.fairness].method)(job)
+    yield from method.prepare()
+    scorer = yield from (trainer or resolve_name(FAMILIES[recipe.model].trainer))(job, method)
+    model = Model(
+        recipe=recipe,
+        schema=job.dataset.schema,
+        encoding=job.dataset.encoding,
+        scorer=scorer,
+        fpr=options.fpr,
+    )
+    model = yield from method.finish(model)
+    curve = yield from score_curve(model, "validation")
+    return Fitted(_frozen_at(model, lowest_flagged_step(curve, options.fpr)), job, curve)
+
+
+def _resample(job: Job) -> Exchange[None]:
+    resampler = yield from resolve_name(RESAMPLERS[job.recipe.resample]).plan(
+        job.dataset, job.options
+    )
+    job.dataset = job.dataset.but(resampler=resampler)
+    total, notes = yield from together(
+        ask(CountTrainingRows(dataset=job.dataset)), resampler.notes(job.dataset)
+    )
+    job.counts[0] = total["counts"]
+    job.notes += notes
+
+
+def _frozen_at(model: Model, step: int) -> Model:
+    moved = step - step_at(model.threshold)
+    return model.but(
+        threshold=threshold_at(step),
+        group_thresholds=[threshold_at(step_at(own) + moved) for own in model.group_thresholds],
+    )

@@ -1,0 +1,1 @@
+"""Train nets by local steps whose updates are summed."""

@@ -1,0 +1,83 @@
+"""Watch a model round by round: feed the method, keep the best round, and say when to stop."""
+
+import math
+
+from fedfair import progress
+from fedfair.evaluation.snapshot import CountScores, Snapshot
+from fedfair.fairness.method import Job, Method
+from fedfair.federation.questions import Exchange, ask, together
+from fedfair.metrics.figures import large_enough
+from fedfair.models.scorer import Scorer
+from fedfair.schema.rows import PartName
+
+_MIN_POSITIVES = 3
+_TOL = 0.5
+
+
+class EarlyStopping:
+    """A trainer calls `watch` in each round, beside its own question, until `done`.
+
+    A round is judged by its validation loss after calibration, plus the method's penalty.
+    """
+
+    def __init__(self, job: Job, method: Method, patience: int) -> None:
+        self.job, self._method, self._patience = job, method, patience
+        self.forget()
+        validation = job.counts[1]
+        rarer = int(validation.sum(axis=0).min())
+        self._tolerance = _TOL / max(rarer, 1)
+        self._judge_on_both = rarer < _MIN_POSITIVES
+        # Training rows look fairer than they are, so they steer only where nothing else can.
+        steers = type(method).steer is not Method.steer
+        noisy = steers and large_enough(validation[:, 0], job.options.fpr).sum() < 2
+        real_and_apart = not job.dataset.resampler and job.dataset.schema.split.validation_share
+        both = (noisy or self._judge_on_both) and real_and_apart
+        self._parts: tuple[PartName, ...] = ("validation", "train") if both else ("validation",)
+
+    def forget(self) -> None:
+        """Take the rounds so far out of the running for the best."""
+        self._best = self._last_gain = math.inf
+        self._stale = 0
+        self._kept: tuple[Scorer, Snapshot, int] | None = None
+
+    @property
+    def done(self) -> bool:
+        return self._stale >= self._patience
+
+    def watch(self, scorer: Scorer) -> Exchange[Snapshot]:
+        """Count this scorer's validation rows, and let the method steer."""
+        job = self.job
+        question = CountScores(dataset=job.dataset, scorer=scorer, parts=self._parts)
+        total, _ = yield from together(ask(question), self._method.probe(scorer))
+        validation = Snapshot(total["validation"])
+        wide = Snapshot(total["validation"] + total["train"]) if "train" in total else validation
+        judged = wide if self._judge_on_both else validation
+        merit = math.log(judged.loss(*judged.calibration) + 1e-9) + self._method.penalty(wide)
+
+        figures = validation.figures(job.options.fpr)
+        job.history.append({"round": len(job.history) + 1, **figures, **self._method.steer(wide)})
+        progress.step(_status(len(job.history), figures))
+
+        self._best = min(self._best, merit)
+        # Among rounds that the validation rows cannot tell apart, the later has learnt more.
+        if merit <= self._best + self._tolerance:
+            self._kept = scorer, judged, len(job.history)
+            self._stale = 0 if merit < self._last_gain - 2e-4 else self._stale + 1
+            self._last_gain = min(self._last_gain, merit if not self._stale else math.inf)
+        else:
+            self._stale += 1
+        return validation
+
+    def best(self) -> Scorer:
+        """The best scorer so far, calibrated."""
+        assert self._kept, "no round was watched"
+        scorer, snapshot, self.job.details["kept_round"] = self._kept
+        return scorer.rescaled(*snapshot.calibration)
+
+
+def _status(round_number: int, figures: dict[str, float | None]) -> str:
+    names = {"tpr_at_fpr": "TPR", "fpr_ratio": "FPR ratio", "auc": "AUC"}
+    known = [
+        f"{name} {figures[key]:.3f}" for key, name in names.items() if figures[key] is not None
+    ]
+    return ", ".join([f"round {round_number}", *known])

@@ -1,0 +1,1 @@
+"""Grow boosted trees and forests from summed histograms."""
