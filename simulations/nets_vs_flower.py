@@ -24,16 +24,15 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import fedfair
-from fedfair.api.simulated_sites import open_tables
+from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.in_process import InProcessGrid, federate
 from fedfair.models.model import Recipe
 from fedfair.models.nets.modules import sequential
-from fedfair.schema.agreement import agree_schema
-from fedfair.training.loop import set_up
+from fedfair.options.simulation import SiteOptions
 from fedfair.training.nets.scaling import agree_scaling
 from fedfair.training.nets.trainer import train
-from fedfair_server import consortium
+from fedfair.training.setup import set_up
 
 USUAL_ROUNDS = 20
 
@@ -66,11 +65,9 @@ class Race:
 
 
 def prepared_sites(rows, args):
-    options = fedfair.Options()
-    tables = open_tables(rows, options)
-    sites = consortium(tables, None, options, args.clients, args.partition).sites
-    schema = federate(agree_schema(options), sites).schema
-    return sites, federate(set_up(schema), sites).prepared
+    options, how = fedfair.Options(), SiteOptions(clients=args.clients, partition=args.partition)
+    sites = SimulatedSites.open(rows, None, options, how).sites
+    return sites, federate(set_up(options), sites)[0].prepared
 
 
 def with_fedfair(rows, args):
@@ -83,7 +80,7 @@ def with_fedfair(rows, args):
 
     sites, prepared = prepared_sites(rows, args)
     recipe = Recipe(model="mlp", fairness="none")
-    job = Job(recipe, prepared.dataset, fedfair.Options(), prepared.counts[:2])
+    job = Job(recipe, prepared.dataset, fedfair.Options(), prepared.counts)
     with suppress(Reached):
         federate(train(job, Timed(job)), sites)
     return race

@@ -64,7 +64,7 @@ def compare(data, splits, args):
         rows, outputs = ours(split, args.quick)
         outputs |= peers([n for n in args.peers if PEERS[n].title not in failures], rows, failures)
         labels = rows.test.labels
-        tests.append((labels, rows.test.group))
+        tests.append((labels, rows.test.group(0)))
         for key, output in outputs.items():
             decided = output.dtype == bool
             flags[key].append(output if decided else output > threshold(output, labels))

@@ -24,7 +24,7 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from fedfair.data.reading import read_table
 from fedfair.data.writing import write_table
-from fedfair.training.study import ARMS
+from fedfair.options.simulation import ARMS
 from fedfair.training.trees.stock import MAX_BIN, SETTINGS, TREES
 
 Line = tuple[str, str]

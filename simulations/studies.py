@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import KFold
 
 import fedfair
-from fedfair.report.summary import pooled_fpr_ratio
+from fedfair.metrics.figures import pooled_ratio
 from simulations.scripts import Output, real_file, script_parser
 
 FPR = 0.05
@@ -117,7 +117,7 @@ def summary(runs: list[dict], by: list[str]) -> pd.DataFrame:
                 "runs": len(tests),
                 "positives": tests.positives.sum(),
                 "tpr": (tests.tpr_at_fpr * tests.positives).sum() / tests.positives.sum(),
-                "fpr_ratio": pooled_fpr_ratio(list(alike["test"]), FPR),
+                "fpr_ratio": pooled_ratio(list(alike["test"]), "fpr", FPR),
                 "auc": tests.auc.mean(),
                 "rounds": alike["rounds"].mean().round(),
             }

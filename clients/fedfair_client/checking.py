@@ -5,18 +5,18 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from fedfair import progress
-from fedfair.commands.arguments import options_from
+from fedfair.commands.arguments import given
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.federation.questions import alone
-from fedfair.options import Options
-from fedfair.training.checkup import check_sites
+from fedfair.options.training import DataOptions
+from fedfair.training.setup import check_sites
 from fedfair_client.connection import Connection
 from fedfair_client.folder import SiteFolder
 from fedfair_client.rows import ResidentRows
 
 
 def check_site(args: Namespace) -> bool:
-    folder, options = SiteFolder(args.site), options_from(args)
+    folder, options = SiteFolder(args.site), DataOptions.of(**given(args, DataOptions))
     fit = _passes(lambda: _check_data(folder, options))
     return (args.offline or _passes(lambda: _check_hub(folder))) and fit
 
@@ -30,7 +30,7 @@ def _passes(check: Callable[[], None]) -> bool:
     return True
 
 
-def _check_data(folder: SiteFolder, options: Options) -> None:
+def _check_data(folder: SiteFolder, options: DataOptions) -> None:
     with progress.shown():
         site, _ = ResidentRows(folder).open(options, folder.policy())
         site.simulated = True  # The operator holds the rows, so a fault may quote a cell.

@@ -1,4 +1,4 @@
-"""The `fedfair-client` command. The library is imported on use, so that `--help` is instant."""
+"""The `fedfair-client` command. The library is imported on use, so that `--help` is quick."""
 
 import argparse
 import logging
@@ -8,11 +8,17 @@ from contextlib import suppress
 from functools import partial
 
 from fedfair.commands import exit_status
-from fedfair.commands.arguments import add_data_options
+from fedfair.commands.arguments import add_options, add_test_file
 from fedfair.commands.program import Program
+from fedfair.options.training import DataOptions
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    return exit_status("fedfair-client", lambda: args.run(args))
+
+
+def parser() -> argparse.ArgumentParser:
     program = Program(
         "fedfair-client",
         "Take part in a consortium. Only masked sums leave this site, never a row.",
@@ -23,24 +29,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     new.add_argument("--invite", required=True, metavar="FILE", help="from the coordinator")
     new.add_argument("--name", required=True, help="how this site is known to its partners")
     new.add_argument("--data", required=True, metavar="FILE", help="its rows, which stay in place")
-    new.add_argument("--test", metavar="FILE", help="its test rows, if they are kept apart")
+    add_test_file(new)
     new.add_argument(
         "--min-sites",
         type=int,
         default=3,
         metavar="N",
-        help="the smallest roster to join (default 3). With fewer, masks hide little or nothing",
+        help="the smallest roster to join (default: %(default)s); with fewer, masks hide little",
     )
     checking = command(check, "--label fraud --group sex")
-    add_data_options(checking)
+    add_options(checking, DataOptions)
     checking.add_argument("--offline", action="store_true", help="do not try the hub")
     command(run)
     command(status)
     command(accept, "1a2b-...").add_argument(
         "fingerprint", metavar="FINGERPRINT", help="the new roster's, as your partners see it"
     )
-    args = program.parser.parse_args(argv)
-    return exit_status(program.parser.prog, lambda: args.run(args))
+    return program.parser
 
 
 def init(args: argparse.Namespace) -> None:

@@ -7,8 +7,9 @@ from typing import Self
 from fedfair.deployment.invite import Invite
 from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.roster import Card, Roster
-from fedfair.deployment.toml_files import TomlFile, damaged, from_user, require_new
+from fedfair.deployment.toml_files import TomlFile, from_user, require_new
 from fedfair.errors import FedfairError, refusal
+from fedfair.storage.formats import damaged
 from fedfair.storage.outputs import new_folder
 from fedfair_client.policy import Policy
 

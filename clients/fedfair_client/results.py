@@ -13,10 +13,11 @@ from fedfair.federation.apps import shareable_reason
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
 from fedfair.options import Options
+from fedfair.report.document import Cell, figure_of
 from fedfair.report.terminal import format_table
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
-from fedfair.training.loop import local_comparison
+from fedfair.training.comparison import local_comparison
 
 _COMPARISON = "comparison.json"
 _log = logging.getLogger("fedfair")
@@ -40,7 +41,7 @@ def keep_model(model: Value, options: Value | None, site: Site, runs: Path) -> d
 
 def _comparison(site: Site, model: Model, options: Options) -> dict[str, Any]:
     try:
-        return json.loads(json_text(local_comparison(site, model.schema, model, options)))
+        return json.loads(json.dumps(local_comparison(site, model.schema, model, options)))
     except Exception as error:  # The consortium's model must not be lost to one site's comparison.
         trace = None if isinstance(error, FedfairError) else error
         _log.error("Could not compare with a local model: %s", error, exc_info=trace)
@@ -48,19 +49,9 @@ def _comparison(site: Site, model: Model, options: Options) -> dict[str, Any]:
 
 
 def _summary(comparison: dict[str, Any], model: Model) -> str:
-    def cell(figures: dict[str, Any], key: str, interval_key: str) -> str:
-        if figures.get(key) is None:
-            return "not enough data"
-        interval = figures.get(interval_key)
-        return f"{figures[key]:.3f}" + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
-
-    columns = {
-        f"TPR@{100 * model.fpr:g}%FPR": ("tpr_at_fpr", "tpr_interval"),
-        "FPR ratio": ("fpr_ratio", "fpr_ratio_interval"),
-        "AUC": ("auc", "auc_interval"),
-    }
-    rows = [
-        [arm, *(cell(comparison[arm], *keys) for keys in columns.values())]
+    columns = {f"TPR@{100 * model.fpr:g}%FPR": "tpr_at_fpr", "FPR ratio": "fpr_ratio", "AUC": "auc"}
+    rows: list[list[str | Cell]] = [
+        [arm, *(figure_of(comparison[arm], key) for key in columns.values())]
         for arm in ("federated", "local")
         if comparison[arm]
     ]

@@ -12,7 +12,7 @@ from fedfair.data.sites import Site, open_site
 from fedfair.data.table import Kind, Table, Text
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
-from fedfair.options import Options
+from fedfair.options.training import DataOptions
 from fedfair_client.folder import SiteFolder
 from fedfair_client.policy import Policy
 
@@ -83,7 +83,7 @@ class ResidentRows:
 
     def open(self, options: Value | None, policy: Policy) -> tuple[Site, str]:
         """The site, and a digest of everything here on which its answers depend."""
-        if not isinstance(options, Options | None):
+        if not isinstance(options, DataOptions | None):
             raise refusal("A message is malformed: its options are not a run's options.")
         key = (options and options.digest, policy.columns, policy.withhold)
         if self._opened is None or key != self._key:
@@ -92,7 +92,7 @@ class ResidentRows:
             self._opened = self._read(options, policy)
         return self._opened
 
-    def _read(self, options: Options | None, policy: Policy) -> tuple[Site, str]:
+    def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
         data, *test = self._folder.files
         site = open_site(self._folder.name, data, options, test=test[0] if test else None)
         site = restricted(site, policy, self._folder)

@@ -7,21 +7,17 @@ from typing import Any, TypeAlias, TypeVar
 from fedfair import progress
 from fedfair.api.simulated_sites import Data, open_tables
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
-from fedfair.evaluation.audit.exchange import Audit, AuditOptions, federated_audit
-from fedfair.evaluation.explanation.exchange import (
-    ExplainOptions,
-    Explanation,
-    federated_explanation,
-)
-from fedfair.evaluation.request import Request
-from fedfair.evaluation.selection import Selection, SelectOptions, federated_selection
+from fedfair.evaluation.audit.exchange import Audit, federated_audit
+from fedfair.evaluation.explanation.exchange import Explanation, federated_explanation
+from fedfair.evaluation.request import reading_options
+from fedfair.evaluation.selection import Selection, federated_selection
 from fedfair.federation.questions import Exchange, alone
 from fedfair.models.folder import load
 from fedfair.models.model import MANIFEST, Model
-from fedfair.options import Options
-from fedfair.report.results import FORMAT, RESULTS
-from fedfair.report.runs import Pick, compared_runs, main_runs, recommended_run, run_name
-from fedfair.storage.formats import stored_document
+from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.report.results import RESULTS
+from fedfair.report.results.stored import stored_results
+from fedfair.report.results.study import Pick, StudyResults
 from fedfair.training.study import Study
 
 T = TypeVar("T")
@@ -54,15 +50,15 @@ def explain(model: Models, data: Data, **given: Any) -> Explanation:
 
 
 def models_to_audit(given: Models | None) -> dict[str, Model]:
-    return _named(given, lambda results: [run] if (run := recommended_run(results)) else [])
+    return _named(given, StudyResults.recommended_runs)
 
 
 def models_to_select(given: Models | None) -> dict[str, Model]:
-    return _named(given, main_runs)
+    return _named(given, StudyResults.main_runs)
 
 
 def models_to_explain(given: Models | None) -> dict[str, Model]:
-    return _named(given, compared_runs)
+    return _named(given, StudyResults.compared_runs)
 
 
 def _named(given: Models | None, pick: Pick) -> dict[str, Model]:
@@ -85,9 +81,9 @@ def _opened(saved: Saved, pick: Pick) -> list[tuple[str, Model]]:
         return list(saved.models(pick).items()) or [("model", saved.model)]
     folder, paths = Path(saved), {}
     if (folder / RESULTS).exists() and not (folder / MANIFEST).exists():
-        with stored_document(folder / RESULTS, "result", FORMAT) as results:
-            if "runs" in results:
-                paths = {run_name(run): folder / run["path"] for run in pick(results)}
+        with stored_results(folder) as results:
+            if isinstance(results, StudyResults):
+                paths = {run.name: folder / str(run.path) for run in pick(results)}
     return [(name, load(path)) for name, path in (paths or {str(saved): folder}).items()]
 
 
@@ -98,8 +94,7 @@ def _run(
     models: dict[str, Model],
 ) -> T:
     """One table's owner may see groups of any size, and needs no transport."""
-    label = request.label or next((model.schema.label for model in models.values()), None)
-    tables = open_tables(data, Options(label=label))
+    tables = open_tables(data, reading_options(request, models))
     sites = [Site(name, table, simulated=True) for name, table in tables.items()]
     progress.step("counting")
     if len(sites) == 1:

@@ -14,19 +14,21 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from fedfair.api.simulated_sites import deal, open_tables
+from fedfair.api.simulated_sites import SimulatedSites, open_tables
 from fedfair.catalog import METHODS
 from fedfair.data.names import column_key
 from fedfair.errors import FedfairError
 from fedfair.federation.in_process import federate
 from fedfair.models.nets.own import with_names
 from fedfair.options import Options
-from fedfair.schema.agreement import agree_schema
+from fedfair.options.simulation import SiteOptions
 from fedfair.schema.schema import Split
 from fedfair.training.fitting import fit
-from fedfair.training.loop import recipes, set_up
+from fedfair.training.runs import recipes
+from fedfair.training.setup import set_up
 
 _LABEL, _GROUP = "fedfair label", "fedfair group"
+_DEFAULTS = Options()
 _ENOUGH_TO_VALIDATE = 50
 """Rows of the rarer label. With fewer, none can be spared, and the training rows serve."""
 
@@ -53,9 +55,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         fairness: str = "auto",
         clients: int | None = 3,
         partition: str = "iid",
-        constraint: str = "fpr",
+        constraint: str = _DEFAULTS.constraint,
         fpr: float | None = None,
-        target_ratio: float = 0.9,
+        target_ratio: float = _DEFAULTS.target_ratio,
         resample: str = "none",
         options: dict[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -93,18 +95,17 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             _with_groups(rows, sensitive_features).assign(**{_LABEL: labels}), options
         )
         clients = self.clients and min(self.clients, len(rows))
-        members = deal(tables, None, options, clients, self.partition)
-        schema = federate(agree_schema(options), members.sites).schema
-        split = Split(seed=options.seed, test_share=0, copies_apart=schema.split.copies_apart)
+        members = SimulatedSites(
+            tables, None, options, SiteOptions.of(clients=clients, partition=self.partition)
+        )
+        shares = Split(test_share=0)
         if np.bincount(labels).min() < _ENOUGH_TO_VALIDATE:
-            split = split.but(validation_share=0)
-        schema = schema.but(split=split)
-        members.share_copy_numbers(schema)
-        wanted = recipes(options, schema)[0]
+            shares = shares.but(validation_share=0)
+        setup, _ = federate(set_up(options, shares), members.sites)
+        wanted = recipes(options, setup.schema)[0]
         if len(wanted) > 1:
             raise FedfairError("Give one model, one fairness method and one resampler, not lists.")
-        prepared = federate(set_up(schema), members.sites).prepared
-        fitted = federate(fit(prepared, wanted[0], options), members.sites)
+        fitted = federate(fit(setup.prepared, wanted[0], options), members.sites)
         self.model_, self.history_ = fitted.model, fitted.job.history
         self.threshold_ = fitted.model.threshold if grouped or self.fpr is not None else 0.5
         return self

@@ -1,82 +1,90 @@
 """Simulated sites: the user's files or frames, dealt out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from fedfair.api.partitions import partition, site_names
 from fedfair.data import baf
-from fedfair.data.sites import Site, Source, open_table, site_of
-from fedfair.data.table import Stacked, Table, Text
+from fedfair.data.sites import Site, Source, open_table, open_test_table, site_of
+from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import MAX_SITES
-from fedfair.options import Options
-from fedfair.schema.hashing import label_hashes
+from fedfair.options.simulation import SiteOptions
+from fedfair.options.training import DataOptions
 from fedfair.schema.labels import read_labels
-from fedfair.schema.rows import content, labels_at, number_copies
-from fedfair.schema.schema import Schema
 
 Data: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
 
 
-_ROWS_TO_COMPARE = 50
-
-
-@dataclass(frozen=True)
 class SimulatedSites:
-    """Simulated sites, and all their rows as one site for the arms that pool them."""
+    """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
 
-    sites: list[Site]
-    pooled: Site
-    positions: list[np.ndarray]
-    """For each site, where its rows are in `pooled`."""
-
-    def test_notes(self, schema: Schema) -> list[str]:
-        """What makes test rows from a file of their own a poor test."""
-        if (given := self.pooled.given_test_rows) < _ROWS_TO_COMPARE:
-            return []
-        inputs, hashes = content(self.pooled, schema.inputs)
-        notes = []
-        share = np.isin(hashes[-given:], hashes[:-given]).mean()
-        if share > 0.1 and not schema.split.copies_apart:
-            notes.append(
-                f"{share:.0%} of the test rows also occur in training, which flatters a model."
+    def __init__(
+        self, tables: dict[str, Table], test: Table | None, options: DataOptions, how: SiteOptions
+    ) -> None:
+        if len(tables) > 1 and (how.partition != "iid" or how.clients not in (None, len(tables))):
+            raise FedfairError(
+                f"{len(tables)} files make {len(tables)} sites. --clients and --partition split a "
+                "single file, so leave them out."
             )
-        for name, values in inputs.items():
-            if isinstance(values, Text):
-                labels = label_hashes(values)
-                usable = (labels != 0) & np.isin(labels, labels[:-given])
-            else:
-                usable = ~np.isnan(values)
-            if (lost := 1 - usable[-given:].mean()) > 1.5 - usable[:-given].mean():
-                notes.append(
-                    f"In {lost:.0%} of the test rows, {name} is empty or has a value unseen in "
-                    "training. If the files write it differently, the figures are too low."
-                )
-        return notes
+        self._tables, self._test, self._how, self._seed = tables, test, how, -1
+        self._whole = (
+            Stacked(list(tables.values())) if len(tables) > 1 else next(iter(tables.values()))
+        )
+        self.pooled = site_of("all rows", self._whole, test, simulated=True)
+        """All their rows as one site, for the arms that pool them."""
+        self.sites: list[Site] = []
+        self.deal(options)
 
-    def share_copy_numbers(self, schema: Schema) -> None:
-        """Number equal rows over all sites, so that the partition does not change their split."""
-        if schema.split.copies_apart:
-            pooled = self.pooled
-            labels = labels_at(pooled, schema.label, schema.positive).copy()
-            labels[len(labels) - pooled.given_test_rows :] = -1
-            groups = [grouping.codes(pooled.table) for grouping in schema.groupings]
-            pooled.copy_numbers = number_copies(content(pooled, schema.inputs)[1], labels, groups)
-            for site, positions in zip(self.sites, self.positions, strict=True):
-                site.copy_numbers = pooled.copy_numbers[positions]
+    @classmethod
+    def open(cls, data: Data, test: Source | None, options: DataOptions, how: SiteOptions) -> Self:
+        tables = open_tables(data, options)
+        return cls(tables, open_test_table(test, tables.values(), options), options, how)
+
+    def deal(self, options: DataOptions) -> None:
+        """Share the rows out by this seed. The list of sites stays the same list."""
+        if options.seed == self._seed:
+            return
+        self._seed, test, whole, sites = options.seed, self._test, self._whole, []
+        shares = self._shares(options)
+        for index, (name, (table, positions)) in enumerate(shares.items()):
+            at = np.arange(index, test.rows if test else 0, len(shares))
+            sites.append(site_of(name, table, test.take(at) if test else None, simulated=True))
+            sites[-1].dealt_from = (
+                self.pooled,
+                np.append(positions, whole.rows + at) if test else positions,
+            )
+        self.sites[:] = sites
+
+    def _shares(self, options: DataOptions) -> dict[str, tuple[Table, np.ndarray]]:
+        whole, how = self._whole, self._how
+        if len(self._tables) > 1:
+            ends = np.cumsum([table.rows for table in self._tables.values()])
+            positions = np.split(np.arange(whole.rows), ends[:-1])
+            return dict(
+                zip(self._tables, zip(self._tables.values(), positions, strict=True), strict=True)
+            )
+        if options.positive is not None and options.label and options.label in whole:
+            _labels(whole, options)  # Lists every value, where a site might hold only two.
+        shares = partition(
+            whole, how.partition, how.clients, options.seed, lambda: _labels(whole, options)
+        )
+        return {name: (whole.take(at), at) for name, at in shares.items()}
 
 
-def open_tables(data: Data, options: Options) -> dict[str, Table]:
+def sources_in(data: Data) -> dict[str, Source]:
     """Each source by the name of its site."""
     if isinstance(data, Mapping):
-        sources = {str(name): source for name, source in data.items()}
-    else:
-        listed = list(data) if isinstance(data, list | tuple) else [data]
-        sources = dict(zip(_names(listed), listed, strict=True))
+        return {str(name): source for name, source in data.items()}
+    listed = list(data) if isinstance(data, list | tuple) else [data]
+    return dict(zip(_names(listed), listed, strict=True))
+
+
+def open_tables(data: Data, options: DataOptions) -> dict[str, Table]:
+    sources = sources_in(data)
     if not 1 <= len(sources) <= MAX_SITES:
         raise FedfairError(f"Give from 1 to {MAX_SITES:,} files, not {len(sources):,}.")
     tables, faults = {}, []
@@ -90,45 +98,7 @@ def open_tables(data: Data, options: Options) -> dict[str, Table]:
     return tables
 
 
-def deal(
-    tables: dict[str, Table],
-    test: Table | None,
-    options: Options,
-    clients: int | None = None,
-    spec: str | None = None,
-) -> SimulatedSites:
-    """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
-    if len(tables) == 1:
-        (whole,) = tables.values()
-        if options.positive is not None and options.label and options.label in whole:
-            _labels(whole, options)  # Lists every value, where a site might hold only two.
-        shares = partition(
-            whole, spec or "iid", clients, options.seed, lambda: _labels(whole, options)
-        )
-        tables, positions = (
-            {name: whole.take(at) for name, at in shares.items()},
-            [*shares.values()],
-        )
-    else:
-        if spec not in (None, "iid") or clients not in (None, len(tables)):
-            raise FedfairError(
-                f"{len(tables)} files make {len(tables)} sites. --clients and --partition split a "
-                "single file, so leave them out."
-            )
-        whole = Stacked(list(tables.values()))
-        ends = np.cumsum([table.rows for table in tables.values()])
-        positions = np.split(np.arange(whole.rows), ends[:-1])
-    sites = []
-    for index, (name, table) in enumerate(tables.items()):
-        at = np.arange(index, test.rows if test else 0, len(tables))
-        sites.append(site_of(name, table, test.take(at) if test else None, simulated=True))
-        positions[index] = (
-            np.append(positions[index], whole.rows + at) if test else positions[index]
-        )
-    return SimulatedSites(sites, site_of("all rows", whole, test, simulated=True), positions)
-
-
-def _labels(table: Table, options: Options) -> np.ndarray:
+def _labels(table: Table, options: DataOptions) -> np.ndarray:
     label = baf.with_conventions(options, table.names).label
     if not label:
         raise FedfairError("Name the column to predict with --label.")

@@ -1,6 +1,6 @@
 """The `fedfair` command. Each subcommand is a module with `configure(parser)` and `run(args)`.
 
-Those modules import the library inside `run`, so that `--help` stays instant.
+Those modules import the library inside `run`, so that `--help` stays quick.
 """
 
 import argparse
@@ -25,6 +25,11 @@ _COMMANDS = [
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    return exit_status("fedfair", lambda: args.run(args))
+
+
+def parser() -> argparse.ArgumentParser:
     program = Program(
         "fedfair",
         "Train one fair fraud model across sites without sharing a row.",
@@ -40,8 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         module.configure(command)
         command.set_defaults(run=module.run)
-    args = program.parser.parse_args(argv)
-    return exit_status(program.parser.prog, lambda: args.run(args))
+    return program.parser
 
 
 def exit_status(program: str, action: Callable[[], int | None]) -> int:

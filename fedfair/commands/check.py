@@ -6,13 +6,19 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import add_data_options, given_options
+from fedfair.commands.arguments import (
+    add_data,
+    add_options,
+    add_test_file,
+    given,
+)
+from fedfair.options.training import DataOptions
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="+", metavar="DATA", help="a file for each site")
-    parser.add_argument("--test", metavar="FILE", help="test on these rows")
-    add_data_options(parser)
+    add_data(parser)
+    add_test_file(parser)
+    add_options(parser, DataOptions)
 
 
 def run(args: Namespace) -> None:
@@ -20,5 +26,5 @@ def run(args: Namespace) -> None:
     from fedfair.api.simulation import check
 
     with progress.shown():
-        checkup = check(args.data, test=args.test, **given_options(args))
+        checkup = check(args.data, test=args.test, **given(args, DataOptions))
     print(checkup)

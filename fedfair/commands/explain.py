@@ -9,29 +9,24 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.findings import add_request, add_result_outputs, check_outputs, given, present
+from fedfair.commands.arguments import add_data, add_options, given
+from fedfair.commands.findings import MODEL, add_result_outputs, check_outputs, present
 from fedfair.errors import FedfairError
+from fedfair.options.analysis import ExplainOptions
 
 
-def add_explain_options(parser: ArgumentParser, rows: str = "all") -> None:
+def add_explain_options(parser: ArgumentParser) -> None:
     """All that works through sums, so that the server's command can share it."""
-    add_request(parser, rows)
-    add = parser.add_argument_group("explanation").add_argument
-    add("--beside", metavar="MODEL", action="append", default=[], help="a model to compare with")
-    add(
-        "--effect",
-        metavar="SPEC",
-        action="append",
-        help="estimate the causal effect on the label of a column, 'income>=0.5' or os=linux",
+    parser.add_argument(
+        "--beside", metavar="MODEL", action="append", default=[], help="a model to compare with"
     )
-    add("--ignore", metavar="COL", action="append", help="an input to adjust no effect for")
-    add("--sample", type=int, metavar="N", help="rows to measure importance on (default: 4000)")
+    add_options(parser, ExplainOptions)
     add_result_outputs(parser)
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model's folder, or a study's")
-    parser.add_argument("data", nargs="+", metavar="DATA", help="a file, or a file for each site")
+    parser.add_argument("model", metavar="MODEL", help=MODEL)
+    add_data(parser)
     add_explain_options(parser)
     add = parser.add_argument_group("reasons (for one file; they need no label)").add_argument
     add("--reasons", metavar="FILE", help="write four reasons for each flagged row here")
@@ -46,7 +41,6 @@ def run(args: Namespace) -> None:
     from fedfair import progress
     from fedfair.api.analysis import explain, models_to_audit
     from fedfair.data.writing import write_table
-    from fedfair.evaluation.explanation.exchange import ExplainOptions
     from fedfair.evaluation.explanation.reasons import reasons_in_chunks
 
     check_outputs(args)
@@ -54,7 +48,10 @@ def run(args: Namespace) -> None:
         raise FedfairError(
             "Reasons describe single rows, so they stay at their site. Give one file."
         )
-    if not args.reasons or args.out or args.json or args.effect or args.beside:
+    if args.background and not args.reasons:
+        raise FedfairError("--background applies only with --reasons. Leave it out, or add that.")
+    asked = ExplainOptions.of(**given(args, ExplainOptions)).changed()
+    if not args.reasons or args.out or args.json or args.beside or asked:
         with progress.shown():
             result = explain([*args.beside, args.model], args.data, **given(args, ExplainOptions))
         present(result, args)

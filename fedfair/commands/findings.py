@@ -4,39 +4,28 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fedfair.commands.arguments import add_output
 from fedfair.errors import FedfairError
 from fedfair.storage.outputs import require_free
 
 if TYPE_CHECKING:
-    from fedfair.evaluation.request import Request
     from fedfair.evaluation.result import Result
 
 
-def add_request(parser: ArgumentParser, rows: str | None) -> None:
-    add = parser.add_argument_group("data (a model brings its own label and groups)").add_argument
-    add("--label", metavar="COL", help="the true outcome")
-    add("--positive", metavar="VALUE", help="its positive value, unless 1, true or yes")
-    add("--group", metavar="SPEC", action="append", help="sex, 'age>=50', age:30,50 or 'sex*race'")
-    add(
-        "--rows",
-        choices=["all", "validation", "test"],
-        default=rows,
-        help=f"a part of the model's own split (default: {rows or 'validation for models'})",
-    )
+MODEL = "a model's folder, or a study's"
 
 
 def add_result_outputs(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add("--json", metavar="FILE", help="write every figure here")
-    add("--out", metavar="DIR", help="the folder for results.json and report.html")
-    add("--overwrite", action="store_true", help="replace an earlier output")
+    parser.add_argument("--json", metavar="FILE", help="write every figure here")
+    add_output(parser, "DIR", "the folder for results.json and report.html", required=False)
 
 
-def given(args: Namespace, options: type[Request]) -> dict[str, Any]:
-    """The keywords for `options.of`."""
-    return {name: getattr(args, name, None) for name in options.model_fields}
+def add_models(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="MODEL", action="append", help=f"{MODEL} (may be repeated)"
+    )
 
 
 def check_outputs(args: Namespace) -> None:

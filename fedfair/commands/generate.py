@@ -16,8 +16,9 @@ example:
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
+
+from fedfair.commands.arguments import add_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,14 +28,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rows", type=int, required=True, metavar="N", help="how many rows, up to a billion"
     )
-    parser.add_argument("--variant", default="base", help="one of those above (default: base)")
     parser.add_argument(
-        "--seed", type=int, default=0, metavar="S", help="same seed, same rows (default: 0)"
+        "--variant", default="base", help="one of those above (default: %(default)s)"
     )
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file"
+        "--seed",
+        type=int,
+        default=0,
+        metavar="S",
+        help="same seed, same rows (default: %(default)s)",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    add_output(parser, "FILE", "a .csv or .parquet file")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,45 +10,21 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.audit import add_audit_options, add_candidates
-from fedfair.commands.findings import check_outputs, given, present
-
-
-def add_select_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("choice").add_argument
-    add(
-        "--rank",
-        choices=["tpr", "ranges"],
-        help="the highest TPR (default), or the lowest summed ranges",
-    )
-    for rate in ("f1", "precision", "recall"):
-        add(f"--min-{rate}", type=float, metavar="X", help=f"drop those whose {rate} is lower")
-    add(
-        "--min-ratio",
-        type=float,
-        metavar="R",
-        help="the FPR ratio to require (default by TPR: 0.8)",
-    )
-    add(
-        "--max-fpr",
-        type=float,
-        metavar="X",
-        help="the FPR to allow (default by TPR: the target, or the highest of a single model)",
-    )
-    add("--drop-worse-half", action="store_true", help="on both precision and recall")
-    add("--no-ensembles", dest="ensembles", action="store_false", help="add no votes")
-    add_audit_options(parser, rows=None)
+from fedfair.commands.arguments import add_data, add_options, given
+from fedfair.commands.findings import add_models, add_result_outputs, check_outputs, present
+from fedfair.options.analysis import SelectOptions
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_candidates(parser)
-    add_select_options(parser)
+    add_data(parser)
+    add_models(parser)
+    add_options(parser, SelectOptions)
+    add_result_outputs(parser)
 
 
 def run(args: Namespace) -> None:
     from fedfair import progress
     from fedfair.api.analysis import select
-    from fedfair.evaluation.selection import SelectOptions
 
     check_outputs(args)
     with progress.shown():

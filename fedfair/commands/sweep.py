@@ -6,31 +6,27 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import add_options, add_study_output
-from fedfair.commands.simulate import add_sites, run_study
+from fedfair.commands.arguments import add_data, add_options, add_study_output, add_test_file
+from fedfair.commands.simulate import run_study
+from fedfair.options.simulation import SiteOptions
+from fedfair.options.training import Options, SweepOptions
 
 
 def add_sweep_options(parser: ArgumentParser) -> None:
     """Those of training, but for a list in place of the one target ratio."""
-    parser.conflict_handler = "resolve"
-    add_options(parser)
-    parser.add_argument_group("sweep").add_argument(
-        "--target-ratio",
-        "--targets",
-        dest="targets",
-        default="0.5,0.6,0.7,0.8,0.9,0.95",
-        metavar="LIST",
-        help="the ratios to steer to (default: %(default)s)",
-    )
+    add_options(parser, Options, without=SweepOptions.model_fields)
+    add_options(parser, SweepOptions)
     add_study_output(parser)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_sites(parser)
+    add_data(parser, "*")
+    add_test_file(parser)
+    add_options(parser, SiteOptions)
     add_sweep_options(parser)
 
 
 def run(args: Namespace) -> None:
     from fedfair.api.simulation import sweep
 
-    run_study(sweep, args, target_ratio=args.targets)
+    run_study(sweep, args, SiteOptions)

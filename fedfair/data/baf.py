@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from fedfair.data.names import column_key
-from fedfair.options import Options
+from fedfair.options.training import AnyOptions
 
 LABELS = ("fraud_bool", "is_fraud")
 _SIGNATURE = {"name_email_similarity", "proposed_credit_limit", "date_of_birth_distinct_emails_4w"}
@@ -26,7 +26,7 @@ def is_baf(names: Iterable[str]) -> bool:
     return {column_key(name) for name in names} >= _SIGNATURE
 
 
-def with_conventions(options: Options, names: Iterable[str]) -> Options:
+def with_conventions(options: AnyOptions, names: Iterable[str]) -> AnyOptions:
     """The options, with BAF's label, group and time column wherever the user named none."""
     present = {column_key(name) for name in names}
     if not is_baf(present):

@@ -14,7 +14,7 @@ from fedfair.data.names import column_key, names_rows, spec_parts
 from fedfair.data.reading import read_table
 from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
-from fedfair.options import Options
+from fedfair.options.training import DataOptions
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -37,8 +37,8 @@ class Site:
     """How many rows at the end of `table` came from a separate test file."""
     secret: bytes = b""
     """Shared by the sites and unknown to the coordinator. It keys the hash of category labels."""
-    copy_numbers: np.ndarray | None = None
-    """Each row's rank among its equals, where a simulation numbered them before partitioning."""
+    dealt_from: "tuple[Site, np.ndarray] | None" = None
+    """In a simulation: all sites' rows as one site, and where this site's rows are in it."""
     simulated: bool = False
     """Whoever asks holds the rows too, so a fault may quote a cell."""
     _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
@@ -56,8 +56,8 @@ class Site:
             self._cache.pop(slot, None)
 
 
-def open_table(source: Source, options: Options | None = None, name: str = "the data") -> Table:
-    options = options or Options()
+def open_table(source: Source, options: DataOptions | None = None, name: str = "the data") -> Table:
+    options = options or DataOptions()
     name = name if isinstance(source, pd.DataFrame) else str(source)
     progress.step(f"reading {name}")
     dropped = set(map(column_key, options.drop))
@@ -70,15 +70,15 @@ def open_table(source: Source, options: Options | None = None, name: str = "the 
 
 
 def open_site(
-    name: str, data: Source, options: Options | None = None, *, test: Source | None = None
+    name: str, data: Source, options: DataOptions | None = None, *, test: Source | None = None
 ) -> Site:
     """One site, from its own file. `test` holds its test rows, if they are kept apart."""
     table = open_table(data, options)
-    return site_of(name, table, open_test_table(test, [table], options or Options()))
+    return site_of(name, table, open_test_table(test, [table], options or DataOptions()))
 
 
 def open_test_table(
-    source: Source | None, tables: Collection[Table], options: Options
+    source: Source | None, tables: Collection[Table], options: DataOptions
 ) -> Table | None:
     """The test rows, checked to be written like those that train."""
     if source is None:

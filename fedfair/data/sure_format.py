@@ -20,7 +20,7 @@ from fedfair.data.names import column_key, spec_parts
 from fedfair.data.pickled_literal import read_literal
 from fedfair.data.reading.limits import MAX_COLUMNS
 from fedfair.errors import FedfairError
-from fedfair.options import Options
+from fedfair.options.training import AnyOptions
 
 LABEL = "y"
 MAX_ARRAY_BYTES = 8 << 30
@@ -36,7 +36,7 @@ class SureData:
     test: pd.DataFrame
     groups: tuple[str, ...]
 
-    def with_conventions(self, options: Options) -> Options:
+    def with_conventions(self, options: AnyOptions) -> AnyOptions:
         """The label and groups, where the user named none. No group becomes an input unasked."""
         group = options.group or self.groups
         keys = set(map(column_key, self.train))
@@ -46,7 +46,7 @@ class SureData:
         return options.but(label=options.label or LABEL, group=group, drop=options.drop + unused)
 
 
-def unpack_sure(data: Any, test: Any, options: Options) -> tuple[Any, Any, Options]:
+def unpack_sure(data: Any, test: Any, options: AnyOptions) -> tuple[Any, Any, AnyOptions]:
     """The training rows, test rows and options that an .npz stands for. Others pass through."""
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not any(isinstance(s, str | Path) and Path(s).suffix.lower() == ".npz" for s in sources):

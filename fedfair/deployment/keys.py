@@ -18,8 +18,9 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from fedfair.deployment.roster import SIGNING, Card, statement
-from fedfair.deployment.toml_files import damaged, from_user
+from fedfair.deployment.toml_files import from_user
 from fedfair.errors import FedfairError
+from fedfair.storage.formats import damaged
 from fedfair.storage.outputs import new_file
 
 

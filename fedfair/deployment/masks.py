@@ -19,7 +19,7 @@ from fedfair.data.sites import Site
 from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.roster import Roster
 from fedfair.errors import FedfairError, refusal
-from fedfair.federation.questions import Disclosure, Exchange, Question, Sums, collect
+from fedfair.federation.questions import Disclosure, Exchange, Question, Sums, collect, relayed
 from fedfair.federation.wire import Value
 
 T = TypeVar("T")
@@ -92,21 +92,19 @@ def introduce(roster: Roster, options: Value | None) -> Exchange[Session]:
 
 def masked(exchange: Exchange[T], session: Session) -> Exchange[T]:
     """The same exchange, with every sum asked for under masks."""
-    total: Any = None
-    while True:
-        try:
-            question = exchange.send(total)
-        except StopIteration as finished:
-            return finished.value
-        if isinstance(question, Question):
-            total = yield Masked(session=session, nonce=secrets.token_hex(16), question=question)
-            if not np.array_equal(total.pop(_ZERO, None), 0):
-                raise FedfairError(
-                    "The sites' masks did not cancel, so the total is noise and was not used. "
-                    "Check that all run the very same fedfair, then give the command again."
-                )
-        else:
-            total = yield Unmasked(session=session, disclosure=question)
+
+    def carry(question: Question | Disclosure) -> Exchange[Any]:
+        if isinstance(question, Disclosure):
+            return (yield Unmasked(session=session, disclosure=question))
+        total = yield Masked(session=session, nonce=secrets.token_hex(16), question=question)
+        if not np.array_equal(total.pop(_ZERO, None), 0):
+            raise FedfairError(
+                "The sites' masks did not cancel, so the total is noise and was not used. "
+                "Check that all run the very same fedfair, then give the command again."
+            )
+        return total
+
+    return relayed(exchange, carry)
 
 
 class Masker:

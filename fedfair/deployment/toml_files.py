@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
+from fedfair.storage.formats import damaged, require_format
 from fedfair.storage.outputs import new_file
 
 D = TypeVar("D", bound="TomlFile")
@@ -30,7 +31,7 @@ class TomlFile(Value):
             fields = tomllib.loads(path.read_text("utf-8-sig"))
         except (ValueError, RecursionError) as error:
             raise damaged(path, str(error)) from error
-        require_format(path, fields.pop("format", None))
+        require_format(path, fields.pop("format", None), FORMAT)
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -41,20 +42,6 @@ class TomlFile(Value):
         with new_file(path, overwrite=True) as draft:
             text = f"# {comment}\n{tomli_w.dumps(fields, multiline_strings=True)}"
             draft.write_text(text, "utf-8")
-
-
-def require_format(path: Path, found: object) -> None:
-    if type(found) is not int or found < 1:
-        raise damaged(path, "it states no format")
-    if found > FORMAT:
-        raise FedfairError(
-            f"{path} has format {found}, from a newer fedfair. This one reads format {FORMAT}: "
-            "upgrade fedfair."
-        )
-
-
-def damaged(path: Path, cause: str) -> FedfairError:
-    return FedfairError(f"{path} is damaged ({cause}). Correct it, or restore it from a copy.")
 
 
 def faults_of(error: ValidationError) -> str:

@@ -1,10 +1,6 @@
 """What an audit, a selection and an explanation share: which rows, which label, which groups."""
 
-from collections.abc import Collection, Sequence
-from itertools import combinations
-from typing import Any, Literal, Self
-
-from pydantic import field_validator
+from collections.abc import Collection, Mapping, Sequence
 
 from fedfair.data import baf
 from fedfair.data.names import column_key
@@ -12,39 +8,11 @@ from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, collect
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
-from fedfair.options import Options
+from fedfair.options.analysis import Request
+from fedfair.options.training import DataOptions
 from fedfair.schema.description import Describe, Descriptions
 from fedfair.schema.groups import Grouping, agree_groupings
 from fedfair.schema.schema import Schema
-
-
-class Request(Value):
-    """The label and the groups default to those that the model was trained with."""
-
-    label: str | None = None
-    positive: str | None = None
-    group: tuple[str, ...] = ()
-    intersections: bool = False
-    """Add every pair of the groupings, as `a*b`."""
-    rows: Literal["all", "validation", "test"] = "all"
-    """A part of the model's own split, where these are the rows that it was trained from."""
-
-    @classmethod
-    def of(cls, **given: Any) -> Self:
-        """From a user's keywords, with the messages of `Options.of`."""
-        return Options.of.__func__(cls, **given)  # type: ignore[attr-defined]
-
-    @field_validator("label", "positive", mode="before")
-    @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        return value if value is None else str(value)
-
-    @field_validator(
-        "group", "score", "flag", "effect", "ignore", mode="before", check_fields=False
-    )
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return Options(group=value).group
 
 
 class Roles(Value):
@@ -55,24 +23,21 @@ class Roles(Value):
 
 def describe_sites(
     request: Request, models: Collection[Model]
-) -> Exchange[tuple[Descriptions, Options]]:
+) -> Exchange[tuple[Descriptions, DataOptions]]:
     """Each site's columns, and the label and groups to use."""
-    options = Options(label=request.label, positive=request.positive, group=request.group)
+    options = DataOptions(label=request.label, positive=request.positive, group=request.group)
     if schema := next((model.schema for model in models), None):
         if not options.label or column_key(options.label) == column_key(schema.label):
             options = options.but(label=schema.label, positive=options.positive or schema.positive)
         options = options.but(group=options.group or [one.spec for one in schema.groupings])
     descriptions = Descriptions((yield from collect(Describe(options=options))))
     options = baf.with_conventions(options, descriptions.names())
-    if request.intersections:
-        pairs = combinations([spec for spec in options.group if "*" not in spec], 2)
-        options = options.but(group=[*options.group, *(f"{a}*{b}" for a, b in pairs)])
     return descriptions, options
 
 
 def agree_roles(
     descriptions: Descriptions,
-    options: Options,
+    options: DataOptions,
     named: Sequence[tuple[str, str]],
     models: Collection[Model],
     floor: int,
@@ -107,3 +72,8 @@ def shared_split(models: Collection[Model], rows: str) -> Schema:
             "rows. Use models of one run and seed, or give fresh rows with --rows all."
         )
     return first
+
+
+def reading_options(request: Request, models: Mapping[str, Model]) -> DataOptions:
+    """What a site needs to know to open its file."""
+    return DataOptions(label=request.label or next((m.schema.label for m in models.values()), None))

@@ -5,49 +5,29 @@ Ranking by summed ranges follows the Wellcome Trust's choice of its grant classi
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from statistics import median
-from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.exchange import (
-    AuditOptions,
-    AuditPlan,
-    Candidate,
-    measure,
-    plan_audit,
-)
+from fedfair.evaluation.audit.exchange import AuditPlan, Candidate, measure, plan_audit
 from fedfair.evaluation.audit.sources import Votes
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
+from fedfair.metrics.confusion import Rate
+from fedfair.metrics.figures import FAIR_RATIO
 from fedfair.metrics.frontier import undominated
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
-from fedfair.options import FAIR_RATIO
+from fedfair.options.analysis import SelectOptions
+from fedfair.report.results.analysis import LIMITS, Contender, ModelAudit, SelectionResults
 
-RANGED = ("f1", "precision", "recall")
-_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
-
-
-class SelectOptions(AuditOptions):
-    rank: Literal["tpr", "ranges"] = "tpr"
-    min_f1: float | None = Field(default=None, ge=0, le=1)
-    min_precision: float | None = Field(default=None, ge=0, le=1)
-    min_recall: float | None = Field(default=None, ge=0, le=1)
-    min_ratio: float | None = Field(default=None, ge=0, le=1)
-    """For the first grouping's FPR ratio. It is 0.8 unless given, where the rank is by TPR."""
-    max_fpr: float | None = Field(default=None, ge=0, le=1)
-    drop_worse_half: bool = False
-    ensembles: bool = True
+RANGED: tuple[Rate, ...] = ("f1", "precision", "recall")
 
 
 class Selection(Result):
     """The content of `select --json`, as a dict. `model` is the choice, if it is made of models."""
-
-    kind = "selection"
 
     def table(self) -> pd.DataFrame:
         """One row for each candidate, the chosen one first."""
@@ -60,8 +40,7 @@ def federated_selection(
 ) -> Exchange[Selection]:
     """Models are compared on their validation rows, unless `options.rows` was given."""
     models = dict(models or {})
-    if models and "rows" not in options.model_fields_set:
-        options = options.but(rows="validation")
+    options = options.but(rows=options.rows or ("validation" if models else "all"))
     if options.rows == "test":
         raise FedfairError(
             "A model that was chosen on the test rows cannot be judged on them. Use --rows "
@@ -88,21 +67,23 @@ def federated_selection(
     if options.drop_worse_half:
         _drop_worse_half([one for one in candidates if not one["dropped"]])
     _rank(candidates, options.rank)
-    _mark_frontier(candidates, limits["max_fpr"])
+    _mark_frontier(candidates, limits.max_fpr)
 
     chosen = None if candidates[0]["dropped"] else candidates[0]["name"]
     test = None
     if chosen and options.rows == "validation":
         test = yield from _on_test_rows(plan, chosen)
-    selection = Selection.of(
-        options,
-        data=data,
-        notes=notes,
-        limits=limits,
-        chosen=chosen,
-        candidates=candidates,
-        models=audited,
-        test=test,
+    selection = Selection(
+        SelectionResults(
+            options=options,
+            data=data,
+            notes=notes,
+            limits=limits.model_dump(include={*LIMITS, "rank"}),
+            chosen=chosen,
+            candidates=candidates,
+            models=audited,
+            test=test,
+        )
     )
     selection.model = models.get(chosen or "")
     if chosen in votes and set(voters) <= set(models):
@@ -134,41 +115,49 @@ def _votes(plan: AuditPlan, voters: list[str]) -> dict[str, Candidate]:
     return {name: Candidate(source, (k,), "votes") for k, name in enumerate(names, start=1)}
 
 
-def _summary(name: str, figures: dict[str, Any], members: list[str]) -> dict[str, Any]:
+def _summary(name: str, figures: ModelAudit, members: list[str]) -> Contender:
     first = next(iter(figures["groupings"].values()))
-    ranges = [figures["summed_ranges"][rate] for rate in RANGED]
+    overall, ranges = figures["overall"], [figures["summed_ranges"][rate] for rate in RANGED]
     return {
         "name": name,
         "members": members,
-        **{rate: figures["overall"][rate] for rate in ("fpr", *RANGED)},
+        "fpr": overall["fpr"],
+        "f1": overall["f1"],
+        "precision": overall["precision"],
+        "recall": overall["recall"],
         "fpr_ratio": first["fpr_ratio"],
         "fpr_ratio_interval": first["fpr_ratio_interval"],
-        "summed_ranges": None if None in ranges else sum(ranges),
+        "summed_ranges": None if None in ranges else sum(filter(None, ranges)),
     }
 
 
-def _limits(options: SelectOptions, plan: AuditPlan, candidates: list[dict]) -> dict[str, Any]:
-    limits = {f"min_{rate}": getattr(options, f"min_{rate}") for rate in (*RANGED, "ratio")}
-    limits |= {"max_fpr": options.max_fpr, "rank": options.rank}
-    if options.rank == "tpr":
-        # Without a cap on the FPR, "1 of n" would win by flagging more rows.
-        loosest = max(plan.fpr, *(one["fpr"] or 0 for one in candidates if not one["members"]))
-        limits["max_fpr"] = loosest if options.max_fpr is None else options.max_fpr
-        limits["min_ratio"] = FAIR_RATIO if options.min_ratio is None else options.min_ratio
-    return limits
+def _limits(options: SelectOptions, plan: AuditPlan, candidates: list[Contender]) -> SelectOptions:
+    """The options, with the cut-offs that a ranking by TPR takes unless they are given."""
+    if options.rank != "tpr":
+        return options
+    # Without a cap on the FPR, "1 of n" would win by flagging more rows.
+    loosest = max(plan.floor.fpr, *(one["fpr"] or 0 for one in candidates if not one["members"]))
+    return options.but(
+        max_fpr=loosest if options.max_fpr is None else options.max_fpr,
+        min_ratio=FAIR_RATIO if options.min_ratio is None else options.min_ratio,
+    )
 
 
-def _faults(candidate: dict[str, Any], limits: dict[str, Any]) -> Iterator[str]:
-    floors = {rate: (name, limits[f"min_{rate}"]) for rate, name in _NAMES.items()}
-    for rate, (name, least) in (floors | {"fpr_ratio": ("FPR ratio", limits["min_ratio"])}).items():
-        if least and candidate[rate] is None:
+def _faults(candidate: Contender, limits: SelectOptions) -> Iterator[str]:
+    for name, value, least in (
+        ("F1", candidate["f1"], limits.min_f1),
+        ("precision", candidate["precision"], limits.min_precision),
+        ("recall", candidate["recall"], limits.min_recall),
+        ("FPR ratio", candidate["fpr_ratio"], limits.min_ratio),
+    ):
+        if least and value is None:
             yield f"not enough data for its {name}"
-        elif least and candidate[rate] < least - 1e-12:
-            yield f"{name} {candidate[rate]:.{_digits(candidate[rate], least)}f} is under {least:g}"
-    if (most := limits["max_fpr"]) is not None and (fpr := candidate["fpr"] or 0) > most:
+        elif least and value is not None and value < least - 1e-12:
+            yield f"{name} {value:.{_digits(value, least)}f} is under {least:g}"
+    if (most := limits.max_fpr) is not None and (fpr := candidate["fpr"] or 0) > most:
         digits = _digits(fpr, most)
         yield f"FPR {fpr:.{digits}f} is over {most:.{digits}f}"
-    if limits["rank"] == "ranges" and candidate["summed_ranges"] is None:
+    if limits.rank == "ranges" and candidate["summed_ranges"] is None:
         yield "not enough data for its ranges"
 
 
@@ -177,17 +166,17 @@ def _digits(value: float, limit: float) -> int:
     return next((places for places in range(3, 9) if round(value - limit, places - 1)), 9)
 
 
-def _drop_worse_half(left: list[dict[str, Any]]) -> None:
-    middles = {r: median([one[r] or 0 for one in left] or [0]) for r in ("precision", "recall")}
-    for one in left:
-        if all((one[rate] or 0) < middle for rate, middle in middles.items()):
+def _drop_worse_half(left: list[Contender]) -> None:
+    rates = np.array([(one["precision"] or 0, one["recall"] or 0) for one in left])
+    for one, own in zip(left, rates, strict=True):
+        if (own < np.median(rates, axis=0)).all():
             one["dropped"].append("in the worse half on both precision and recall")
 
 
-def _rank(candidates: list[dict[str, Any]], rank: str) -> None:
+def _rank(candidates: list[Contender], rank: str) -> None:
     """On a tie a single model beats a vote, and then the lower FPR wins."""
 
-    def place(one: dict[str, Any]) -> tuple:
+    def place(one: Contender) -> tuple:
         ranges = one["summed_ranges"]
         merit = -(one["recall"] or 0) if rank == "tpr" else 99 if ranges is None else ranges
         return bool(one["dropped"]), round(merit, 12), len(one["members"]), one["fpr"] or 0
@@ -197,7 +186,7 @@ def _rank(candidates: list[dict[str, Any]], rank: str) -> None:
         one["rank"] = None if one["dropped"] else index + 1
 
 
-def _mark_frontier(candidates: list[dict[str, Any]], max_fpr: float | None) -> None:
+def _mark_frontier(candidates: list[Contender], max_fpr: float | None) -> None:
     """A higher TPR that was bought with too high an FPR beats nothing."""
     allowed = [one for one in candidates if max_fpr is None or (one["fpr"] or 0) <= max_fpr]
     points = [(one["recall"], one["fpr_ratio"]) for one in allowed]
@@ -207,7 +196,7 @@ def _mark_frontier(candidates: list[dict[str, Any]], max_fpr: float | None) -> N
         )
 
 
-def _on_test_rows(plan: AuditPlan, chosen: str) -> Exchange[dict[str, Any] | None]:
+def _on_test_rows(plan: AuditPlan, chosen: str) -> Exchange[ModelAudit | None]:
     """The choice is made by now, so the test rows judge it fairly."""
     one = plan.candidates[chosen]
     frozen = {chosen: replace(one, cuts=(one.threshold,))}

@@ -8,19 +8,22 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
+from pydantic import Field
 
 from fedfair.data.sites import Site
-from fedfair.federation.questions import Question, Sums
+from fedfair.federation.questions import Exchange, Question, Sums, ask
+from fedfair.metrics.confusion import Confusion, Floor
+from fedfair.metrics.constraint import MEASURES, Constraint
 from fedfair.metrics.curve import Curve, flagged_by_cut, window_rates
-from fedfair.metrics.figures import large_enough, share
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
+from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
 
 STEPS_IN_LEVEL = 64
-"""Steps of the score grid in one cell."""
-_CELLS = 2 * MARGIN_LIMIT // STEPS_IN_LEVEL
-LOG_ODDS = ((np.arange(_CELLS) + 0.5) * STEPS_IN_LEVEL - MARGIN_LIMIT) / MARGIN_UNIT
+"""Steps of the score grid in one level."""
+_LEVELS = 2 * MARGIN_LIMIT // STEPS_IN_LEVEL
+LOG_ODDS = ((np.arange(_LEVELS) + 0.5) * STEPS_IN_LEVEL - MARGIN_LIMIT) / MARGIN_UNIT
 _SIGNS = np.array([[1.0], [-1.0]])
 _SLOPE_PRIOR = 10.0
 _FLAGS_TO_TRUST = 30
@@ -30,35 +33,50 @@ class CountScores(Question, family="evaluation"):
     dataset: Dataset
     scorer: Scorer
     parts: tuple[PartName, ...]
+    groupings: int = Field(ge=0)
+    """How many of the schema's groupings to count by."""
 
     def answer(self, site: Site) -> Sums:
         sums: Sums = {}
         for name in self.parts:
             part = self.dataset.part(site, name)
-            sums[name] = np.zeros((self.dataset.schema.group_count, 2, _CELLS), np.int64)
-            _count(self.scorer.margins(part), part.cells, sums[name].reshape(-1, _CELLS))
+            margins, sizes = self.scorer.margins(part), self.dataset.schema.sizes[: self.groupings]
+            for grouping, size in enumerate(sizes or [1]):
+                places = part.group_and_label(grouping) if sizes else part.labels.astype(np.int16)
+                sums[f"{name} {grouping}"] = counts = np.zeros((size, 2, _LEVELS), np.int64)
+                _count(margins, places, counts.reshape(-1, _LEVELS))
         return sums
 
 
+def take_snapshots(
+    dataset: Dataset, scorer: Scorer, *parts: PartName, groupings: int = 0
+) -> Exchange[list["Snapshot"]]:
+    question = CountScores(dataset=dataset, scorer=scorer, parts=parts, groupings=groupings)
+    total = yield from ask(question)
+    return [Snapshot(*tables_in(total, f"{part} ")) for part in parts]
+
+
 class Snapshot:
-    def __init__(self, counts: np.ndarray) -> None:
-        """`counts` is groups by labels by cells."""
-        occupied = np.flatnonzero(counts.any(axis=(0, 1)))
-        self.first_cell = int(occupied[0])
-        self.counts = counts[..., self.first_cell : occupied[-1] + 1].copy()
-        self.log_odds = LOG_ODDS[self.first_cell : occupied[-1] + 1]
-        self.totals: np.ndarray = self.counts.sum(axis=2)
-        self.curve = Curve(self.counts.sum(axis=0))
+    def __init__(self, *counts: np.ndarray) -> None:
+        """For each grouping, its groups by labels by all the levels of `LOG_ODDS`."""
+        occupied = np.flatnonzero(counts[0].any(axis=(0, 1)))
+        span = slice(occupied[0], occupied[-1] + 1) if len(occupied) else slice(1)
+        self.whole = counts
+        self.counts = [one[..., span].copy() for one in counts]
+        self.log_odds = LOG_ODDS[span]
+        self.curve = Curve(self.counts[0].sum(axis=0))
 
-    def rates(self, fpr: float, constraint: str) -> tuple[np.ndarray, np.ndarray]:
-        """For each group, a steady estimate of its rows flagged at `fpr`, and its rows in all.
+    def __add__(self, other: "Snapshot") -> "Snapshot":
+        return Snapshot(*map(np.add, self.whole, other.whole))
 
-        For the constraint `fpr` those rows are the negatives, and for `parity` all of them.
-        """
+    def rates(self, constraint: Constraint) -> tuple[np.ndarray, np.ndarray]:
+        """For each group, a steady estimate of the flags that count, and the rows that do."""
+        fpr, counts = constraint.fpr, self.counts[constraint.grouping]
         high, _, low = window_rates(fpr)
-        rows, negatives = self.counts.sum(axis=1), self.counts[:, 0]
-        if constraint != "fpr":
-            return self._flagged(rows, low, high), rows.sum(axis=1)
+        rows, negatives = counts.sum(axis=1), counts[:, 0]
+        totals = constraint.compared(counts).sum(axis=1)
+        if all(constraint.measure.labels):
+            return self._flagged(rows, low, high), totals
         # A small group has a handful of false positives, but its positives and the negatives
         # further down also say how many to expect. Using them about halves the noise.
         slope, offset = self.calibration
@@ -68,8 +86,8 @@ class Snapshot:
         modelled = self._flagged(expected, low, high) * surprise
         counted = self._flagged(negatives, low, high)
         modelled *= counted.sum() / max(modelled.sum(), 1e-9)
-        trust = self.totals[:, 0] * fpr / (self.totals[:, 0] * fpr + _FLAGS_TO_TRUST)
-        return trust * counted + (1 - trust) * modelled, self.totals[:, 0]
+        trust = totals * fpr / (totals * fpr + _FLAGS_TO_TRUST)
+        return trust * counted + (1 - trust) * modelled, totals
 
     def _flagged(self, counts: np.ndarray, low: float, high: float) -> np.ndarray:
         """The mean count above the cuts between two FPRs. Tied rows count in part."""
@@ -79,26 +97,25 @@ class Snapshot:
         flagged, part = flagged_by_cut(counts)[:, ::-1], places - below
         return (flagged[:, below] * (1 - part) + flagged[:, below + 1] * part).mean(axis=1)
 
+    def confusion(self, fpr: float, grouping: int = 0) -> Confusion:
+        return Confusion.at(self.counts[grouping], self.curve.cut(fpr))
+
     def figures(self, fpr: float) -> dict[str, float | None]:
-        flagged = self.counts[..., self.curve.cut(fpr) :].sum(axis=2)
-
-        def ratio(hits: np.ndarray, totals: np.ndarray) -> float | None:
-            counted = large_enough(totals, fpr)
-            rates = hits[counted] / totals[counted]
-            return share(rates.min(), rates.max()) if len(rates) > 1 else None
-
+        confusion = self.confusion(fpr)
         return {
             "loss": self.loss(),
             "auc": self.curve.auc(),
-            "tpr_at_fpr": share(flagged[:, 1].sum(), self.curve.positives),
-            "fpr_ratio": ratio(flagged[:, 0], self.totals[:, 0]),
-            "parity_ratio": ratio(flagged.sum(axis=1), self.totals.sum(axis=1)),
+            "tpr_at_fpr": confusion.overall.rate("tpr").value,
+            **{
+                measure.key: confusion.ratio(measure.rate, Floor(fpr), interval=False).value
+                for measure in MEASURES.values()
+            },
         }
 
     def loss(self, slope: float = 1, offset: float = 0) -> float:
         """The mean log loss."""
         losses = np.logaddexp(0, _SIGNS * (slope * self.log_odds + offset))
-        return float((self.curve.counts * losses).sum() / self.totals.sum())
+        return float((self.curve.counts * losses).sum() / self.curve.counts.sum())
 
     def threshold_log_odds(self, fpr: float) -> float:
         """Where flags begin."""
@@ -130,7 +147,7 @@ class Snapshot:
 
 
 @njit(cache=True, nogil=True)
-def _count(margins: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> None:
+def _count(margins: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(margins)):
-        cell = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _CELLS - 1)
-        counts[cells[row], cell] += 1
+        level = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _LEVELS - 1)
+        counts[places[row], level] += 1

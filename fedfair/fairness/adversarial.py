@@ -14,10 +14,10 @@ from pydantic import model_validator
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, LossTerm, Method
-from fedfair.metrics.figures import large_enough
 from fedfair.models.nets.adam import Adam
 from fedfair.models.nets.dense import Dense
 from fedfair.models.nets.network import Network
+from fedfair.schema.dataset import Part
 
 _PRETRAINING_ROUNDS = 5
 _PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.0005
@@ -36,6 +36,7 @@ class AdversaryTerm(LossTerm):
     table: np.ndarray
     """Groups by labels by the steps between the points of the grid."""
     threshold: float
+    grouping: int
 
     @model_validator(mode="after")
     def _table_fits(self) -> Self:
@@ -43,9 +44,9 @@ class AdversaryTerm(LossTerm):
             raise ValueError("the adversary's table has a bad shape")
         return self
 
-    def slopes(self, log_odds: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def slopes(self, log_odds: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
         steps = np.searchsorted(_GRID[1:-1], log_odds - self.threshold)
-        return self.table.reshape(-1, _POINTS - 1)[cells, steps]
+        return self.table.reshape(-1, _POINTS - 1)[part.group_and_label(self.grouping)[rows], steps]
 
 
 class Adversary:
@@ -76,11 +77,10 @@ class Adversary:
 class Adversarial(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        options, groups = job.options, job.dataset.schema.group_count
-        self.loop = RatioLoop(options, groups, _GAIN, _LIMIT)
-        self._seen = np.array([1, options.constraint == "parity"])
-        """By label: whether the adversary sees such rows."""
-        self._counted = large_enough(job.counts.sum(axis=0) @ self._seen, options.fpr)
+        options, (self._constraint,) = job.options, job.constraints
+        self.loop = RatioLoop(job, self._constraint, _GAIN, _LIMIT)
+        self._counts = job.group_counts[self._constraint.grouping]
+        self._counted = self._constraint.steerable(self._counts.sum(axis=0))
         """The adversary guesses among these groups: the others are too small for a ratio."""
         guessed = int(self._counted.sum())
         self._adversary = (
@@ -104,20 +104,21 @@ class Adversarial(Method):
     def loss_term(self) -> LossTerm | None:
         if not (self._adversary and self.weight):
             return None
-        counts = self.job.counts[0]
+        counts, constraint = self._counts[0], self._constraint
         rises = np.diff(self._adversary.log_chances()) / (_GRID[1] - _GRID[0])
         # From the classifier's row weights, in which the labels weigh the same, to the adversary's.
-        in_group = 1 / (counts[self._counted] @ self._seen).clip(1) / len(rises)
-        reweighing = np.outer(in_group, self._seen * 2 * counts.sum(axis=0))
+        in_group = 1 / constraint.compared(counts[self._counted]).clip(1) / len(rises)
+        reweighing = np.outer(
+            in_group, np.array(constraint.measure.labels) * 2 * counts.sum(axis=0)
+        )
         table = np.zeros((*counts.shape, _POINTS - 1), np.float32)
         table[self._counted] = self.weight * reweighing[:, :, None] * rises[:, None]
-        return AdversaryTerm(table=table, threshold=self._threshold)
+        return AdversaryTerm(table=table, threshold=self._threshold, grouping=constraint.grouping)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
         if not self._adversary:
             return {}
         self._rounds += 1
-        cut = snapshot.curve.cut(self.job.options.fpr)
         self._threshold = snapshot.threshold_log_odds(self.job.options.fpr)
         shares = self._shares(snapshot)
         if self._rounds == _PRETRAINING_ROUNDS:
@@ -130,13 +131,13 @@ class Adversarial(Method):
             self.loop.update(snapshot)
         log_chances = self._adversary.log_chances()
         guesses = log_chances.argmax(axis=0)
-        negatives, positives = snapshot.curve.counts
-        right = negatives[:cut].sum() + positives[cut:].sum()
         return {
             "lambda": self.weight,
             "adversary_loss": float(-(shares * log_chances).sum()),
             "adversary_accuracy": float(shares[guesses, np.arange(_POINTS)].sum()),
-            "classifier_accuracy": float(right / snapshot.totals.sum()),
+            "classifier_accuracy": snapshot.confusion(self._constraint.fpr)
+            .overall.rate("accuracy")
+            .value,
         }
 
     def penalty(self, snapshot: Snapshot) -> float:
@@ -146,13 +147,13 @@ class Adversarial(Method):
         if self._rounds < _PRETRAINING_ROUNDS:  # A net that has learnt nothing may well look fair.
             return _PRETRAINING_PENALTY
         # A shortfall read from few flags is mostly noise, and worth less accuracy.
-        hits, totals = snapshot.rates(options.fpr, options.constraint)
+        hits, totals = snapshot.rates(self._constraint)
         fewest = totals[self._counted].min() * hits.sum() / totals.sum()
         return float(np.clip(0.15 * fewest**0.5, 0.3, 2)) * self.loop.shortfall(snapshot)
 
     def _shares(self, snapshot: Snapshot) -> np.ndarray:
         points = np.searchsorted((_GRID[1:] + _GRID[:-1]) / 2, snapshot.log_odds - self._threshold)
-        seen = self._seen @ snapshot.counts[self._counted]
+        seen = self._constraint.compared(snapshot.counts[self._constraint.grouping][self._counted])
         counts = np.array([np.bincount(points, row, _POINTS) for row in seen])
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         return shares / max(shares.sum(), 1)

@@ -13,9 +13,10 @@ from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, SiteWeight, Weighting
 from fedfair.federation.questions import Sums, to_fixed_point
-from fedfair.metrics.figures import large_enough
+from fedfair.metrics.confusion import large_enough
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import MARGIN_UNIT
+from fedfair.schema.counting import tabulate
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.rows import PartName
 
@@ -29,14 +30,17 @@ _FEW_ROWS = 200_000
 class LocalWeights(Weighting):
     """They make the label independent of the group within one site."""
 
+    grouping: int
+
     def weights(self, part: Part) -> np.ndarray:
-        if "local weights" not in part.memo:
-            groups = int(part.group.max(initial=0)) + 1
-            counts = np.bincount(part.cells, minlength=2 * groups).reshape(-1, 2)
+        def build() -> np.ndarray:
+            groups = part.group(self.grouping)
+            counts = tabulate(groups, int(groups.max(initial=0)) + 1, part.labels)[..., 0]
             independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(len(part), 1)
             table = (independent / counts.clip(1)).astype(np.float32)
-            part.memo["local weights"] = table.take(part.cells)
-        return part.memo["local weights"]
+            return table.take(part.group_and_label(self.grouping))
+
+        return part.derived("local weights", self.grouping, build)
 
 
 class GapWeight(SiteWeight):
@@ -47,8 +51,10 @@ class GapWeight(SiteWeight):
     """
 
     part: PartName
+    grouping: int
     groups: tuple[int, int]
-    negatives_only: bool
+    labels: tuple[bool, bool]
+    """For negatives and positives: whether their flags count."""
     threshold: FiniteFloat
     bias: FiniteFloat
     mean_gap: FiniteFloat
@@ -57,8 +63,8 @@ class GapWeight(SiteWeight):
     def factor(self, site: Site, dataset: Dataset, net: Net) -> tuple[float, Sums]:
         part = dataset.part(site, self.part)
         flagged = net.margins(part) >= self.threshold * MARGIN_UNIT
-        compared = part.labels == 0 if self.negatives_only else True
-        high, low = (flagged[compared & (part.group == group)] for group in self.groups)
+        compared, own = np.array(self.labels)[part.labels], part.group(self.grouping)
+        high, low = (flagged[compared & (own == group)] for group in self.groups)
         if not (len(high) and len(low)):
             return 1.0, {"gaps": np.zeros(2, np.int64)}
         gap = abs(high.mean() - low.mean() - self.bias)
@@ -71,9 +77,10 @@ class FairFed(Method):
         super().__init__(job)
         self._site_weight: GapWeight | None = None
         self._mean_gap = self._beta = 0.0
+        (self._constraint,) = job.constraints
 
     def weighting(self) -> Weighting:
-        return LocalWeights()
+        return LocalWeights(grouping=self._constraint.grouping)
 
     def site_weight(self) -> SiteWeight | None:
         return self._site_weight and self._site_weight.but(mean_gap=self._mean_gap, beta=self._beta)
@@ -85,16 +92,17 @@ class FairFed(Method):
             self._beta = min(self._beta + _BETA, _MOST_BETA)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
-        options = self.job.options
-        hits, totals = snapshot.rates(options.fpr, options.constraint)
-        counted = np.flatnonzero(large_enough(totals, options.fpr))
+        constraint = self._constraint
+        hits, totals = snapshot.rates(constraint)
+        counted = np.flatnonzero(large_enough(totals, constraint.fpr))
         if len(counted) >= 2:
             rates = hits[counted] / totals[counted]
             self._site_weight = GapWeight(
                 part="train" if self.job.counts[0].sum() <= _FEW_ROWS else "validation",
                 groups=(counted[rates.argmax()], counted[rates.argmin()]),
-                negatives_only=options.constraint == "fpr",
-                threshold=snapshot.threshold_log_odds(options.fpr),
+                grouping=constraint.grouping,
+                labels=constraint.measure.labels,
+                threshold=snapshot.threshold_log_odds(constraint.fpr),
                 bias=np.ptp(rates),
                 mean_gap=0,
                 beta=0,

@@ -8,8 +8,9 @@ overshot, and never goes below 0, so a model that is already fair is left alone.
 import numpy as np
 
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.metrics.figures import large_enough
-from fedfair.options import Options
+from fedfair.fairness.method import Job
+from fedfair.metrics.confusion import large_enough
+from fedfair.metrics.constraint import Constraint
 
 _FAR_OFF = 0.2
 _TRUSTED_ERROR = 0.4
@@ -17,8 +18,9 @@ _TRUSTED_ERROR = 0.4
 
 
 class RatioLoop:
-    def __init__(self, options: Options, groups: int, gain: float = 0.3, limit: float = 6) -> None:
-        self._options, self._gain, self._limit = options, gain, limit
+    def __init__(self, job: Job, constraint: Constraint, gain: float, limit: float) -> None:
+        self.constraint, self._gain, self._limit = constraint, gain, limit
+        groups = job.dataset.schema.sizes[constraint.grouping]
         self._pairs = np.zeros((groups, groups))
         self._rounds_far_off = 0
         self.multipliers = np.zeros(groups)
@@ -47,13 +49,13 @@ class RatioLoop:
         return float(self._excess(snapshot)[0].max(initial=0))
 
     def _excess(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
-        options = self._options
-        hits, totals = snapshot.rates(options.fpr, options.constraint)
-        log_rates = np.log((hits + 0.5) / (totals + 0.5 / options.fpr))
+        constraint = self.constraint
+        hits, totals = snapshot.rates(constraint)
+        log_rates = np.log((hits + 0.5) / (totals + 0.5 / constraint.fpr))
         expected = np.maximum(totals * hits.sum() / totals.sum(), 1e-9)
         errors = np.sqrt(np.add.outer(1 / expected, 1 / expected))
-        slack = -np.log(options.target_ratio) + (errors - _TRUSTED_ERROR).clip(0)
-        counted = large_enough(totals, options.fpr)
+        slack = -np.log(constraint.target) + (errors - _TRUSTED_ERROR).clip(0)
+        counted = large_enough(totals, constraint.fpr)
         excess = np.subtract.outer(log_rates, log_rates) - slack
         return np.where(np.outer(counted, counted), excess, -1), errors
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.federation.questions import Exchange, Sums, at_once
 from fedfair.federation.wire import Value
+from fedfair.metrics.constraint import Constraint, constraints_of
 from fedfair.models.model import Model, Recipe
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
@@ -24,8 +26,8 @@ class Job:
     recipe: Recipe
     dataset: Dataset
     options: Options
-    counts: np.ndarray
-    """Rows by part (training, validation), group and label, after any resampling."""
+    group_counts: list[np.ndarray]
+    """For each grouping, rows by part (training, validation), group and label, after resampling."""
     history: list[dict[str, Any]] = field(default_factory=list)
     """Validation figures, an entry a round."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -34,6 +36,20 @@ class Job:
     """Sentences that the user should read."""
     lag: float = 0
     """Set by the trainer: about how many rounds its model takes to follow new weights."""
+
+    @cached_property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return constraints_of(self.options, self.dataset.schema.specs)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """`group_counts` for a method that knows one grouping only."""
+        return self.group_counts[0]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Rows by part and label."""
+        return self.counts.sum(axis=1)
 
 
 class Weighting(Value):
@@ -46,8 +62,8 @@ class LossTerm(Value):
     """A further term in each row's loss, which depends on its log-odds."""
 
     @abstractmethod
-    def slopes(self, log_odds: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """The term's derivative for each row. `cells` is as in `Part`."""
+    def slopes(self, log_odds: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
+        """The term's derivative for each of these rows."""
 
 
 class SiteWeight(Value):

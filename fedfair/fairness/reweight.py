@@ -23,24 +23,27 @@ _NEAR_MISS, _NEAR_PRICE, _FAR_PRICE = 0.09, 0.17, 2.0
 class GroupWeights(Weighting):
     table: np.ndarray
     """Groups by labels."""
+    grouping: int = 0
 
     def weights(self, part: Part) -> np.ndarray:
-        return self.table.astype(np.float32).take(part.cells)
+        return self.table.astype(np.float32).take(part.group_and_label(self.grouping))
 
 
 class Reweight(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.loop = RatioLoop(job.options, job.dataset.schema.group_count, _GAIN, _LIMIT)
+        (constraint,) = job.constraints
+        self.loop = RatioLoop(job, constraint, _GAIN, _LIMIT)
 
     def weighting(self) -> Weighting | None:
-        multipliers, counts = self.loop.multipliers, self.job.counts[0]
+        multipliers, grouping = self.loop.multipliers, self.loop.constraint.grouping
+        counts = self.job.group_counts[grouping][0]
         if not multipliers.any():
             return None
         table = np.exp(np.outer(multipliers, [1, -_POSITIVE_SHARE]))
         # Each label keeps its total weight, so that the loop moves the groups and not the prior.
         table *= counts.sum(axis=0) / (table * counts).sum(axis=0)
-        return GroupWeights(table=table.astype(np.float32))
+        return GroupWeights(table=table.astype(np.float32), grouping=grouping)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
         self.loop.update(snapshot, self.job.lag)

@@ -5,24 +5,26 @@ It needs the group at decision time, which is unlawful in some uses.
 
 import numpy as np
 
-from fedfair.evaluation.snapshot import STEPS_IN_LEVEL, CountScores
+from fedfair.evaluation.snapshot import STEPS_IN_LEVEL, take_snapshots
 from fedfair.fairness.method import Method
-from fedfair.federation.questions import Exchange, ask
-from fedfair.metrics.curve import flagged_by_cut
-from fedfair.metrics.figures import large_enough
+from fedfair.federation.questions import Exchange
+from fedfair.metrics.confusion import large_enough
+from fedfair.metrics.curve import flagged_by_cut, lowest_cut
 from fedfair.models.model import Model
 from fedfair.models.scorer import threshold_at
 
 
 class Thresholds(Method):
     def finish(self, model: Model) -> Exchange[Model]:
-        question = CountScores(dataset=model.dataset, scorer=model.scorer, parts=("validation",))
-        counts = (yield from ask(question))["validation"]
-        flagged = flagged_by_cut(counts)
-        compared = flagged[:, 0] if self.job.options.constraint == "fpr" else flagged.sum(axis=1)
+        (constraint,) = self.job.constraints
+        (snapshot,) = yield from take_snapshots(
+            model.dataset, model.scorer, "validation", groupings=1
+        )
+        flagged = flagged_by_cut(snapshot.whole[constraint.grouping])
+        compared = constraint.compared(flagged)
         totals = compared[:, 0]
         counted = large_enough(totals, model.fpr)
-        common = int(np.argmax(flagged[:, 0].sum(axis=0) <= model.fpr * flagged[:, 0, 0].sum()))
+        common = lowest_cut(flagged[:, 0].sum(axis=0), model.fpr)
 
         def cuts_at(rate: float) -> np.ndarray:
             own = np.abs(compared - rate * totals[:, None]).argmin(axis=1)

@@ -51,11 +51,13 @@ class InProcessGrid(BaseGrid):
 
 def federate(exchange: Exchange[T], sites: Sequence[Respondent]) -> T:
     """Run an exchange with these sites, through the ServerApp and the ClientApp."""
-    nodes = dict(enumerate(sites, start=_COORDINATOR + 1))
-    grid = InProcessGrid(client_app(lambda context: nodes[context.node_id], simulated=True), nodes)
+    first = _COORDINATOR + 1
+    names = {node: site.name for node, site in enumerate(sites, start=first)}
+    app = client_app(lambda context: sites[context.node_id - first], simulated=True)
     results: list[T] = []
-    names = {node: site.name for node, site in nodes.items()}
-    server_app(lambda _: exchange, results.append, names)(grid, _context(_COORDINATOR))
+    server_app(lambda _: exchange, results.append, names)(
+        InProcessGrid(app, names), _context(_COORDINATOR)
+    )
     return results[0]
 
 

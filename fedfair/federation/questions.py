@@ -13,7 +13,8 @@ what lets a journal of totals restore it.
 """
 
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from itertools import count
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -115,16 +116,26 @@ def _ask_all(questions: Sequence[Question]) -> Exchange[list[Sums]]:
     return parts
 
 
-def counted(exchange: Exchange[T]) -> Exchange[tuple[T, int]]:
-    """An exchange's result, and how many rounds it took."""
-    rounds, total = 0, None
+def relayed(exchange: Exchange[T], carry: Callable[[Any], Exchange[Any]]) -> Exchange[T]:
+    """The same exchange, where `carry(question)` fetches each total."""
+    total = None
     while True:
         try:
             question = exchange.send(total)
         except StopIteration as finished:
-            return finished.value, rounds
-        total = yield question
-        rounds += 1
+            return finished.value
+        total = yield from carry(question)
+
+
+def counted(exchange: Exchange[T]) -> Exchange[tuple[T, int]]:
+    """An exchange's result, and how many rounds it took."""
+    rounds = count()
+
+    def carry(question: Question) -> Exchange[Sums]:
+        next(rounds)
+        return ask(question)
+
+    return (yield from relayed(exchange, carry)), next(rounds)
 
 
 def at_once(result: T) -> Exchange[T]:

@@ -21,7 +21,7 @@ class Curve:
 
     def cut(self, fpr: float) -> int:
         """The lowest cut at a row's score whose FPR is at most `fpr`, or the one above all rows."""
-        lowest = int(np.argmax(self.flagged[0] / max(self.negatives, 1) <= fpr))
+        lowest = lowest_cut(self.flagged[0], fpr)
         occupied = np.flatnonzero(self.counts[:, lowest:].any(axis=0))
         return lowest + int(occupied[0]) if len(occupied) else lowest
 
@@ -57,6 +57,11 @@ class Curve:
         """For a negative and a positive in each level, the share of the others that it beats."""
         above = self.flagged[:, :-1] - self.counts / 2
         return above[1] / self.positives, 1 - above[0] / self.negatives
+
+
+def lowest_cut(flagged: np.ndarray, fpr: float) -> int:
+    """From the negatives flagged at each cut: the first that flags at most `fpr` of them."""
+    return int(np.argmax(flagged / max(flagged[0], 1) <= fpr))
 
 
 def window_rates(fpr: float) -> tuple[float, float, float]:

@@ -1,99 +1,170 @@
-"""The reported figures, from counts. A figure that cannot be known is None, with the reason."""
+"""The figures that results hold, from a `Confusion`. One that cannot be known is None."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any, cast
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from fedfair.metrics.intervals import Interval, ratio_interval, wilson
+from fedfair.metrics.confusion import RATES, Confusion, Estimate, Floor, Rate
+from fedfair.metrics.intervals import Interval
 
-MIN_EXPECTED_FLAGS = 5
-"""A group that expects fewer false positives at the target rate is left out of the ratio."""
-_MIN_ROWS_FOR_ACCURACY = 10
+FAIR_RATIO = 0.8
+RATIOS: dict[str, Rate] = {
+    "predictive_equality": "fpr",
+    "equal_opportunity": "tpr",
+    "predictive_parity": "precision",
+    "accuracy_equality": "accuracy",
+    "statistical_parity": "selection_rate",
+}
 
 
-class Ratio(NamedTuple):
+class Rates(TypedDict, total=False):
+    rows: int
+    negatives: int | None
+    positives: int | None
+    false_positives: int | None
+    true_positives: int | None
+    tpr: float | None
+    tpr_interval: Interval | None
+    fpr: float | None
+    fpr_interval: Interval | None
+    precision: float | None
+    precision_interval: Interval | None
+    recall: float | None
+    recall_interval: Interval | None
+    f1: float | None
+    f1_interval: Interval | None
+    accuracy: float | None
+    accuracy_interval: Interval | None
+    selection_rate: float | None
+    selection_rate_interval: Interval | None
+
+
+class GroupRates(Rates, total=False):
+    in_ratio: bool
+    left_out: list[Rate]
+    """The rates that count in no ratio or range."""
+
+
+class Ratio(TypedDict):
+    rate: Rate
     value: float | None
-    interval: Interval | None = None
-    reason: str | None = None
+    interval: Interval | None
+    fair: bool | None
+    no_ratio_because: str | None
 
 
-def share(hits: Any, total: Any) -> float | None:
-    return float(hits / total) if total else None
+class MainRatios(TypedDict, total=False):
+    """The two ratios that training can steer."""
+
+    fpr_ratio: float | None
+    fpr_ratio_interval: Interval | None
+    no_ratio_because: str | None
+    parity_ratio: float | None
+    parity_ratio_interval: Interval | None
 
 
-def large_enough(totals: np.ndarray, fpr: float) -> np.ndarray:
-    return totals * fpr >= MIN_EXPECTED_FLAGS - 1e-9
+class GroupingFigures(MainRatios, total=False):
+    ratios: dict[str, Ratio]
+    ranges: dict[Rate, float | None]
+    groups: dict[str, GroupRates]
 
 
-def ratio(
-    hits: np.ndarray, totals: np.ndarray, counted: np.ndarray, window: np.ndarray | None = None
-) -> Ratio:
-    """The lowest rate over the highest, among the `counted` groups.
+class Decisions(Rates, MainRatios, total=False):
+    """At one threshold: the rates of all rows, the first grouping's ratios, and every grouping."""
 
-    `window`, cuts by groups, is for a threshold that was set on these very counts.
+    groupings: dict[str, GroupingFigures]
+
+
+class Figures(Decisions, total=False):
+    """A model on validation or test rows, with the threshold set on those rows.
+
+    The accuracies are at a score of 0.5.
     """
-    if counted.sum() < 2:
-        return Ratio(None, reason="not enough data: fewer than two groups are large enough")
-    hits, totals = hits[counted], totals[counted]
-    if not hits.any():
-        return Ratio(None, reason="nobody was flagged")
-    slopes = None
-    if window is not None and (moved := (window[0] - window[2])[counted]).any():
-        slopes = moved / totals / (moved.sum() / totals.sum())
-    rates = hits / totals
-    return Ratio(float(rates.min() / rates.max()), ratio_interval(hits, totals, slopes))
+
+    auc: float | None
+    auc_interval: Interval | None
+    tpr_at_fpr: float | None
+    threshold: float
+    worst_group_accuracy: float | None
+    frozen: Decisions
+    """At the model's own threshold."""
 
 
-def grouping_figures(
-    names: list[str],
-    totals: np.ndarray,
-    flagged: np.ndarray,
-    fpr: float,
-    window: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """`totals` and `flagged` are groups by labels, and `window` is cuts by groups by labels."""
-    counted = large_enough(totals[:, 0], fpr)
-    fpr_ratio = ratio(
-        flagged[:, 0], totals[:, 0], counted, None if window is None else window[..., 0]
-    )
-    rows = totals.sum(axis=1)
-    parity = ratio(flagged.sum(axis=1), rows, large_enough(rows, fpr))
-    groups = {
-        name: {
-            "rows": int(negatives + positives),
-            "negatives": int(negatives),
-            "positives": int(positives),
-            "false_positives": int(false),
-            "true_positives": int(true),
-            "fpr": share(false, negatives) if enough else None,
-            "fpr_interval": wilson(false, negatives) if enough else None,
-            "tpr": share(true, positives) if positives >= MIN_EXPECTED_FLAGS else None,
-            "tpr_interval": wilson(true, positives) if positives >= MIN_EXPECTED_FLAGS else None,
-            "in_ratio": bool(enough),
-        }
-        for name, (negatives, positives), (false, true), enough in zip(
-            names, totals, flagged, counted, strict=True
-        )
-        if negatives + positives
-    }
+def estimate(figures: Mapping[str, Any], key: str) -> Estimate:
+    """A figure with its interval."""
+    return Estimate(figures.get(key), figures.get(f"{key.removesuffix('_at_fpr')}_interval"))
+
+
+def rates_of(confusion: Confusion, group: int = 0, unknown: Sequence[Rate] = ()) -> Rates:
+    counts = [confusion.rows[group], *confusion.totals[group], *confusion.flagged[group]]
+    names = ["rows", "negatives", "positives", "false_positives", "true_positives"]
+    figures: dict[str, Any] = dict(zip(names, map(int, counts), strict=True))
+    for rate in RATES:
+        found = Estimate(None) if rate in unknown else confusion.rate(rate, group)
+        figures |= {rate: found.value, f"{rate}_interval": found.interval}
+    return cast(Rates, figures)
+
+
+def grouping_figures(names: Sequence[str], confusion: Confusion, floor: Floor) -> GroupingFigures:
+    known = {rate: confusion.known(rate, floor) for rate in RATES}
+    counted = {rate: confusion.counted(rate, floor) for rate in RATES}
+    groups: dict[str, GroupRates] = {}
+    for index in np.flatnonzero(confusion.rows).tolist():
+        rates = rates_of(confusion, index, [rate for rate in RATES if not known[rate][index]])
+        if rates["rows"] < floor.rows_to_show:
+            rates = cast(Rates, dict.fromkeys(rates) | {"rows": rates["rows"]})
+        left_out = [rate for rate in RATES if not counted[rate][index]]
+        groups[names[index]] = {**rates, "in_ratio": "fpr" not in left_out, "left_out": left_out}
+    found = {rate: confusion.ratio(rate, floor) for rate in RATIOS.values()}
     return {
-        "fpr_ratio": fpr_ratio.value,
-        "fpr_ratio_interval": fpr_ratio.interval,
-        "no_ratio_because": fpr_ratio.reason,
-        "parity_ratio": parity.value,
-        "parity_ratio_interval": parity.interval,
+        "fpr_ratio": found["fpr"].value,
+        "fpr_ratio_interval": found["fpr"].interval,
+        "no_ratio_because": found["fpr"].unknown_because,
+        "parity_ratio": found["selection_rate"].value,
+        "parity_ratio_interval": found["selection_rate"].interval,
+        "ratios": {name: _ratio(rate, found[rate]) for name, rate in RATIOS.items()},
+        "ranges": {rate: confusion.range(rate, floor) for rate in RATES},
         "groups": groups,
     }
 
 
-def correct(totals: np.ndarray, flagged: np.ndarray) -> np.ndarray:
-    """True negatives and true positives, where labels are the last axis."""
-    return totals[..., 0] - flagged[..., 0] + flagged[..., 1]
+def decisions(
+    overall: Confusion, groupings: Mapping[str, tuple[Sequence[str], Confusion]], floor: Floor
+) -> Decisions:
+    """`groupings` holds, for each spec, its groups' names and counts."""
+    figures = {spec: grouping_figures(*counts, floor) for spec, counts in groupings.items()}
+    first: Mapping[str, Any] = next(iter(figures.values()), {"no_ratio_because": "no group is set"})
+    ratios = cast(MainRatios, {key: first.get(key) for key in MainRatios.__annotations__})
+    return {**rates_of(overall), **ratios, "groupings": figures}
 
 
-def worst_accuracy(totals: np.ndarray, flagged: np.ndarray) -> float | None:
-    rows = totals.sum(axis=1)
-    counted = rows >= _MIN_ROWS_FOR_ACCURACY
-    return (
-        float((correct(totals, flagged)[counted] / rows[counted]).min()) if counted.any() else None
-    )
+def pooled_ratio(
+    tests: Sequence[Decisions], rate: Rate, fpr: float, spec: str | None = None
+) -> float | None:
+    """One ratio from the counts of several folds or seeds. A mean of ratios is biased low."""
+    groupings = [test["groupings"][spec or next(iter(test["groupings"]))] for test in tests]
+    names = sorted({name for grouping in groupings for name in grouping["groups"]})
+
+    def counts(grouping: GroupingFigures) -> Confusion:
+        groups: list[Mapping[str, Any]] = [grouping["groups"].get(name, {}) for name in names]
+        keys = ("negatives", "positives"), ("false_positives", "true_positives")
+        totals, flagged = ([[one.get(key) or 0 for key in pair] for one in groups] for pair in keys)
+        return Confusion(np.array(totals), np.array(flagged))
+
+    total = reduce(Confusion.__add__, map(counts, groupings))
+    # Seeds draw on the same rows, so a group is no larger for being counted in each of them.
+    mean = Confusion(total.totals / len(tests), total.flagged / len(tests))
+    return mean.ratio(rate, Floor(fpr), interval=False).value
+
+
+def _ratio(rate: Rate, found: Estimate) -> Ratio:
+    return {
+        "rate": rate,
+        "value": found.value,
+        "interval": found.interval,
+        "fair": None if found.value is None else found.value >= FAIR_RATIO - 1e-12,
+        "no_ratio_because": found.unknown_because,
+    }

@@ -140,7 +140,7 @@ class Model(Value):
         if not self.group_thresholds:
             return margins
         shifts = np.array([step_at(own) for own in self.group_thresholds]) - step_at(self.threshold)
-        return margins - shifts[part.group]
+        return margins - shifts[part.group(0)]
 
     def tables(self, rows: Source, *, with_group: bool = False) -> Iterator[Table]:
         """The rows in chunks, each checked to hold the columns that this model reads."""

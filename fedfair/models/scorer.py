@@ -20,10 +20,17 @@ _GRID = np.arange(-MARGIN_LIMIT, MARGIN_LIMIT) / MARGIN_UNIT
 SCORES = np.float32(1) / (np.exp(-_GRID).astype(np.float32) + np.float32(1))
 """The score of each step of the grid, rounded as XGBoost rounds it."""
 
+_BETWEEN_STEPS = (SCORES[1:].astype(np.float64) + SCORES[:-1]) / 2
+
 
 def grid_steps(margins: np.ndarray) -> np.ndarray:
     """Margins as indices into `SCORES`."""
     return np.minimum(np.maximum(margins, -MARGIN_LIMIT), MARGIN_LIMIT - 1) + MARGIN_LIMIT
+
+
+def steps_of(scores: np.ndarray) -> np.ndarray:
+    """The step that is nearest to each score."""
+    return np.searchsorted(_BETWEEN_STEPS, scores)
 
 
 def threshold_at(step: int) -> float:

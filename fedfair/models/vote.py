@@ -14,14 +14,21 @@ from pydantic import model_validator
 
 from fedfair.models.folder import opened
 from fedfair.models.model import MANIFEST, Model, Recipe
-from fedfair.models.scorer import MARGIN_LIMIT, SCORES, Scorer, grid_steps, step_at, threshold_at
+from fedfair.models.scorer import (
+    MARGIN_LIMIT,
+    SCORES,
+    Scorer,
+    grid_steps,
+    step_at,
+    steps_of,
+    threshold_at,
+)
 from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.encoding import Encoding
 from fedfair.storage.formats import json_text
 
 FILE = "vote.json"
-_BETWEEN_STEPS = (SCORES[1:].astype(np.float64) + SCORES[:-1]) / 2
 
 
 class Vote(Scorer):
@@ -67,7 +74,7 @@ class Vote(Scorer):
         distances = []
         for member in self.members:
             scores = member.score_inputs(inputs).astype(np.float64)
-            distance = np.searchsorted(_BETWEEN_STEPS, scores) - step_at(member.threshold)
+            distance = steps_of(scores) - step_at(member.threshold)
             flagged = scores >= member.threshold
             distances.append(np.where(flagged, distance.clip(min=0), distance.clip(max=-1)))
         return np.sort(distances, axis=0)[-self.needed].astype(np.int32)

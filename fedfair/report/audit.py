@@ -1,11 +1,10 @@
 """The report on an audit."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from fedfair.options import FAIR_RATIO
+from fedfair.metrics.confusion import Rate
+from fedfair.metrics.figures import FAIR_RATIO, GroupRates, Rates, Ratio, estimate
 from fedfair.report import charts
-from fedfair.report.charts import Estimate
 from fedfair.report.document import (
     Block,
     Cell,
@@ -13,15 +12,17 @@ from fedfair.report.document import (
     Finding,
     Grid,
     Section,
-    counted,
     figure,
+    figure_of,
     listed,
+    plural,
     ratio_text,
 )
 from fedfair.report.findings import verdict, who_is_affected
 from fedfair.report.record import AUDIT_TERMS, record
+from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 
-RATE_NAMES = {
+RATE_NAMES: dict[Rate, str] = {
     "fpr": "FPR",
     "tpr": "TPR (recall)",
     "precision": "precision",
@@ -37,8 +38,8 @@ _THRESHOLDS = {
 }
 
 
-def audit_document(results: dict[str, Any]) -> Document:
-    models, data = results["models"], results["data"]
+def audit_document(results: AuditResults) -> Document:
+    models, data = results.models, results.data
     findings = [found for name, one in models.items() for found in audit_findings(name, one)]
     charted = len(models) * len(data["groups"]) <= _MAX_CHARTED
     sections = [
@@ -49,27 +50,27 @@ def audit_document(results: dict[str, Any]) -> Document:
     return Document("Fairness audit", about_rows(results), findings, sections, row_notes(results))
 
 
-def about_rows(results: dict[str, Any]) -> str:
-    data, part = results["data"], results["options"]["rows"]
-    rows = counted(data["rows"], "row" if part == "all" else f"{part} row")
-    sites = counted(len(data["sites"]), "site")
+def about_rows(results: AuditResults) -> str:
+    data, part = results.data, results.options.rows
+    rows = plural(data["rows"], "row" if part == "all" else f"{part} row")
+    sites = plural(len(data["sites"]), "site")
     return f"Predicting {data['label']} · {sites} · {rows} · groups: {listed(data['groups'])}"
 
 
-def row_notes(results: dict[str, Any]) -> list[str]:
-    options, unlabelled = results["options"], results["data"]["unlabelled"]
-    notes = [f"Left out {counted(unlabelled, 'row')} whose label is missing."] if unlabelled else []
-    own = [name for name, one in results["models"].items() if one["threshold_from"] != "votes"]
-    if options["rows"] == "all" and set(own) - {*options["score"], *options["flag"]}:
+def row_notes(results: AuditResults) -> list[str]:
+    options, unlabelled = results.options, results.data["unlabelled"]
+    notes = [f"Left out {plural(unlabelled, 'row')} whose label is missing."] if unlabelled else []
+    own = [name for name, one in results.models.items() if one["threshold_from"] != "votes"]
+    if options.rows == "all" and set(own) - {*options.score, *options.flag}:
         notes.append("All rows count. If the model was trained on some, use --rows test.")
     return notes
 
 
-def audit_findings(name: str, figures: dict[str, Any]) -> Iterator[Finding]:
+def audit_findings(name: str, figures: ModelAudit) -> Iterator[Finding]:
     for spec, grouping in figures["groupings"].items():
         heading, ratio = f"{name}, by {spec}", grouping["fpr_ratio"]
         under = [
-            f"{_words(kind)} ({ratio_text(one['value'], FAIR_RATIO)})"
+            f"{_words(kind)} ({ratio_text(one['value'] or 0, FAIR_RATIO)})"
             for kind, one in grouping["ratios"].items()
             if one["fair"] is False and one["rate"] != "fpr"
         ]
@@ -84,12 +85,12 @@ def audit_findings(name: str, figures: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(heading, text + others, *verdict(grouping["fpr_ratio_interval"], FAIR_RATIO))
 
 
-def model_blocks(figures: dict[str, Any], data: dict[str, Any], charted: bool) -> Iterator[Block]:
+def model_blocks(figures: ModelAudit, data: AuditedRows, charted: bool) -> Iterator[Block]:
     if why := _THRESHOLDS.get(figures["threshold_from"]):
         why = why.format(fpr=100 * data["fpr"])
         yield f"Rows are flagged from a score of {figures['threshold']!r}, {why}."
     if figures["unscored"]:
-        yield f"Left out {counted(figures['unscored'], 'row')} with no score or flag."
+        yield f"Left out {plural(figures['unscored'], 'row')} with no score or flag."
     for spec, grouping in figures["groupings"].items():
         groups = grouping["groups"]
         rows = [_rates(name, group) for name, group in groups.items()]
@@ -102,7 +103,7 @@ def model_blocks(figures: dict[str, Any], data: dict[str, Any], charted: bool) -
                 charts.group_rates(
                     title,
                     list(groups),
-                    {rate: [Estimate(g[rate], g[f"{rate}_interval"]) for g in groups.values()]},
+                    {rate: [estimate(g, rate) for g in groups.values()]},
                 )
                 for rate, title in charts.RATE_TITLES.items()
             ]
@@ -113,12 +114,12 @@ def model_blocks(figures: dict[str, Any], data: dict[str, Any], charted: bool) -
         yield f"Summed ranges: {', '.join(sums)}."
 
 
-def _rates(name: str, group: dict[str, Any]) -> list[str | Cell]:
-    cells = [figure(group[rate], group[f"{rate}_interval"]) for rate in RATE_NAMES]
+def _rates(name: str, group: Rates) -> list[str | Cell]:
+    cells = [figure_of(group, rate) for rate in RATE_NAMES]
     return [name, Cell(f"{group['rows']:,}"), *cells]
 
 
-def _left_out(groups: dict[str, Any]) -> Iterator[str]:
+def _left_out(groups: dict[str, GroupRates]) -> Iterator[str]:
     by_rates: dict[str, list[str]] = {}
     for name, group in groups.items():
         rates = [words for rate, words in RATE_NAMES.items() if rate in group["left_out"]]
@@ -129,10 +130,10 @@ def _left_out(groups: dict[str, Any]) -> Iterator[str]:
         yield f"Too small, so left out of the ratios and ranges{scope}: {listed(names)}."
 
 
-def _ratio(kind: str, ratio: dict[str, Any]) -> list[str | Cell]:
+def _ratio(kind: str, ratio: Ratio) -> list[str | Cell]:
     names: list[str | Cell] = [_words(kind), RATE_NAMES[ratio["rate"]]]
     if ratio["value"] is None:
-        return [*names, Cell("none", tone="quiet"), ratio["no_ratio_because"]]
+        return [*names, Cell("none", tone="quiet"), ratio["no_ratio_because"] or ""]
     tone = verdict(ratio["interval"], FAIR_RATIO)[1]
     words = ("within" if ratio["fair"] else "under") + (", but unsure" if tone == "unsure" else "")
     return [*names, figure(ratio["value"], ratio["interval"]), Cell(words, tone=tone)]

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fedfair.metrics.confusion import Estimate
 from fedfair.progress import printable
 from fedfair.report.document import Chart
 
@@ -39,12 +40,6 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
-
-
-class Estimate(NamedTuple):
-    value: Any
-    """A number, or None where it is unknown."""
-    interval: Sequence[float] | None = None
 
 
 class Point(NamedTuple):
@@ -82,7 +77,7 @@ def svg(chart: Chart, salt: str) -> str:
 
 
 def frontier(points: Sequence[Point], tpr_name: str, ratio_name: str, bar: float) -> Chart:
-    known = [p for p in points if p.ratio.value is not None and p.tpr.value is not None]
+    known: list[Any] = [p for p in points if None not in (p.ratio.value, p.tpr.value)]
 
     def draw(axes: Axes) -> None:
         axes.axvspan(bar, 1.03, color=_BAND, zorder=0)
@@ -125,7 +120,7 @@ def group_rates(
         handles = []
         for index, estimates in enumerate(series.values()):
             shift, colour = 0.3 * (index - (len(series) - 1) / 2), _COLOURS[index]
-            known = [
+            known: list[tuple[float, Any]] = [
                 (i + shift, e) for i, e in enumerate(estimates[:MAX_GROUPS]) if e.value is not None
             ]
             for y, estimate in known:

@@ -1,14 +1,16 @@
-"""Which report each kind of results.json gets."""
+"""Which report each kind of results gets."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fedfair.report.audit import audit_document
 from fedfair.report.document import Document
 from fedfair.report.explanation import explanation_document
+from fedfair.report.results import Results
 from fedfair.report.selection import selection_document
 from fedfair.report.study import study_document
 
-_DOCUMENTS = {
+_DOCUMENTS: dict[str, Callable[[Any], Document]] = {
     "study": study_document,
     "audit": audit_document,
     "selection": selection_document,
@@ -16,5 +18,5 @@ _DOCUMENTS = {
 }
 
 
-def document_of(results: dict[str, Any]) -> Document:
-    return _DOCUMENTS[results.get("kind", "study")](results)
+def document_of(results: Results) -> Document:
+    return _DOCUMENTS[results.kind](results)

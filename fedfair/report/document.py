@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from fedfair.metrics.figures import estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,6 +85,14 @@ def figure(value: float | None, interval: Sequence[float] | None = None, digits:
     return Cell(f"{value:.{digits}f}", detail)
 
 
+def figure_of(figures: Mapping[str, Any], key: str) -> Cell:
+    return figure(*estimate(figures, key)[:2])
+
+
+def count_cell(number: int | None) -> Cell:
+    return figure(None) if number is None else Cell(f"{number:,}")
+
+
 def ratio_text(value: float, bar: float) -> str:
     """Two decimals, or more where 0.797 would read as 0.80 and so as fair."""
     digits = next((n for n in range(2, 9) if (round(value, n) < bar) == (value < bar)), 2)
@@ -96,5 +106,5 @@ def listed(names: Iterable[str], most: int = 10) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

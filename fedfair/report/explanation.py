@@ -1,10 +1,11 @@
 """The report on importance, proxies and causal effects."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from fedfair.report.document import Block, Cell, Document, Finding, Grid, Section, counted, listed
+from fedfair.metrics.intervals import Interval
+from fedfair.report.document import Block, Cell, Document, Finding, Grid, Section, listed, plural
 from fedfair.report.record import EXPLANATION_TERMS, record
+from fedfair.report.results.analysis import Effect, Explained, ExplanationResults, Importance
 
 _INPUTS_SHOWN, _PROXIES_SHOWN = 15, 10
 _PROXY_AUC = 0.55
@@ -18,14 +19,14 @@ ASSUMPTIONS = (
 )
 
 
-def explanation_document(results: dict[str, Any]) -> Document:
-    data, models = results["data"], results["models"]
+def explanation_document(results: ExplanationResults) -> Document:
+    data, models = results.data, results.models
     findings = [
         Finding(name, f"It relies most on {listed(list(figures['importance'])[:3])}.")
         for name, figures in models.items()
     ]
-    if results["proxies"]:
-        strong = [p for p in results["proxies"] if p["auc"] >= _PROXY_AUC][:3]
+    if results.proxies:
+        strong = [p for p in results.proxies if p["auc"] >= _PROXY_AUC][:3]
         named = listed(f"{proxy['input']} (AUC {proxy['auc']:.2f})" for proxy in strong)
         text = (
             f"The group shows most in {named}."
@@ -33,23 +34,28 @@ def explanation_document(results: dict[str, Any]) -> Document:
             else "No single input tells the groups apart."
         )
         findings.append(Finding("Proxies", text))
-    findings += [_effect(effect, data["label"]) for effect in results["effects"]]
-    subtitle = f"Predicting {data['label']} · {counted(len(data['sites']), 'site')}"
-    sections = [*explanation_sections(results), record(results), EXPLANATION_TERMS]
+    findings += [_effect(effect, data["label"]) for effect in results.effects]
+    subtitle = f"Predicting {data['label']} · {plural(len(data['sites']), 'site')}"
+    explained = Explained(models=models, gap_between=results.gap_between, proxies=results.proxies)
+    sections = [
+        *explanation_sections(explained),
+        Section("Causal effects", list(_effects(results.effects))),
+        record(results),
+        EXPLANATION_TERMS,
+    ]
     return Document("Explanation", subtitle, findings, sections)
 
 
-def explanation_sections(figures: dict[str, Any]) -> list[Section]:
+def explanation_sections(figures: Explained) -> list[Section]:
     if not figures.get("models"):
         return []
     return [
         Section("What the scores rest on", list(_importance(figures["models"]))),
         Section("Inputs that stand in for the group", list(_proxies(figures))),
-        Section("Causal effects", list(_effects(figures.get("effects", [])))),
     ]
 
 
-def _importance(models: dict[str, Any]) -> Iterator[Block]:
+def _importance(models: dict[str, Importance]) -> Iterator[Block]:
     shares = [
         {
             name: size / (sum(one["importance"].values()) or 1)
@@ -58,7 +64,7 @@ def _importance(models: dict[str, Any]) -> Iterator[Block]:
         for one in models.values()
     ]
     peaks = {name: max(one.get(name, 0) for one in shares) for each in shares for name in each}
-    rows = []
+    rows: list[list[str | Cell]] = []
     for name in sorted(peaks, key=lambda name: -peaks[name])[:_INPUTS_SHOWN]:
         values = [one.get(name, 0) for one in shares]
         bars = [Cell(f"{value:.1%}", bar=value / (max(peaks.values()) or 1)) for value in values]
@@ -67,28 +73,28 @@ def _importance(models: dict[str, Any]) -> Iterator[Block]:
     methods = " or ".join(dict.fromkeys(_METHODS[one["method"]] for one in models.values()))
     yield (
         f"Each input's share of the influence on the score ({methods}, in log-odds, on a sample of "
-        f"{counted(min(one['rows'] for one in models.values()), 'row')})."
+        f"{plural(min(one['rows'] for one in models.values()), 'row')})."
         + (f" The top {len(rows)} of {len(peaks):,} are shown." if len(rows) < len(peaks) else "")
     )
     yield Grid(["input", *models, *["change, points"] * (len(models) == 2)], rows)
 
 
-def _proxies(figures: dict[str, Any]) -> Iterator[Block]:
+def _proxies(figures: Explained) -> Iterator[Block]:
     if not figures["proxies"]:
         return
     gaps = {name: one for name, one in figures["models"].items() if one["fpr_gap"] is not None}
     yield "The AUC says how well an input alone tells the group: 0.5 is a guess, and 1 is certain."
-    if gaps:
+    if gaps and figures["gap_between"]:
         most, least = figures["gap_between"]
         sizes = listed(
-            f"{100 * one['fpr_gap']:+.1f} points for {name}" for name, one in gaps.items()
+            f"{100 * (one['fpr_gap'] or 0):+.1f} points for {name}" for name, one in gaps.items()
         )
         yield (
             f"The FPR of {most} less that of {least} is about {sizes}. An input carries the points "
             "by which this gap would fall if that input raised all groups' scores alike. These "
             "need not add up."
         )
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             proxy["input"],
             proxy["group"],
@@ -103,10 +109,10 @@ def _proxies(figures: dict[str, Any]) -> Iterator[Block]:
     yield Grid(header, rows)
 
 
-def _effects(effects: list[dict[str, Any]]) -> Iterator[Block]:
+def _effects(effects: list[Effect]) -> Iterator[Block]:
     if not effects:
         return
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             one["condition"],
             Cell(f"{one['rows_meeting_it']:,}", f"of {one['rows']:,}"),
@@ -125,14 +131,14 @@ def _effects(effects: list[dict[str, Any]]) -> Iterator[Block]:
     yield ASSUMPTIONS
 
 
-def _effect(effect: dict[str, Any], label: str) -> Finding:
+def _effect(effect: Effect, label: str) -> Finding:
     heading = f"Effect of {effect['condition']}"
-    if effect["effect"] is None:
+    if effect["effect"] is None or effect["interval"] is None:
         return Finding(heading, f"Unknown ({effect['no_effect_because']}).", tone="unsure")
     low, high = effect["interval"]
     text = (
         f"It changes the rate of {label} by {_points(effect['effect'])} points, other inputs being "
-        f"equal. Unadjusted, the difference is {_points(effect['naive'])}."
+        f"equal. Unadjusted, the difference is {_points(effect['naive'] or 0)}."
     )
     doubt = f"The 95% interval is {_points(low)} to {_points(high)}"
     doubt += (
@@ -146,8 +152,8 @@ def _effect(effect: dict[str, Any], label: str) -> Finding:
     return Finding(heading, text, doubt, "unsure" if effect["poor_overlap"] else "")
 
 
-def _difference(value: float | None, interval: list[float]) -> Cell:
-    if value is None:
+def _difference(value: float | None, interval: Interval | None) -> Cell:
+    if value is None or interval is None:
         return Cell("unknown", tone="quiet")
     return Cell(_points(value), f"({_points(interval[0])} to {_points(interval[1])})")
 

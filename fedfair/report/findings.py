@@ -1,10 +1,8 @@
 """What a study found, in plain sentences, each with how sure it is."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from fedfair.report.document import Finding, Tone, counted, ratio_text
-from fedfair.report.runs import fairest_run
+from fedfair.metrics.figures import GroupRates
+from fedfair.metrics.intervals import Interval
+from fedfair.report.document import Finding, Tone, plural, ratio_text
 from fedfair.report.summary import Line, Summary
 
 
@@ -18,8 +16,9 @@ def study_findings(summary: Summary) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
-def verdict(interval: Sequence[float], bar: float) -> tuple[str, Tone]:
+def verdict(interval: Interval | None, bar: float) -> tuple[str, Tone]:
     """Where a ratio stands against the bar, once its interval is counted."""
+    interval = interval or (0, 1)
     low, high = (ratio_text(end, bar) for end in interval)
     span = f"The ratio's 95% interval, {low} to {high},"
     if interval[1] < bar:
@@ -29,36 +28,37 @@ def verdict(interval: Sequence[float], bar: float) -> tuple[str, Tone]:
     return f"{span} spans {bar:g}, so these rows cannot say on which side it is.", "unsure"
 
 
-def who_is_affected(groups: dict[str, Any]) -> str:
-    rates = sorted((group["fpr"], name) for name, group in groups.items() if group["in_ratio"])
+def who_is_affected(groups: dict[str, GroupRates]) -> str:
+    rates = sorted((group["fpr"] or 0, name) for name, group in groups.items() if group["in_ratio"])
     (low, least), (high, most) = rates[0], rates[-1]
     return f"{high:.1%} of negatives are wrongly flagged in {most}, against {low:.1%} in {least}"
 
 
 def _recommendation(summary: Summary, best: Line) -> Finding:
-    recommended, name = summary.results["recommended"], summary.ratio_name
-    bar, fpr, headline = summary.fair_ratio, summary.options["fpr"], f"{best.arm} {best.name}"
+    recommended, name = summary.results.recommended, summary.ratio_name
+    bar, fpr, headline = summary.fair_ratio, summary.options.fpr, f"{best.arm} {best.name}"
     sentences, doubt = [], "The test rows are too few to judge it."
     if best.tpr.value is not None and best.tpr.interval:
         sentences.append(
             f"On the test rows it catches {best.tpr.value:.1%} of the positives (its TPR) when it "
             f"may wrongly flag {100 * fpr:g}% of the negatives (its FPR)."
         )
-        positives = counted(summary.data["parts"]["test"]["positives"], "positive")
+        positives = plural(summary.data["parts"]["test"]["positives"], "positive")
         low, high = best.tpr.interval
         doubt = f"With {positives} to test on, the 95% interval is {low:.1%} to {high:.1%}."
-        if (frozen := best.first["test"]["frozen"])["fpr_interval"][0] > fpr:
+        frozen = best.first.test["frozen"]
+        if (interval := frozen["fpr_interval"]) and interval[0] > fpr:
             doubt += f" Its saved threshold gives an FPR of {frozen['fpr']:.1%} on those rows."
-    if recommended["fair"] is None:
+    if not recommended or recommended["validation_ratio"] is None:
         sentences.append(f"Its fairness is unknown, as the validation rows give no {name}.")
         return Finding("Recommended", " ".join(sentences), doubt, "unsure", headline)
-    standing = (
+    why = (
         "It catches most among the models that are fair on the validation rows"
         if recommended["fair"]
         else "No model is fair on the validation rows, and this is the fairest"
     )
     measured = ratio_text(recommended["validation_ratio"], bar)
-    sentences.append(f"{standing} ({name} {measured}, where {bar:g} counts as fair).")
+    sentences.append(f"{why} ({name} {measured}, where {bar:g} counts as fair).")
     tone: Tone = "" if recommended["fair"] else "bad"
     return Finding("Recommended", " ".join(sentences), doubt, tone, headline)
 
@@ -66,7 +66,7 @@ def _recommendation(summary: Summary, best: Line) -> Finding:
 def _fairness(summary: Summary, best: Line) -> Finding | None:
     if not summary.data["groups"]:
         return None
-    ratio, test, heading = summary.ratio(best), best.first["test"], "Who is affected"
+    ratio, test, heading = summary.ratio(best), best.first.test, "Who is affected"
     if ratio.value is None or not ratio.interval:
         why = test["no_ratio_because"] or "not enough data"
         return Finding(
@@ -74,7 +74,7 @@ def _fairness(summary: Summary, best: Line) -> Finding | None:
         )
     shown = ratio_text(ratio.value, summary.fair_ratio)
     text = f"Its {summary.ratio_name} on the test rows is {shown}, where 1 is equal treatment"
-    if summary.ratio_key == "fpr_ratio" and len(best.runs) == 1:
+    if summary.measure.rate == "fpr" and len(best.runs) == 1:
         text += f": {who_is_affected(next(iter(test['groupings'].values()))['groups'])}"
     return Finding(heading, f"{text}.", *verdict(ratio.interval, summary.fair_ratio))
 
@@ -87,10 +87,10 @@ def _gain(summary: Summary, best: Line) -> Finding | None:
     sentences, doubts = [], []
     # Without mitigation first: a site alone may catch more only because it is less fair.
     for line in dict.fromkeys([summary.baseline(best) or best, best]):
-        alone = [one for one in known if one.first["arm"] == "local" and one.name == line.name]
+        alone = [one for one in known if one.first.arm == "local" and one.name == line.name]
         if not alone or line not in known:
             continue
-        method = line.first["fairness"]
+        method = line.first.fairness
         setting = "Unmitigated" if method == "none" else f"With {method}"
         gains = _span([100 * (_tpr(line) - _tpr(one)) for one in alone], "+z.1f")
         text = (
@@ -105,7 +105,7 @@ def _gain(summary: Summary, best: Line) -> Finding | None:
         gain, loss = sum(low > 0 for low, _ in spans), sum(high < 0 for _, high in spans)
         doubts.append(
             f"{setting}, the gain is beyond chance for {gain or 'none'} of "
-            f"{counted(len(alone), 'site')}{f', and a loss for {loss}' if loss else ''}."
+            f"{plural(len(alone), 'site')}{f', and a loss for {loss}' if loss else ''}."
         )
     doubt = " ".join(doubts)
     for pooled in (one for one in known if one.arm == "centralized" and one.name == best.name):
@@ -115,7 +115,7 @@ def _gain(summary: Summary, best: Line) -> Finding | None:
             if lead
             else "Pooling all rows in one place would catch no more."
         )
-    if not sentences and not summary.results.get("simulation"):
+    if not sentences and not summary.results.simulation:
         text = "Each site compares the model with its own, on its own rows, and keeps that figure."
         return Finding(heading, text) if len(summary.data["sites"]) > 1 else None
     return Finding(heading, " ".join(sentences), doubt) if sentences else None
@@ -125,7 +125,7 @@ def _price(summary: Summary, best: Line) -> Finding | None:
     plain, fair = summary.baseline(best), best
     if plain is best:
         others = [one for one in summary.main if one is not best and summary.baseline(one) is best]
-        run = fairest_run([one.first for one in others], summary.results)
+        run = summary.results.fairest([one.first for one in others])
         fair = next((one for one in others if one.first is run), best)
     if not plain or fair is plain or None in (plain.tpr.value, fair.tpr.value):
         return None
@@ -135,7 +135,7 @@ def _price(summary: Summary, best: Line) -> Finding | None:
         summary.ratio(fair),
     )
     text = (
-        f"Against {plain.name}, {fair.first['fairness']} {'costs' if cost >= 0 else 'gains'} "
+        f"Against {plain.name}, {fair.first.fairness} {'costs' if cost >= 0 else 'gains'} "
         f"{abs(cost):.1f} points of TPR ({_tpr(plain):.1%} to {_tpr(fair):.1%})"
     )
     low, high = plain.tpr.lead_over(fair.tpr)

@@ -1,11 +1,10 @@
 """How training went, and what each fairness method found."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from fedfair.report import charts
 from fedfair.report.document import Block, Cell, Grid, Section, figure
-from fedfair.report.runs import run_name
+from fedfair.report.results.study import Run
 from fedfair.report.summary import Summary
 
 _MAX_RULES = 20
@@ -29,15 +28,15 @@ def method_sections(summary: Summary) -> list[Section]:
     ]
 
 
-def _histories(runs: list[dict[str, Any]], key: str) -> dict[str, list]:
-    having = [run for run in runs if any(e.get(key) is not None for e in run["history"])]
-    return {run_name(run): run["history"] for run in having}
+def _histories(runs: list[Run], key: str) -> dict[str, list]:
+    having = [run for run in runs if any(e.get(key) is not None for e in run.history)]
+    return {run.name: run.history for run in having}
 
 
-def _training(summary: Summary, runs: list[dict[str, Any]]) -> Iterator[Block]:
+def _training(summary: Summary, runs: list[Run]) -> Iterator[Block]:
     wanted = [
         (summary.tpr_name, "tpr_at_fpr", None),
-        (summary.ratio_name, summary.ratio_key, summary.fair_ratio),
+        (summary.ratio_name, summary.measure.key, summary.fair_ratio),
     ]
     drawn = [
         charts.curves(f"{name} on the validation rows", histories, key, bar)
@@ -45,7 +44,7 @@ def _training(summary: Summary, runs: list[dict[str, Any]]) -> Iterator[Block]:
         if (histories := _histories(runs, key))
     ]
     if drawn and summary.recommended:
-        kept = summary.recommended["details"].get("kept_round")
+        kept = summary.recommended.details.get("kept_round")
         sentences = ["In each round the sites send sums, and the model takes a step."]
         sentences += [f"The recommended model is that of round {kept}."] if kept else []
         sentences += [f"{charts.MAX_SERIES} of the {len(runs)} models are drawn."] * (
@@ -54,7 +53,7 @@ def _training(summary: Summary, runs: list[dict[str, Any]]) -> Iterator[Block]:
         yield from (" ".join(sentences), drawn)
 
 
-def _monitors(runs: list[dict[str, Any]]) -> Iterator[Block]:
+def _monitors(runs: list[Run]) -> Iterator[Block]:
     if histories := _histories(runs, "adversary_loss"):
         yield (
             "The adversary guesses the group from the score alone. As the model gets fairer, the "
@@ -63,12 +62,12 @@ def _monitors(runs: list[dict[str, Any]]) -> Iterator[Block]:
         yield [charts.curves(title, histories, key) for key, title in _MONITORS.items()]
 
 
-def _rules(runs: list[dict[str, Any]]) -> Iterator[Block]:
-    runs = [run for run in runs if "rules" in run["details"]]
+def _rules(runs: list[Run]) -> Iterator[Block]:
+    runs = [run for run in runs if "rules" in run.details]
     if runs:
         yield "SURE finds these rules without any group column, and gives their rows more weight."
     for run in runs:
-        rules = run["details"]["rules"]
+        rules = run.details["rules"]
         rows = [
             [
                 rule["rule"],
@@ -78,18 +77,18 @@ def _rules(runs: list[dict[str, Any]]) -> Iterator[Block]:
             for rule in rules[:_MAX_RULES]
         ]
         header = ["rule", "training rows", "wrong inside", "wrong overall"]
-        yield Grid(header, rows, run_name(run)) if rows else f"{run_name(run)}: no rule was found."
+        yield Grid(header, rows, run.name) if rows else f"{run.name}: no rule was found."
 
 
-def _probes(runs: list[dict[str, Any]]) -> Iterator[Block]:
+def _probes(runs: list[Run]) -> Iterator[Block]:
     rows: list[list[str | Cell]] = [
         [
-            run_name(run),
+            run.name,
             kind,
             *(figure(probes[when][kind], digits=2) for when in ("before", "after")),
         ]
         for run in runs
-        if (probes := run["details"].get("probes"))
+        if (probes := run.details.get("probes"))
         for kind in ("linear", "nonlinear")
     ]
     if rows:

@@ -1,20 +1,19 @@
 """report.html: one file with no script, which works offline and prints."""
 
 from pathlib import Path
-from typing import Any
 
 from fedfair import progress
 from fedfair.report.charts import svg
 from fedfair.report.contents import document_of
 from fedfair.report.document import Cell, Code, Grid
-from fedfair.report.results import FORMAT, RESULTS
-from fedfair.storage.formats import stored_document
+from fedfair.report.results import RESULTS, Results
+from fedfair.report.results.stored import stored_results
 from fedfair.storage.outputs import new_file
 
 PAGE = "report.html"
 
 
-def page_html(results: dict[str, Any]) -> str:
+def page_html(results: Results) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
     from markupsafe import Markup
 
@@ -34,7 +33,7 @@ def page_html(results: dict[str, Any]) -> str:
     return environment.get_template("page.html.jinja").render(document=document_of(results))
 
 
-def write_page(results: dict[str, Any], folder: Path) -> None:
+def write_page(results: Results, folder: Path) -> None:
     (folder / PAGE).write_text(page_html(results), encoding="utf-8")
 
 
@@ -42,7 +41,7 @@ def write_report(folder: str | Path) -> Path:
     """Draw `folder`/report.html again, from its results.json alone."""
     folder = Path(folder)
     folder = folder.parent if folder.name == RESULTS else folder
-    with stored_document(folder / RESULTS, "result", FORMAT) as results:
+    with stored_results(folder) as results:
         try:
             html = page_html(results)
         except (ArithmeticError, StopIteration, RuntimeError) as error:

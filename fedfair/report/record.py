@@ -1,12 +1,14 @@
 """The data, settings and versions that it takes to repeat a result, and the terms that it uses."""
 
 import shlex
-from typing import Any
 
 from fedfair.options import Options
+from fedfair.options.declaration import flag_name, spelled
+from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, listed
+from fedfair.report.results.analysis import AuditResults, ExplanationResults
+from fedfair.report.results.study import StudyResults
 
-_REPEATED = ("group", "drop", "keep")
 _RATES = [
     ("positive, negative", "A row whose label is true, such as a fraud, and any other row."),
     ("TPR, recall", "The share of positives that are flagged."),
@@ -43,10 +45,10 @@ STUDY_TERMS, AUDIT_TERMS, EXPLANATION_TERMS = (
 )
 
 
-def study_record(results: dict[str, Any]) -> Section:
-    data, simulation = results["data"], results.get("simulation") or {}
+def study_record(results: StudyResults) -> Section:
+    data, simulation = results.data, results.simulation
     sizes: list[list[str | Cell]] = []
-    for kind in ("parts", "group_sizes"):
+    for counted in (data["parts"], data["group_sizes"]):
         sizes += [[]] if sizes else []
         sizes += [
             [
@@ -55,7 +57,7 @@ def study_record(results: dict[str, Any]) -> Section:
                 Cell(f"{size['positives']:,}"),
                 Cell(f"{size['positives'] / max(size['rows'], 1):.1%}"),
             ]
-            for name, size in data[kind].items()
+            for name, size in counted.items()
         ]
     facts = {
         "files": "; ".join(
@@ -65,29 +67,29 @@ def study_record(results: dict[str, Any]) -> Section:
         "missing values": listed((f"{n} {share:.1%}" for n, share in data["missing"].items()), 50),
     }
     blocks: list[Block] = [
-        *results["notes"],
+        *results.notes,
         Grid(["", "rows", "positives", "share"], sizes),
         _facts(results, facts),
     ]
-    if not (results["options"].get("module") or results["options"].get("adversary")):
-        blocks += ["To repeat the run:", Code(shlex.join(_command(results, simulation)))]
+    if not (results.options.module or results.options.adversary):
+        blocks += ["To repeat the run:", Code(shlex.join(_command(results)))]
     return Section("Data, settings and versions", blocks, page_only=True)
 
 
-def record(results: dict[str, Any]) -> Section:
+def record(results: AuditResults | ExplanationResults) -> Section:
     return Section("Data, settings and versions", [_facts(results, {})], page_only=True)
 
 
-def _facts(results: dict[str, Any], more: dict[str, str]) -> Grid:
+def _facts(results: StudyResults | AuditResults | ExplanationResults, more: dict[str, str]) -> Grid:
     settings = [
-        f"{name.replace('_', '-')} {_joined(value)}"
-        for name, value in results["options"].items()
-        if value not in (None, [])
+        f"{name.replace('_', '-')} {spelled(value)}"
+        for name, value in results.options.model_dump().items()
+        if value not in (None, ())
     ]
-    versions = {"fedfair": results["fedfair"], **results.get("versions", {})}
+    versions = {"fedfair": results.fedfair, **results.versions}
     facts = {
-        "sites": listed(results["data"]["sites"], 100),
-        "label": results["data"]["label"],
+        "sites": listed(results.data["sites"], 100),
+        "label": results.data["label"],
         **more,
         "settings": "; ".join(settings),
         "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
@@ -95,22 +97,16 @@ def _facts(results: dict[str, Any], more: dict[str, str]) -> Grid:
     return Grid([], [(name, text) for name, text in facts.items() if text])
 
 
-def _joined(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _command(results: dict[str, Any], simulation: dict[str, Any]) -> list[str]:
-    defaults = Options().model_dump(mode="json")
-    given = {
-        name: value for name, value in results["options"].items() if value != defaults.get(name)
-    }
-    targets = sorted({run["target_ratio"] for run in results["runs"] if run.get("target_ratio")})
-    given |= {"target_ratio": targets} if targets else {}
-    given |= simulation.get("options", {})
+def _command(results: StudyResults) -> list[str]:
+    options, simulation = results.options, results.simulation
+    targets = {run.target_ratio for run in results.runs if run.target_ratio}
     words = ["fedfair", "sweep" if targets else "simulate", *simulation.get("data", [])]
     if not simulation:
         words = ["fedfair-server", "sweep" if targets else "train", "HUB"]
-    for name, value in given.items():
-        for one in value if name in _REPEATED else [_joined(value)]:
-            words += [f"--{name.replace('_', '-')}", str(one)]
+    if targets:
+        words += SweepOptions(target_ratio=tuple(targets)).as_flags()
+        options = options.but(target_ratio=Options().target_ratio)
+    words += options.as_flags()
+    for name, value in simulation.get("options", {}).items():
+        words += [flag_name(name), spelled(value)]
     return [*words, "--out", "DIR"]

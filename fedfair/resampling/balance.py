@@ -16,7 +16,7 @@ from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.options import Options
 from fedfair.schema.dataset import Dataset, Part, Resampler
-from fedfair.schema.preparation import CountRows
+from fedfair.schema.preparation import count_rows
 from fedfair.schema.rows import rows_at
 
 MIN_OF_A_LABEL = 6
@@ -46,7 +46,7 @@ class Balancer(Resampler):
     def plan(cls, dataset: Dataset, options: Options) -> Exchange[Self]:
         if options.balance == "group" and not dataset.schema.groupings:
             raise FedfairError("--balance group needs a group. Name one with --group.")
-        counts = (yield from ask(CountRows(schema=dataset.schema)))["counts"][0].sum(axis=0)
+        counts = (yield from count_rows(dataset.schema))[0][0].sum(axis=0)
         present = float(counts.min() / counts.max())
         ratio = max(present, options.resample_ratio or min(1, _DEFAULT_FACTOR * present))
         odds = ratio if counts[1] <= counts[0] else 1 / ratio
@@ -57,9 +57,9 @@ class Balancer(Resampler):
         """The part, with these strata at their ratios and all other rows as they were."""
 
     def resample(self, site: Site, part: Part, dataset: Dataset) -> Part:
-        cells = self.cells(part.group, part.labels)
-        order = np.lexsort((*part.groups, part.hashes, cells))
-        counts = _by_stratum(cells)
+        places = self.stratum_and_label(part.group(0), part.labels)
+        order = np.lexsort((*part.groups, part.hashes, places))
+        counts = _by_stratum(places)
         rows, strata = np.split(order, np.cumsum(counts)), []
         for index in np.flatnonzero(counts.min(axis=1) >= MIN_OF_A_LABEL):
             negatives, positives = rows[2 * index : 2 * index + 2]
@@ -71,8 +71,8 @@ class Balancer(Resampler):
                 strata.append(Stratum(negatives, positives, 1 / self.odds, seed))
         return self.balanced(part, strata, dataset)
 
-    def cells(self, group: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """2 × stratum + label."""
+    def stratum_and_label(self, group: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Each row's place in a flattened table of strata by labels."""
         return 2 * group.astype(np.intp) + labels if self.balance == "group" else labels
 
     def notes(self, dataset: Dataset) -> Exchange[list[str]]:
@@ -109,7 +109,7 @@ class CountResampled(Question, family="resampling"):
         assert isinstance(balancer, Balancer)
         at = rows.positions["train"]
         group = rows.groups[0][at] if rows.groups else np.zeros(len(at), np.int16)
-        counts = _by_stratum(balancer.cells(group, rows.labels[at]))
+        counts = _by_stratum(balancer.stratum_and_label(group, rows.labels[at]))
         enough = counts[counts.any(axis=1)].min(axis=1) >= MIN_OF_A_LABEL
         before = counts.sum(axis=0)
         sites = [1, not enough.any(), not before[1], enough.any() and not enough.all()]
@@ -117,5 +117,5 @@ class CountResampled(Question, family="resampling"):
         return {"before": before, "after": after, "sites": np.array(sites, np.int64)}
 
 
-def _by_stratum(cells: np.ndarray) -> np.ndarray:
-    return np.bincount(cells, minlength=(int(cells.max(initial=0)) | 1) + 1).reshape(-1, 2)
+def _by_stratum(places: np.ndarray) -> np.ndarray:
+    return np.bincount(places, minlength=(int(places.max(initial=0)) | 1) + 1).reshape(-1, 2)

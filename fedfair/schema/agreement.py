@@ -7,7 +7,7 @@ from fedfair.data.names import column_key, names_rows
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, at_once, collect, together
 from fedfair.federation.wire import Value
-from fedfair.options import Options
+from fedfair.options.training import DataOptions
 from fedfair.schema.columns import Column
 from fedfair.schema.description import Describe, Descriptions
 from fedfair.schema.groups import Grouping, agree_groupings
@@ -31,6 +31,7 @@ class Agreement:
     left_out: dict[str, str]
     """The columns that are no input, each with the reason."""
     notes: list[str]
+    has_test_rows: bool
 
 
 class _Roles(Value):
@@ -40,7 +41,8 @@ class _Roles(Value):
     left_out: dict[str, str]
 
 
-def agree_schema(given: Options) -> Exchange[Agreement]:
+def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Agreement]:
+    """`shares` says how many rows to hold out, where the usual ones do not suit."""
     descriptions = Descriptions((yield from collect(Describe(options=given))))
     options = baf.with_conventions(given, descriptions.names())
     has_test_rows = any(site.has_test_rows for site in descriptions.sites.values())
@@ -61,7 +63,7 @@ def agree_schema(given: Options) -> Exchange[Agreement]:
             f"--time {time!r}: all rows fall in one period, so none is left to test on. "
             "Use --drop for that column, and the test rows are drawn at random."
         )
-    split = Split(
+    split = (shares or Split()).but(
         seed=options.seed,
         time=None if test_from is None else time,
         test_from=test_from,
@@ -85,10 +87,12 @@ def agree_schema(given: Options) -> Exchange[Agreement]:
         notes.append(f"Left out {labels[0]:,} rows whose label is missing.")
     if split.time and (undated := labels[1:].sum() - periods.counts.sum()):
         notes.append(f"{undated:,} rows have no {time}, and are not used for testing.")
-    return Agreement(schema, list(descriptions.sites), roles.left_out | identifiers, notes)
+    return Agreement(
+        schema, list(descriptions.sites), roles.left_out | identifiers, notes, has_test_rows
+    )
 
 
-def _assign_roles(descriptions: Descriptions, options: Options) -> _Roles:
+def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
     columns, kinds = descriptions.columns(), descriptions.kinds()
     named = [("time", options.time)] if options.time else []
     named += [("drop", name) for name in options.drop] + [("keep", name) for name in options.keep]
@@ -132,7 +136,7 @@ def _assign_roles(descriptions: Descriptions, options: Options) -> _Roles:
 
 
 def _agree_inputs(
-    candidates: tuple[Column, ...], options: Options
+    candidates: tuple[Column, ...], options: DataOptions
 ) -> Exchange[tuple[tuple[Column, ...], dict[str, str], tuple[int, ...]]]:
     kept = {column_key(name) for name in options.keep}
     identifiers = yield from find_identifiers(

@@ -21,6 +21,11 @@ _MAX_BUCKETS = 1 << 22
 class Keys(Query):
     """Names one or more series of keys that a site can work out from its rows."""
 
+    @property
+    def slot(self) -> str:
+        """Where a site keeps the keys between rounds."""
+        return type(self).__name__
+
     @abstractmethod
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         """Each series, as sorted unsigned integers."""
@@ -49,7 +54,7 @@ class CountBuckets(Question, family="data"):
         return self
 
     def answer(self, site: Site) -> Sums:
-        slot = type(self.keys).__name__
+        slot = self.keys.slot
         series = site.cached(slot, self.keys.digest, lambda: self.keys.sorted_keys(site))
         counts = np.zeros((sum(map(len, self.parents)), 1 << self.bits), np.int64)
         row = 0

@@ -41,32 +41,34 @@ class TextKeys(Keys):
         """For each column, the keyed hash of each label, and this site's counts."""
 
         def build() -> list[tuple[np.ndarray, list[Category]]]:
-            columns = [_words(text, positive) for text, positive in self.columns(site)]
-            return [(_tags(words, site.secret), words) for words in columns]
+            columns = [_categories(text, positive) for text, positive in self.columns(site)]
+            return [(_tags(categories, site.secret), categories) for categories in columns]
 
-        return site.cached(f"words of {type(self).__name__}", self.digest, build)
+        return site.cached(f"categories of {type(self).__name__}", self.digest, build)
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         series = []
-        for tags, words in self.tagged(site):
+        for tags, categories in self.tagged(site):
             order = np.argsort(tags)
-            series.append(np.repeat(tags[order], np.array([w.rows for w in words], int)[order]))
+            series.append(
+                np.repeat(tags[order], np.array([w.rows for w in categories], int)[order])
+            )
         return series
 
 
 class SumCodePoints(Question, family="data"):
     """For each tag, the sum over its rows of the label's code points and capital letters."""
 
-    words: TextKeys
+    keys: TextKeys
     tags: tuple[np.ndarray, ...]
 
     def answer(self, site: Site) -> Sums:
         sums: Sums = {}
-        for index, (tags, words) in enumerate(self.words.tagged(site)):
+        for index, (tags, categories) in enumerate(self.keys.tagged(site)):
             position = {tag: row for row, tag in enumerate(self.tags[index].tolist())}
             spelled = np.zeros((len(position), 2, _WIDTH), np.int64)
             positives = np.zeros(len(position), np.int64)
-            for tag, (label, rows, positive) in zip(tags.tolist(), words, strict=True):
+            for tag, (label, rows, positive) in zip(tags.tolist(), categories, strict=True):
                 if (row := position.get(tag)) is not None:
                     lower = label.lower()
                     spelled[row, 0, : len(lower)] += [rows * ord(c) for c in lower]
@@ -78,12 +80,12 @@ class SumCodePoints(Question, family="data"):
 
 
 def find_categories(
-    words: TextKeys, columns: int, floor: int = MIN_ROWS_TO_NAME
+    keys: TextKeys, columns: int, floor: int = MIN_ROWS_TO_NAME
 ) -> Exchange[list[list[Category]]]:
     """For each column, the labels that at least `floor` rows carry, in alphabetical order."""
     if not columns:
         return []
-    found = yield from descend(words, columns, _TAG_STEPS, _most_frequent, floor)
+    found = yield from descend(keys, columns, _TAG_STEPS, _most_frequent, floor)
     named = [(buckets.free_bits == 0) & (buckets.counts >= floor) for buckets in found]
     named = [mask & _most_frequent(0, buckets) for mask, buckets in zip(named, found, strict=True)]
     tags = tuple(buckets.starts[mask] for mask, buckets in zip(named, found, strict=True))
@@ -92,7 +94,7 @@ def find_categories(
             f"The text columns hold {labels:,} frequent values in all, and the limit is "
             f"{MAX_LABELS_IN_ALL:,}. Leave out those with the most values with --drop."
         )
-    total = yield from ask(SumCodePoints(words=words, tags=tags))
+    total = yield from ask(SumCodePoints(keys=keys, tags=tags))
     result = []
     for index, (mask, buckets) in enumerate(zip(named, found, strict=True)):
         sums = total[f"spelled {index}"], buckets.counts[mask], total[f"positives {index}"]
@@ -101,8 +103,8 @@ def find_categories(
             for spelled, rows, positives in zip(*sums, strict=True)
             if not (spelled[0] % rows).any()  # Two labels under one tag: neither is named.
         ]
-        column.sort(key=lambda word: (-word.rows, word.label.lower()))
-        result.append(sorted(column[:MAX_LABELS], key=lambda word: word.label.lower()))
+        column.sort(key=lambda one: (-one.rows, one.label.lower()))
+        result.append(sorted(column[:MAX_LABELS], key=lambda one: one.label.lower()))
     return result
 
 
@@ -112,18 +114,18 @@ def _most_frequent(_: int, buckets: Buckets) -> np.ndarray:
     return buckets.counts > (counts[-_MAX_REFINED - 1] if len(counts) > _MAX_REFINED else 0)
 
 
-def _words(text: Text, positive: np.ndarray | None) -> list[Category]:
+def _categories(text: Text, positive: np.ndarray | None) -> list[Category]:
     codes, size = text.codes.astype(np.intp) + 1, len(text.labels) + 1
     rows = np.bincount(codes, minlength=size)[1:]
     positives = np.bincount(codes[:0] if positive is None else codes[positive], minlength=size)[1:]
     return [Category(text.labels[i], int(rows[i]), int(positives[i])) for i in np.flatnonzero(rows)]
 
 
-def _tags(words: list[Category], secret: bytes) -> np.ndarray:
+def _tags(categories: list[Category], secret: bytes) -> np.ndarray:
     key, size = hashlib.sha256(secret).digest(), sum(_TAG_STEPS) // 8
     digests = (
-        hashlib.blake2b(word.label.lower().encode(errors="replace"), key=key, digest_size=size)
-        for word in words
+        hashlib.blake2b(one.label.lower().encode(errors="replace"), key=key, digest_size=size)
+        for one in categories
     )
     return np.array([int.from_bytes(digest.digest()) for digest in digests], np.uint64)
 

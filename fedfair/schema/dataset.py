@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from fedfair.schema.encoding import Encoding
 from fedfair.schema.rows import PartName, Rows, rows_at
 from fedfair.schema.schema import Schema
 from fedfair.threads import over_items
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -55,15 +57,20 @@ class Part:
     def __len__(self) -> int:
         return len(self.labels)
 
-    @cached_property
-    def group(self) -> np.ndarray:
-        """Each row's group in the grouping that is trained for."""
-        return self.groups[0] if self.groups else np.zeros(len(self), np.int16)
+    def derived(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
+        """The result of `build`, kept until `slot` is asked for with another key."""
+        if self.memo.get(slot, (None,))[0] != key:
+            self.memo.pop(slot, None)
+            self.memo[slot] = key, build()
+        return self.memo[slot][1]
 
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """2 × group + label."""
-        return 2 * self.group + self.labels
+    def group_and_label(self, grouping: int) -> np.ndarray:
+        """Each row's place in a flattened table of this grouping's groups by labels."""
+        return self.derived(f"groups {grouping}", 1, lambda: 2 * self.group(grouping) + self.labels)
+
+    def group(self, grouping: int) -> np.ndarray:
+        """Where no grouping is set, all rows are one group."""
+        return self.groups[grouping] if self.groups else np.zeros(len(self), np.int16)
 
     @cached_property
     def matrix(self) -> np.ndarray:

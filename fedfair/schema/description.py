@@ -15,7 +15,7 @@ from fedfair.data.table import Kind
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Disclosure
 from fedfair.federation.wire import Value
-from fedfair.options import Options
+from fedfair.options.training import DataOptions
 from fedfair.schema.columns import Column
 from fedfair.schema.groups import Grouping, parse_grouping
 from fedfair.schema.rows import labels_at
@@ -38,7 +38,7 @@ class Description(Value):
 class Describe(Disclosure, family="data"):
     """The one request that is not a sum. It holds no cell of any row."""
 
-    options: Options
+    options: DataOptions
 
     def disclose(self, site: Site) -> Description:
         table, faults, time_is_dates = site.table, [], None

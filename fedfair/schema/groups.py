@@ -148,10 +148,10 @@ def agree_groupings(
 ) -> Exchange[tuple[Grouping, ...]]:
     """The groupings, with a group for each value that at least `floor` rows carry."""
     open_ended = {f.column.name: f for g in groupings for f in g.factors if f.rule == "values"}
-    words = GroupKeys(factors=tuple(open_ended.values()))
-    found = yield from find_categories(words, len(open_ended), floor)
+    keys = GroupKeys(factors=tuple(open_ended.values()))
+    found = yield from find_categories(keys, len(open_ended), floor)
     for (name, factor), column in zip(list(open_ended.items()), found, strict=True):
-        values = [word.label for word in column]
+        values = [one.label for one in column]
         if factor.column.kind == "number":
             values.sort(key=float)
             if not 0 < len(values) <= MAX_NUMERIC_VALUES:

@@ -51,3 +51,8 @@ def _add_numbers(hashes: np.ndarray, bits: np.ndarray, salt: np.uint64) -> None:
         # There are two zeros and many NaNs.
         canonical = 0 if size == 0 else 0x7FC00000 if size > 0x7F800000 else bits[row]
         hashes[row] += mix(np.uint64(canonical) ^ salt)
+
+
+def sampled(hashes: np.ndarray, salt: int, share: float | np.ndarray) -> np.ndarray:
+    """Whether each row is in a sample of this share, whichever site holds it."""
+    return salted(hashes, np.uint64(salt)) < share * 2.0**64

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedfair import progress
 from fedfair.data.sites import Site
 from fedfair.data.table import Text
 from fedfair.errors import NotEnoughData
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.schema.buckets import Keys, float_keys
 from fedfair.schema.categories import Category, TextKeys, find_categories
+from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.dataset import Dataset, input_at
 from fedfair.schema.edges import MAX_BINS, agree_edges, edges_of
 from fedfair.schema.encoding import Encoding, Input
-from fedfair.schema.rows import PARTS, rows_at
+from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema
 from fedfair.threads import over_items
 
@@ -24,13 +26,18 @@ _LEAK_AUC = 0.98
 @dataclass(frozen=True)
 class Prepared:
     dataset: Dataset
-    counts: np.ndarray
-    """Rows by part, group and label."""
+    counts: list[np.ndarray]
+    """For each grouping, rows by part, group and label. With none, all rows are one group."""
     missing: dict[str, float]
     """The share of training rows that lack each input."""
     leaks: dict[str, float]
     """The inputs that alone nearly give the label away, each with its AUC."""
     left_out: dict[str, str]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Rows by part and label."""
+        return self.counts[0].sum(axis=1)
 
 
 class NumberKeys(Keys, family="data"):
@@ -58,10 +65,12 @@ class CountRows(Question, family="data"):
     schema: Schema  # type: ignore[assignment]
 
     def answer(self, site: Site) -> Sums:
-        rows, size = rows_at(site, self.schema), 2 * len(self.schema.group_names)
-        cells = 2 * rows.groups[0] + rows.labels if rows.groups else rows.labels
-        counts = [np.bincount(cells[rows.positions[part]], minlength=size) for part in PARTS]
-        return {"counts": np.reshape(counts, (len(PARTS), -1, 2))}
+        rows, sizes = rows_at(site, self.schema), self.schema.sizes
+        parts = [
+            by_grouping([groups[at] for groups in rows.groups], sizes, rows.labels[at])
+            for at in rows.positions.values()
+        ]
+        return {name: np.array([part[name][..., 0] for part in parts]) for name in parts[0]}
 
 
 class CountLabelsByBin(Question, family="data"):
@@ -82,22 +91,23 @@ class CountLabelsByBin(Question, family="data"):
 
 
 def prepare(schema: Schema) -> Exchange[Prepared]:
+    progress.step("agreeing bins and categories")
     numbers = sum(column.kind == "number" for column in schema.inputs)
     counts, number_edges, vocabularies = yield from together(
-        _count_rows(schema),
+        count_rows(schema),
         agree_edges(NumberKeys(schema=schema), numbers),
         find_categories(CategoryKeys(schema=schema), len(schema.inputs) - numbers),
     )
-    next_edges, next_words = iter(number_edges), iter(vocabularies)
+    next_edges, next_found = iter(number_edges), iter(vocabularies)
     inputs, edges, left_out = [], [], {}
     for column in schema.inputs:
         if column.kind == "number":
             inputs.append(Input(column=column))
             edges.append(next(next_edges))
             continue
-        if not (words := next(next_words)):
+        if not (found := next(next_found)):
             left_out[column.name] = "text with no value that 10 training rows share"
-        categories, rows = _by_positive_rate(words, counts[0].sum(axis=0))
+        categories, rows = _by_positive_rate(found, counts[0][0].sum(axis=0))
         inputs.append(Input(column=column, categories=categories))
         edges.append(edges_of(np.arange(len(rows)), rows))
     dataset = Dataset(schema=schema, encoding=Encoding(inputs=tuple(inputs), edges=np.array(edges)))
@@ -109,9 +119,9 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
     return Prepared(dataset, counts, missing, leaks, left_out)
 
 
-def _count_rows(schema: Schema) -> Exchange[np.ndarray]:
-    counts = (yield from ask(CountRows(schema=schema)))["counts"]
-    train, validation, _ = counts.sum(axis=1)
+def count_rows(schema: Schema) -> Exchange[list[np.ndarray]]:
+    counts = tables_in((yield from ask(CountRows(schema=schema))))
+    train, validation, _ = counts[0].sum(axis=1)
     if not (train.all() and validation[0]):
         raise NotEnoughData(
             f"Not enough data: {train[1]:,} positives and {train[0]:,} negatives are left to train "
@@ -121,7 +131,7 @@ def _count_rows(schema: Schema) -> Exchange[np.ndarray]:
 
 
 def _by_positive_rate(
-    words: list[Category], totals: np.ndarray
+    found: list[Category], totals: np.ndarray
 ) -> tuple[tuple[str | None, ...], np.ndarray]:
     """Categories in an order that lets one split part the risky from the safe, and their rows.
 
@@ -129,14 +139,14 @@ def _by_positive_rate(
     """
     rate = totals[1] / totals.sum()
     prior_rows = 2 / min(rate, 1 - rate)
-    rows = np.array([word.rows for word in words] + [1])
-    positives = np.array([word.positives for word in words] + [rate])
+    rows = np.array([one.rows for one in found] + [1])
+    positives = np.array([one.positives for one in found] + [rate])
     trusted = (rows >= 10 * prior_rows) | (
         np.argsort(np.argsort(-rows, kind="stable")) < _ALWAYS_RANKED
     )
     rates = np.where(trusted, (positives + prior_rows * rate) / (rows + prior_rows), rate)
     order = np.argsort(rates, kind="stable")
-    labels = [*(word.label for word in words), None]
+    labels = [*(one.label for one in found), None]
     return tuple(labels[index] for index in order), rows[order]
 
 

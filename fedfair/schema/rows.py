@@ -61,10 +61,25 @@ def labels_at(site: Site, label: str, positive: str | None) -> np.ndarray:
     )
 
 
-def number_copies(hashes: np.ndarray, labels: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
-    """Each row's rank among the rows with the same inputs, label and groups."""
-    keys = [hashes, labels, *groups]
-    return pd.Series(hashes).groupby(keys).cumcount().to_numpy(np.uint64)
+def _copy_numbers(site: Site, schema: Schema) -> np.ndarray:
+    """Each row's rank among the rows with the same inputs, label and groups.
+
+    A simulation ranks them over all sites, so that the partition does not change their split.
+    """
+    if site.dealt_from:
+        pooled, positions = site.dealt_from
+        return _copy_numbers(pooled, schema)[positions]
+
+    def build() -> np.ndarray:
+        hashes, labels = (
+            content(site, schema.inputs)[1],
+            labels_at(site, schema.label, schema.positive).copy(),
+        )
+        labels[len(labels) - site.given_test_rows :] = -1
+        keys = [hashes, labels, *(grouping.codes(site.table) for grouping in schema.groupings)]
+        return pd.Series(hashes).groupby(keys).cumcount().to_numpy(np.uint64)
+
+    return site.cached("copies", schema.digest, build)
 
 
 def rows_at(site: Site, schema: Schema) -> Rows:
@@ -77,8 +92,7 @@ def _split(site: Site, schema: Schema) -> Rows:
     labels = labels_at(site, schema.label, schema.positive)
     groups = [grouping.codes(site.table) for grouping in schema.groupings]
     if split.copies_apart:
-        copies = site.copy_numbers
-        copies = number_copies(hashes, labels, groups) if copies is None else copies
+        copies = _copy_numbers(site, schema)
         common = np.isin(hashes % np.uint64(PRIME), split.copies_apart)
         hashes = hashes + common * salted(2 * copies + (labels == 1), np.uint64(0))
     hashes = salted(hashes, np.uint64(split.seed))

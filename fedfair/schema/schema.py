@@ -27,13 +27,13 @@ class Schema(Value):
     positive: str | None = None
     inputs: tuple[Column, ...]
     groupings: tuple[Grouping, ...] = ()
-    """The first is the one trained for."""
     split: Split = Split()
 
     @property
-    def group_names(self) -> list[str]:
-        return self.groupings[0].names if self.groupings else ["all"]
+    def specs(self) -> list[str]:
+        return [grouping.spec for grouping in self.groupings]
 
     @property
-    def group_count(self) -> int:
-        return len(self.group_names)
+    def sizes(self) -> list[int]:
+        """How many groups each grouping has."""
+        return [len(grouping.names) for grouping in self.groupings]

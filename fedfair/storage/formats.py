@@ -1,4 +1,4 @@
-"""Stored JSON documents. Each carries its format's version."""
+"""Stored documents. Each carries its format's version."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,20 @@ def json_text(document: dict[str, Any]) -> str:
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 
+def require_format(path: Path, found: object, newest: int) -> None:
+    if type(found) is not int or found < 1:
+        raise damaged(path, "it states no format")
+    if found > newest:
+        raise FedfairError(
+            f"{path} has format {found}, and this fedfair reads up to {newest}. "
+            "Upgrade fedfair to open it."
+        )
+
+
+def damaged(path: Path, cause: str) -> FedfairError:
+    return FedfairError(f"{path} is damaged ({cause}). Correct it, or restore it from a copy.")
+
+
 @contextmanager
 def stored_document(path: Path, what: str, newest: int) -> Iterator[dict[str, Any]]:
     """Yield a document. Whatever goes wrong while the block reads it is reported as damage."""
@@ -22,11 +36,7 @@ def stored_document(path: Path, what: str, newest: int) -> Iterator[dict[str, An
         )
     try:
         document = json.loads(path.read_bytes())
-        if document["format"] > newest:
-            raise FedfairError(
-                f"{path} has format {document['format']}, and this fedfair reads up to {newest}. "
-                "Upgrade fedfair to open it."
-            )
+        require_format(path, document["format"], newest)
         yield document
     except FedfairError:
         raise

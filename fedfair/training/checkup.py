@@ -1,12 +1,12 @@
 """What will be read as what, and what the user should know, before any training."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from fedfair.federation.questions import Exchange
-from fedfair.options import Options
-from fedfair.schema.agreement import Agreement, agree_schema
-from fedfair.schema.preparation import Prepared, prepare
+from fedfair.progress import printable
+from fedfair.report.results.study import Size, StudiedRows
+from fedfair.report.terminal import format_table
+from fedfair.schema.agreement import Agreement
+from fedfair.schema.preparation import Prepared
 from fedfair.schema.rows import PARTS
 
 _FEW_POSITIVES = 100
@@ -14,20 +14,22 @@ _FEW_POSITIVES = 100
 
 @dataclass(frozen=True)
 class Checkup:
-    data: dict[str, Any]
-    """The sites, columns and rows, as results.json holds them under "data"."""
+    data: StudiedRows
     notes: list[str]
+    warnings: list[str]
+    """Those of the notes that put the figures in doubt."""
 
     @classmethod
-    def of(cls, agreement: Agreement, prepared: Prepared) -> "Checkup":
-        schema, counts = agreement.schema, prepared.counts
+    def of(cls, agreement: Agreement, prepared: Prepared, doubts: list[str]) -> "Checkup":
+        schema, counts = agreement.schema, prepared.counts[0]
         left_out = agreement.left_out | prepared.left_out
         by_part = dict(zip(PARTS, counts.sum(axis=1).tolist(), strict=True))
-        by_group = dict(zip(schema.group_names, counts.sum(axis=0).tolist(), strict=True))
-        data = {
+        names = schema.groupings[0].names if schema.groupings else ["all"]
+        by_group = dict(zip(names, counts.sum(axis=0).tolist(), strict=True))
+        data: StudiedRows = {
             "sites": agreement.sites,
             "label": schema.label,
-            "groups": [grouping.spec for grouping in schema.groupings],
+            "groups": schema.specs,
             "time": schema.split.time,
             "inputs": {c.name: c.kind for c in schema.inputs if c.name not in left_out},
             "left_out": left_out,
@@ -39,22 +41,19 @@ class Checkup:
         notes = list(agreement.notes)
         if left_out:
             notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
-        notes += [
+        warnings = doubts + [
             f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is "
             "not known at decision time, leave it out with --drop."
             for name, auc in prepared.leaks.items()
         ]
         if (positives := by_part["test"][1]) < _FEW_POSITIVES:
-            notes.append(
+            warnings.append(
                 f"Only {positives} of the {counts[..., 1].sum():,} positives are test rows, too "
                 "few to rank models by. Read the intervals, not the figures."
             )
-        return cls(data, notes)
+        return cls(data, notes + warnings, warnings)
 
     def __str__(self) -> str:
-        from fedfair.progress import printable
-        from fedfair.report.terminal import format_table
-
         data = self.data
         roles = [
             ("sites", ", ".join(data["sites"])),
@@ -79,11 +78,5 @@ class Checkup:
         return "\n\n".join([*tables, printable("\n".join(self.notes))])
 
 
-def check_sites(options: Options) -> Exchange[Checkup]:
-    """The checkup, or a `FedfairError` that lists every problem by site."""
-    agreement = yield from agree_schema(options)
-    return Checkup.of(agreement, (yield from prepare(agreement.schema)))
-
-
-def _sizes(by_label: list[int]) -> dict[str, int]:
+def _sizes(by_label: list[int]) -> Size:
     return {"rows": sum(by_label), "positives": by_label[1]}

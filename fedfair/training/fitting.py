@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-import numpy as np
-
 from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
 from fedfair.data.sites import Site
-from fedfair.evaluation.assessment import lowest_flagged_step, score_curve
+from fedfair.evaluation.assessment import CountSteps, score_curve, window_steps
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
 from fedfair.models.model import Model, Recipe
 from fedfair.models.scorer import Scorer, step_at, threshold_at
 from fedfair.options import Options
+from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.preparation import Prepared
 
@@ -32,15 +31,15 @@ class CountTrainingRows(Question, family="training"):
     dataset: Dataset
 
     def answer(self, site: Site) -> Sums:
-        cells, size = self.dataset.part(site, "train").cells, 2 * self.dataset.schema.group_count
-        return {"counts": np.bincount(cells, minlength=size).reshape(-1, 2)}
+        part = self.dataset.part(site, "train")
+        return by_grouping(part.groups, self.dataset.schema.sizes, part.labels)
 
 
 def fit(
     prepared: Prepared, recipe: Recipe, options: Options, trainer: Trainer | None = None
 ) -> Exchange[Fitted]:
     """`trainer` stands in for the family's own, as stock XGBoost or a user's network does."""
-    job = Job(recipe, prepared.dataset, options, prepared.counts[:2].copy())
+    job = Job(recipe, prepared.dataset, options, [counts[:2].copy() for counts in prepared.counts])
     if recipe.resample != "none":
         yield from _resample(job)
     method: Method = resolve_name(METHODS[recipe.fairness].method)(job)
@@ -54,8 +53,8 @@ def fit(
         fpr=options.fpr,
     )
     model = yield from method.finish(model)
-    curve = yield from score_curve(model, "validation")
-    return Fitted(_frozen_at(model, lowest_flagged_step(curve, options.fpr)), job, curve)
+    curve = yield from score_curve(CountSteps(model=model, part="validation"))
+    return Fitted(_frozen_at(model, window_steps(curve, options.fpr)[1]), job, curve)
 
 
 def _resample(job: Job) -> Exchange[None]:
@@ -66,7 +65,8 @@ def _resample(job: Job) -> Exchange[None]:
     total, notes = yield from together(
         ask(CountTrainingRows(dataset=job.dataset)), resampler.notes(job.dataset)
     )
-    job.counts[0] = total["counts"]
+    for counts, resampled in zip(job.group_counts, tables_in(total), strict=True):
+        counts[0] = resampled[..., 0]
     job.notes += notes
 
 

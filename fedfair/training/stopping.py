@@ -3,10 +3,10 @@
 import math
 
 from fedfair import progress
-from fedfair.evaluation.snapshot import CountScores, Snapshot
+from fedfair.evaluation.snapshot import Snapshot, take_snapshots
 from fedfair.fairness.method import Job, Method
-from fedfair.federation.questions import Exchange, ask, together
-from fedfair.metrics.figures import large_enough
+from fedfair.federation.questions import Exchange, together
+from fedfair.metrics.confusion import large_enough
 from fedfair.models.scorer import Scorer
 from fedfair.schema.rows import PartName
 
@@ -23,13 +23,13 @@ class EarlyStopping:
     def __init__(self, job: Job, method: Method, patience: int) -> None:
         self.job, self._method, self._patience = job, method, patience
         self.forget()
-        validation = job.counts[1]
-        rarer = int(validation.sum(axis=0).min())
+        rarer = int(job.labels[1].min())
         self._tolerance = _TOL / max(rarer, 1)
         self._judge_on_both = rarer < _MIN_POSITIVES
         # Training rows look fairer than they are, so they steer only where nothing else can.
         steers = type(method).steer is not Method.steer
-        noisy = steers and large_enough(validation[:, 0], job.options.fpr).sum() < 2
+        negatives = [job.group_counts[one.grouping][1, :, 0] for one in job.constraints]
+        noisy = steers and any(large_enough(rows, job.options.fpr).sum() < 2 for rows in negatives)
         real_and_apart = not job.dataset.resampler and job.dataset.schema.split.validation_share
         both = (noisy or self._judge_on_both) and real_and_apart
         self._parts: tuple[PartName, ...] = ("validation", "train") if both else ("validation",)
@@ -47,10 +47,9 @@ class EarlyStopping:
     def watch(self, scorer: Scorer) -> Exchange[Snapshot]:
         """Count this scorer's validation rows, and let the method steer."""
         job = self.job
-        question = CountScores(dataset=job.dataset, scorer=scorer, parts=self._parts)
-        total, _ = yield from together(ask(question), self._method.probe(scorer))
-        validation = Snapshot(total["validation"])
-        wide = Snapshot(total["validation"] + total["train"]) if "train" in total else validation
+        counting = take_snapshots(job.dataset, scorer, *self._parts, groupings=len(job.constraints))
+        (validation, *training), _ = yield from together(counting, self._method.probe(scorer))
+        wide = sum(training, validation)
         judged = wide if self._judge_on_both else validation
         merit = math.log(judged.loss(*judged.calibration) + 1e-9) + self._method.penalty(wide)
 

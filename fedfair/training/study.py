@@ -1,82 +1,80 @@
 """The runs of one simulation or deployment, and the model that they recommend."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fedfair import __version__
-from fedfair.catalog import METHODS
+from fedfair import progress
 from fedfair.errors import FedfairError
+from fedfair.metrics.constraint import Constraint, constraints_of, fair_ratio
 from fedfair.models.model import Model
 from fedfair.options import Options
-from fedfair.report.results import FORMAT, RESULTS, versions
-from fedfair.report.runs import Pick, run_name
+from fedfair.options.simulation import ARMS
+from fedfair.report.page import write_page
+from fedfair.report.results import RESULTS
+from fedfair.report.results.analysis import Explained
+from fedfair.report.results.study import (
+    Pick,
+    Recommendation,
+    Run,
+    Simulation,
+    StudiedRows,
+    StudyResults,
+)
 from fedfair.schema.schema import Schema
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
-
-ARMS = ("federated", "centralized", "local", "xgboost")
-_NO_FIGURES = dict.fromkeys(["rows", "auc", "tpr_at_fpr", "fpr_ratio"])
-
-
-@dataclass
-class Run:
-    """One model of one arm. Where there was too little data, `skipped` says so."""
-
-    arm: str
-    model: str
-    fairness: str
-    resample: str
-    seed: int
-    site: str | None = None
-    target_ratio: float | None = None
-    """Its own, in a sweep."""
-    rounds: int = 0
-    seconds: float = 0.0
-    path: str | None = None
-    skipped: str | None = None
-    test: dict[str, Any] = field(
-        default_factory=lambda: _NO_FIGURES | {"frozen": dict.fromkeys(["tpr", "fpr", "fpr_ratio"])}
-    )
-    validation: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    fitted: Model | None = field(default=None, repr=False)
-
-    def ratio(self, constraint: str) -> float | None:
-        """The ratio that the saved threshold gives on the validation rows."""
-        return self.validation["frozen"][f"{constraint}_ratio"]
+from fedfair.training.runs import TrainedRun
 
 
 @dataclass(repr=False)
 class Study:
     options: Options
     schema: Schema
-    data: dict[str, Any]
-    """The sites, the columns and the rows that were used."""
-    notes: list[str]
-    runs: list[Run]
-    explanations: dict[str, Any] = field(default_factory=dict)
+    data: StudiedRows
+    warnings: list[str]
+    notes: list[str] = field(default_factory=list)
+    runs: list[TrainedRun] = field(default_factory=list)
+    explanations: Explained = field(default_factory=lambda: Explained())
     """What the report shows beyond the runs."""
-    simulation: dict[str, Any] = field(default_factory=dict)
-    """The files, partition and arms that it takes to repeat a simulation."""
+    simulation: Simulation = field(default_factory=lambda: Simulation())
+
+    def note(self, text: str) -> None:
+        """Say something now, and keep it for the results."""
+        if text not in self.notes:
+            self.notes.append(text)
+            progress.note(text)
+
+    def add(self, runs: list[TrainedRun]) -> None:
+        """Give each model its folder. A site's name may be anything, so its number is used."""
+        sites = {name: number for number, name in enumerate(self.data["sites"], start=1)}
+        for run in runs:
+            if run.fitted:
+                site = f"-site-{sites[run.site]}" if run.site else ""
+                seed = f"-seed-{run.seed}" if run.seed != self.options.seed else ""
+                target = f"-target-{run.target_ratio}" if run.target_ratio else ""
+                run.path = f"runs/{run.arm}-{run.fitted.recipe.name}{target}{site}{seed}"
+        self.runs += runs
 
     @property
-    def recommended(self) -> Run | None:
+    def constraints(self) -> tuple[Constraint, ...]:
+        return constraints_of(self.options, self.schema.specs)
+
+    @property
+    def recommended(self) -> TrainedRun | None:
         """The highest validation TPR among the runs that are fair there, or else the fairest."""
         runs = [run for run in self.runs if run.fitted and run.seed == self.options.seed]
         arms = [arm for arm in ARMS if arm != "local" and any(run.arm == arm for run in runs)]
         runs = [run for run in runs if run.arm in arms[:1]]
-        runs = [r for r in runs if METHODS[r.fairness].needs_group != "at decision time"] or runs
+        runs = [r for r in runs if r.needs_group != "at decision time"] or runs
 
         def merit(run: Run) -> tuple[float, float, float]:
-            ratio = run.ratio(self.options.constraint)
+            ratio = run.ratio(self.constraints)
             if ratio is None:  # Too few rows to tell, so the mitigated model is the safer guess.
                 ratio = 0.01 * (run.fairness != "none")
-            fairness = min(ratio, self.options.fair_ratio)
+            fairness = min(ratio, fair_ratio(self.options))
             return fairness, run.validation["tpr_at_fpr"] or 0, run.validation["auc"] or 0
 
         return max(runs, key=merit, default=None)
@@ -91,7 +89,7 @@ class Study:
     def models(self, pick: Pick) -> dict[str, Model]:
         """The models of some runs, by name."""
         fitted = {run.path: run.fitted for run in self.runs if run.fitted}
-        return {run_name(run): fitted[run["path"]] for run in pick(self.results())}
+        return {run.name: fitted[run.path] for run in pick(self.document())}
 
     def table(self) -> pd.DataFrame:
         """One row for each run, with its figures on the test rows."""
@@ -102,39 +100,39 @@ class Study:
         rows = [
             {name: getattr(run, name) for name in setting}
             | {name: run.test.get(name) for name in figures}
-            | {f"frozen_{name}": run.test["frozen"][name] for name in ("tpr", "fpr", "fpr_ratio")}
+            | {
+                f"frozen_{name}": run.test["frozen"].get(name)
+                for name in ("tpr", "fpr", "fpr_ratio")
+            }
             | {"rounds": run.rounds, "seconds": run.seconds}
             for run in self.runs
         ]
         table = pd.DataFrame(rows)
         return table.astype(dict.fromkeys(table.columns[len(setting) : -2], float))
 
+    def document(self) -> StudyResults:
+        recommended: Recommendation | None = None
+        if best := self.recommended:
+            ratio = best.ratio(self.constraints)
+            fair = None if ratio is None else ratio >= fair_ratio(self.options)
+            recommended = {"path": best.path, "validation_ratio": ratio, "fair": fair}
+        return StudyResults(
+            simulation=self.simulation,
+            options=self.options,
+            data=self.data,
+            notes=self.notes,
+            warnings=self.warnings,
+            recommended=recommended,
+            runs=list(self.runs),
+            explanations=self.explanations,
+        )
+
     def results(self) -> dict[str, Any]:
         """The content of results.json."""
-        best, stored = self.recommended, [f.name for f in fields(Run) if f.name != "fitted"]
-        ratio = best.ratio(self.options.constraint) if best else None
-        return {
-            "format": FORMAT,
-            "fedfair": __version__,
-            "versions": versions(),
-            "simulation": self.simulation,
-            "options": self.options.model_dump(mode="json"),
-            "data": self.data,
-            "notes": self.notes,
-            "recommended": best
-            and {
-                "path": best.path,
-                "validation_ratio": ratio,
-                "fair": None if ratio is None else ratio >= self.options.fair_ratio,
-            },
-            "runs": [{name: getattr(run, name) for name in stored} for run in self.runs],
-            "explanations": self.explanations,
-        }
+        return self.document().as_json()
 
     def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
         """Write results.json, report.html, every run's model, and the recommended one as model/."""
-        from fedfair.report.page import write_page
-
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             for run in self.runs:
                 if run.fitted and run.path:
@@ -143,7 +141,7 @@ class Study:
                 self.model.write_into(draft / "model")
             (draft / RESULTS).write_text(json_text(self.results()), encoding="utf-8")
             if report:
-                write_page(self.results(), draft)
+                write_page(self.document(), draft)
 
     def __repr__(self) -> str:
         return self.table().to_string(float_format="{:.3f}".format)

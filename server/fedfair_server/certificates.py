@@ -12,7 +12,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fedfair.deployment.invite import ip_address
 from fedfair.deployment.keys import read_key, write_key
-from fedfair.deployment.toml_files import damaged
+from fedfair.storage.formats import damaged
 from fedfair.storage.outputs import new_file
 
 AUTHORITY_DAYS = 3653

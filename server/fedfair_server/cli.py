@@ -1,18 +1,17 @@
-"""The `fedfair-server` command. The library is imported on use, so that `--help` is instant."""
+"""The `fedfair-server` command. The library is imported on use, so that `--help` is quick."""
 
 import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from fedfair.commands import exit_status
-from fedfair.commands.arguments import add_data_options, add_options, add_study_output
-from fedfair.commands.audit import add_audit_options
+from fedfair.commands.arguments import add_options, add_study_output
 from fedfair.commands.explain import add_explain_options
+from fedfair.commands.findings import MODEL, add_result_outputs
 from fedfair.commands.program import Program
-from fedfair.commands.select import add_select_options
 from fedfair.commands.sweep import add_sweep_options
-
-_MODEL = "a model's folder, or a study's"
+from fedfair.options.analysis import AuditOptions, SelectOptions
+from fedfair.options.training import DataOptions, Options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,13 +35,15 @@ def parser() -> argparse.ArgumentParser:
             type=_seconds,
             default=600,
             metavar="SECONDS",
-            help="how long a site may stay away before the run stops and names it (default 600)",
+            help="how long a site may stay away before the run stops (default: %(default)s)",
         )
         return added
 
     new = command(init, "--host hub.example.org --port 8443")
     new.add_argument("--host", required=True, metavar="NAME", help="how the sites reach the hub")
-    new.add_argument("--port", required=True, type=int, metavar="P")
+    new.add_argument(
+        "--port", required=True, type=int, metavar="P", help="the port that they reach"
+    )
     new.add_argument(
         "--listen",
         metavar="ADDRESS",
@@ -54,23 +55,19 @@ def parser() -> argparse.ArgumentParser:
     command(remove, "north").add_argument("names", nargs="+", metavar="NAME")
     command(status)
     command(renew)
-    add_data_options(job(check, "--label fraud --group sex"))
+    add_options(job(check, "--label fraud --group sex"), DataOptions)
     training = job(train, "--label fraud --group sex --out out")
-    add_options(training)
+    add_options(training, Options)
     add_study_output(training)
     add_sweep_options(job(sweep, "--label fraud --group sex --target-ratio 0.7,0.9 --out sweep"))
     auditing = job(audit, "out/model --rows test --group sex --json audit.json")
     selecting = job(select, "out --out chosen")
-    for candidates in auditing, selecting:
-        candidates.add_argument("model", nargs="*", metavar="MODEL", help=_MODEL)
-        for option, holds in {"--score": "scores", "--flag": "decisions"}.items():
-            candidates.add_argument(
-                option, metavar="COL", action="append", help=f"a column of {holds} at the sites"
-            )
-    add_audit_options(auditing)
-    add_select_options(selecting)
+    for added, options in (auditing, AuditOptions), (selecting, SelectOptions):
+        added.add_argument("model", nargs="*", metavar="MODEL", help=MODEL)
+        add_options(added, options)
+        add_result_outputs(added)
     explaining = job(explain, "out --effect 'income>=0.5' --out explained")
-    explaining.add_argument("model", metavar="MODEL", help=_MODEL)
+    explaining.add_argument("model", metavar="MODEL", help=MODEL)
     add_explain_options(explaining)
     return program.parser
 

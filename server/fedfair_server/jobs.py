@@ -8,61 +8,60 @@ from typing import Any
 
 from fedfair import progress
 from fedfair.api.analysis import models_to_audit, models_to_explain, models_to_select
-from fedfair.commands.arguments import options_from
-from fedfair.commands.findings import check_outputs, given, present
+from fedfair.commands.arguments import given
+from fedfair.commands.findings import check_outputs, present
+from fedfair.commands.simulate import present_study
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.deployment.handover import Deliver, Receipt
 from fedfair.deployment.toml_files import FORMAT
-from fedfair.evaluation.audit.exchange import AuditOptions, federated_audit
-from fedfair.evaluation.explanation.exchange import ExplainOptions, federated_explanation
-from fedfair.evaluation.request import Request
+from fedfair.evaluation.audit.exchange import federated_audit
+from fedfair.evaluation.explanation.exchange import federated_explanation
+from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
-from fedfair.evaluation.selection import SelectOptions, federated_selection
+from fedfair.evaluation.selection import federated_selection
 from fedfair.federation.questions import Exchange
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
 from fedfair.options import Options
+from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.options.training import DataOptions, sweep_options
 from fedfair.report.results import RESULTS
-from fedfair.report.terminal import results_text
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder, require_free
 from fedfair.training import federated_study
-from fedfair.training.checkup import check_sites
-from fedfair.training.sweep import sweep_targets
+from fedfair.training.loop import Arms
+from fedfair.training.setup import check_sites
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
 from fedfair_server.hub import Hub
 
 
 def check(args: Namespace) -> None:
-    options = options_from(args)
+    options = DataOptions.of(**given(args, DataOptions))
     with _sites(args, "check", options) as sites:
         checkup = sites.run(check_sites(options))
     print(checkup)
 
 
 def train(args: Namespace) -> None:
-    _study(args, "train", options_from(args))
+    _study(args, "train", Options.of(**given(args, Options)))
 
 
 def sweep(args: Namespace) -> None:
-    targets = sweep_targets(args.targets)
-    _study(args, "sweep", options_from(args).but(target_ratio=targets[-1]), targets)
+    _study(args, "sweep", *sweep_options(given(args, Options)))
 
 
 def _study(args: Namespace, job: str, options: Options, targets: Sequence[float] = ()) -> None:
     out = Path(args.out)
     require_free(out, overwrite=args.overwrite, marker=RESULTS)
     with _sites(args, job, options) as sites:
-        study = sites.run(federated_study(options, report=not args.no_report, targets=targets))
+        study = sites.run(federated_study(options, report=not args.no_report, arms=Arms(targets)))
         progress.stage("handing the model to the sites")
         receipts = sites.collect(Deliver(model=study.model), Receipt)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
             study.save(draft, report=not args.no_report)
             (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
-    print(f"\n{results_text(study.results())}")
-    written = [out / name for name in (RESULTS, "model", "report.html", "consortium.json")]
-    print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")
+    present_study(study, out)
 
 
 def audit(args: Namespace) -> None:
@@ -89,8 +88,7 @@ def _find(
     models: dict[str, Model],
 ) -> None:
     check_outputs(args)
-    label = request.label or next((model.schema.label for model in models.values()), None)
-    with _sites(args, job, Options.of(label=label)) as sites:
+    with _sites(args, job, reading_options(request, models)) as sites:
         result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME))
     present(result, args)
 

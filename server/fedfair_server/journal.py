@@ -17,10 +17,11 @@ from pydantic import ValidationError
 
 from fedfair import __version__, progress
 from fedfair.deployment.masks import Session
-from fedfair.deployment.toml_files import FORMAT, require_format
+from fedfair.deployment.toml_files import FORMAT
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange
 from fedfair.federation.wire import Value, decode, encode
+from fedfair.storage.formats import require_format
 from fedfair.storage.outputs import new_file
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ def read_heading(path: Path) -> Heading:
     found = fields.pop("format", None) if isinstance(fields, dict) else None
     if type(found) is not int or found < 1 or not line.endswith(b"\n"):
         raise fault
-    require_format(path, found)
+    require_format(path, found, FORMAT)
     try:
         return Heading.model_validate(fields)
     except ValidationError as error:
@@ -76,7 +77,7 @@ def rounds_in(path: Path) -> int:
     read_heading(path)
     with path.open("rb") as stream:
         stream.readline()
-        return sum(1 for _ in iter(lambda: _next_record(stream), None))
+        return sum(1 for _ in iter(lambda: _next_body(stream), None))
 
 
 def journaled(exchange: Exchange[T], path: Path, heading: Heading) -> Exchange[T]:
@@ -120,18 +121,20 @@ def _replay(exchange: Exchange[Any], stream: BinaryIO, path: Path) -> Any:
     return question
 
 
-def _next_record(stream: BinaryIO) -> tuple[str, Any] | None:
+def _next_body(stream: BinaryIO) -> bytes | None:
     frame = stream.read(_FRAME.size)
     if len(frame) < _FRAME.size:
         return None
     size, checksum = _FRAME.unpack(frame)
-    if size > os.fstat(stream.fileno()).st_size - stream.tell():
+    if not 0 < size <= os.fstat(stream.fileno()).st_size - stream.tell():
         return None
     body = stream.read(size)
-    if zlib.crc32(body) != checksum:
-        return None
+    return body if zlib.crc32(body) == checksum else None
+
+
+def _next_record(stream: BinaryIO) -> tuple[str, Any] | None:
     try:
-        digest, total = decode(body)
+        digest, total = decode(_next_body(stream) or b"")
     except (ValueError, TypeError):
         return None
     return digest, total

@@ -33,7 +33,7 @@ def run(rows):
             FalsePositiveRateParity(difference_bound=bound),
             objective=ErrorRate(costs={"fp": cut, "fn": 1 - cut}),
             max_iter=2 if rows.quick else _ITERATIONS,
-        ).fit(train.matrix, train.labels, sensitive_features=train.group)
+        ).fit(train.matrix, train.labels, sensitive_features=train.group(0))
         members = reduction.weights_[reduction.weights_ > 0].items()
         scores = sum(weight * score(reduction.predictors_[i], test.matrix) for i, weight in members)
         yield f"bound {bound}", scores

@@ -5,7 +5,7 @@ Six settings of its own are tried with no tolerance, and the best on the validat
 
 import fairgbm
 
-from fedfair.options import FAIR_RATIO
+from fedfair.metrics.figures import FAIR_RATIO
 from simulations.peer_methods import pooled_lightgbm
 from simulations.peer_methods.frontier import rates
 from simulations.peer_methods.rows import threshold
@@ -23,13 +23,13 @@ def run(rows):
         parameters = {name: plain.params[name] for name in ("num_leaves", "feature_fraction")}
         parameters |= pooled_lightgbm.FIXED | {"seed": rows.seed, "constraint_type": "FPR"}
         parameters |= {"objective": "constrained_cross_entropy", **setting}
-        data = fairgbm.Dataset(train.matrix, train.labels, constraint_group=train.group)
+        data = fairgbm.Dataset(train.matrix, train.labels, constraint_group=train.group(0))
         return fairgbm.train(parameters, data, plain.best_iteration)
 
     def merit(model):
         scores = model.predict(validation.matrix)
         flags = scores > threshold(scores, validation.labels)
-        (tpr,), _, (quotient,) = rates(flags[None], validation.labels, validation.group)
+        (tpr,), _, (quotient,) = rates(flags[None], validation.labels, validation.group(0))
         return tpr - _PRICE_OF_RATIO * max(0, FAIR_RATIO - min(quotient, 1 / quotient))
 
     cut = threshold(plain.predict(validation.matrix), validation.labels)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fedfair
-from fedfair.api.simulated_sites import deal, open_tables
-from fedfair.data.sites import open_table
+from fedfair.api.simulated_sites import SimulatedSites
+from fedfair.options.simulation import SiteOptions
 from fedfair.schema.dataset import Part
 from simulations.studies import FPR, Split
 
@@ -27,9 +27,7 @@ class Rows:
     @classmethod
     def of(cls, split: Split, study: fedfair.Study, sites: dict, quick: bool) -> "Rows":
         options, dataset = study.options, study.model.dataset
-        tables, test = open_tables(split.train, options), open_table(split.test, options)
-        members = deal(tables, test, options, sites["clients"], sites["partition"])
-        members.share_copy_numbers(study.schema)
+        members = SimulatedSites.open(split.train, split.test, options, SiteOptions(**sites))
         return cls(
             [dataset.part(site, "train") for site in members.sites],
             *(dataset.part(members.pooled, name) for name in ("train", "validation", "test")),

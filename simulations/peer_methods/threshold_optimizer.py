@@ -34,10 +34,10 @@ def run(rows):
         )
         return ThresholdOptimizer(
             estimator=model, constraints="false_positive_rate_parity", prefit=True
-        ).fit(validation.matrix[at], labels[at], sensitive_features=validation.group[at])
+        ).fit(validation.matrix[at], labels[at], sensitive_features=validation.group(0)[at])
 
     def flags(optimizer, part):
-        given = {"sensitive_features": part.group, "random_state": rows.seed}
+        given = {"sensitive_features": part.group(0), "random_state": rows.seed}
         return optimizer.predict(part.matrix, **given) == 1
 
     optimizers = (fitted(cut / (1 - cut) * k) for k in rows.budget([1, 0.85, 0.7, 0.55, 0.4, 1.2]))

@@ -20,14 +20,15 @@ from tests.deployment.folders import Histogram
 FAMILIES = {
     "federation": "Deliver Introduce Masked RollCall Together Unmasked",
     "data": "CategoryKeys CountBuckets CountLabels CountLabelsByBin CountRemainders CountRowHashes "
-    "CountRows Describe FeatureKeys GroupKeys NumberKeys PeriodKeys SumCodePoints",
+    "CompareTestRows CountRows Describe FeatureKeys GroupKeys NumberKeys PeriodKeys SumCodePoints",
     "training": "CountTrainingRows",
     "trees": "SumGradients",
     "nets": "SumMoments TakeSteps",
     "fairness": "CountErrors CountProbeScores CountSizes SumProducts",
     "resampling": "CountResampled",
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
-    "CountSteps CountTableRows InputKeys NewtonSums ScoreKeys SumContributions SumInfluences",
+    "CountModelSteps CountSteps CountTableRows InputKeys NewtonSums ScoreKeys "
+    "SumContributions SumInfluences",
 }
 
 
@@ -55,7 +56,7 @@ def test_a_question_from_another_package_is_in_that_packages_family():
 
 def test_the_family_data_does_not_admit_an_audits_search_for_exact_scores():
     population = Population(roles=Roles(label="fraud", positive=None, groupings=()))
-    keys = ScoreKeys(population=population, sources=(ScoreColumn(name="income"),))
+    keys = ScoreKeys(population=population, source=ScoreColumn(name="income"))
     search = CountBuckets(keys=keys, parents=(np.zeros(1, np.uint64),), bits=4, free_bits=60)
     Policy(questions=("data", "evaluation")).require_question(search)
     with pytest.raises(fedfair.FedfairError, match="'evaluation' questions, such as ScoreKeys"):

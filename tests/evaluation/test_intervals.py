@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import brentq
 from scipy.stats import binomtest, norm
 
-from fedfair.metrics.curve import Curve, flagged_by_cut
-from fedfair.metrics.figures import grouping_figures
-from fedfair.metrics.intervals import tpr_interval, wilson
+from fedfair.metrics.confusion import Confusion, Floor
+from fedfair.metrics.curve import Curve
+from fedfair.metrics.intervals import wilson
 
 FPR, SEPARATION, TRIALS = 0.05, 1.7, 1000
 EDGES = np.r_[-np.inf, np.linspace(0.5, 3, 500), np.inf]
@@ -26,13 +26,11 @@ def coverage(negatives, positives, shares, shifts):
     for _ in range(TRIALS):
         drawn = zip((negatives, positives), chances, strict=True)
         counts = np.stack([rng.multinomial(n, p.ravel()).reshape(p.shape) for n, p in drawn], 1)
-        cuts, totals = Curve(counts.sum(axis=0)).window(FPR), counts.sum(axis=2)
-        window = np.moveaxis(flagged_by_cut(counts)[..., cuts], -1, 0)
-        groups = grouping_figures(list("abcdef")[: len(shares)], totals, window[1], FPR, window)
+        confusion = Confusion.at(counts, *Curve(counts.sum(axis=0)).window(FPR))
         intervals = (
-            (tpr_interval(window.sum(axis=1), totals.sum(axis=0)), tpr),
-            (groups["fpr_ratio_interval"], fprs.min() / fprs.max()),
-            (wilson(window[1, :, 1].sum(), positives), tpr),
+            (confusion.overall.rate("tpr").interval, tpr),
+            (confusion.ratio("fpr", Floor(FPR)).interval, fprs.min() / fprs.max()),
+            (wilson(confusion.flagged[:, 1].sum(), positives), tpr),
         )
         for name, ((low, high), truth) in zip(covered, intervals, strict=True):
             covered[name] += low <= truth <= high

@@ -11,7 +11,7 @@ import fedfair
 from fedfair.commands import main
 from fedfair.metrics.intervals import wilson
 from fedfair.report.document import ratio_text
-from fedfair.report.summary import Figure
+from fedfair.report.summary import Averaged
 from fedfair.report.terminal import results_text
 from tests.evaluation.examples import applicants
 from tests.report.browser import CHROMIUM, chromium
@@ -148,7 +148,7 @@ def test_the_findings_follow_the_figures(results):
 
 
 def test_a_difference_gets_newcombes_interval():
-    lead = Figure(0.8, wilson(56, 70)).lead_over(Figure(0.6, wilson(48, 80)))
+    lead = Averaged(0.8, wilson(56, 70)).lead_over(Averaged(0.6, wilson(48, 80)))
     assert lead == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 

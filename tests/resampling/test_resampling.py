@@ -28,7 +28,9 @@ def resampled(name, rows=ROWS, site_name="a", **options):
 
 
 def content(part):
-    return sorted(row.tobytes() for row in np.column_stack([part.matrix, part.labels, part.group]))
+    return sorted(
+        row.tobytes() for row in np.column_stack([part.matrix, part.labels, part.group(0)])
+    )
 
 
 @pytest.fixture(scope="module", params=list(RESAMPLERS))
@@ -81,7 +83,7 @@ def test_balancing_within_groups_evens_each_groups_rate(name):
     for balance in ("label", "group"):
         site, _, dataset = resampled(name, balance=balance, resample_ratio=0.5)
         part = dataset.part(site, "train")
-        rates[balance] = [part.labels[part.group == group].mean() for group in (0, 1)]
+        rates[balance] = [part.labels[part.group(0) == group].mean() for group in (0, 1)]
     assert rates["group"] == pytest.approx([1 / 3, 1 / 3], abs=0.002)
     assert np.ptp(rates["label"]) > 0.1
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
 
 import pandas as pd
-from pydantic import Field
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.counting import Tally, find_windows, tally
-from fedfair.evaluation.audit.figures import RATES, model_figures
+from fedfair.evaluation.audit.counting import Tally, find_window, tally
 from fedfair.evaluation.audit.sources import (
     FlagColumn,
     ModelScores,
@@ -18,28 +16,21 @@ from fedfair.evaluation.audit.sources import (
     ScoreColumn,
     ScoreSource,
 )
-from fedfair.evaluation.request import Request, agree_roles, describe_sites, shared_split
+from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, together
+from fedfair.metrics.confusion import RATES, Floor
+from fedfair.metrics.figures import grouping_figures, rates_of
 from fedfair.models.model import Model
 from fedfair.options import Options
+from fedfair.options.analysis import AuditOptions
+from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 
 MAX_CANDIDATES = 200
 
 
-class AuditOptions(Request):
-    score: tuple[str, ...] = ()
-    flag: tuple[str, ...] = ()
-    fpr: float | None = Field(default=None, gt=0, lt=1)
-    """Set each threshold on these rows. By default scores get 0.05; a model keeps its own."""
-    threshold: float | None = Field(default=None, allow_inf_nan=False)
-    min_group: int | None = Field(default=None, ge=0)
-
-
 class Audit(Result):
     """The content of `audit --json`, as a dict."""
-
-    kind = "audit"
 
     def table(self) -> pd.DataFrame:
         """One row for each model and group."""
@@ -71,8 +62,7 @@ class AuditPlan:
     population: Population
     candidates: dict[str, Candidate]
     sites: list[str]
-    fpr: float
-    min_group: int | None
+    floor: Floor
 
 
 def federated_audit(
@@ -81,7 +71,7 @@ def federated_audit(
     """Audit the columns in `options`, and `models`. No value under `floor` rows is named."""
     plan = yield from plan_audit(options, models or {}, floor)
     audited, data = yield from measure(plan)
-    return Audit.of(options, data=data, models=audited)
+    return Audit(AuditResults(options=options, data=data, models=audited))
 
 
 def plan_audit(
@@ -89,6 +79,9 @@ def plan_audit(
 ) -> Exchange[AuditPlan]:
     _check(options, models)
     descriptions, given = yield from describe_sites(options, models.values())
+    if options.intersections:
+        pairs = combinations([spec for spec in given.group if "*" not in spec], 2)
+        given = given.but(group=[*given.group, *(f"{a}*{b}" for a, b in pairs)])
     if not given.group:
         raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
     named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
@@ -105,7 +98,7 @@ def plan_audit(
     fpr = options.fpr or next(iter(models.values()), Options()).fpr
     fixed = {name: _fixed(source, options) for name, source in sources.items()}
     unset = [name for name in sources if not fixed[name]]
-    windows = yield from find_windows(population, [sources[name] for name in unset], fpr)
+    windows = yield from together(*(find_window(population, sources[name], fpr) for name in unset))
     for name, window in zip(unset, windows, strict=True):
         if window is None:
             raise NotEnoughData(
@@ -115,50 +108,56 @@ def plan_audit(
         fixed[name] = Candidate(sources[name], window, "these rows")
     candidates = {name: one for name, one in fixed.items() if one}
     min_group = None if options.min_group is None else max(options.min_group, floor)
-    return AuditPlan(population, candidates, list(descriptions.sites), fpr, min_group)
+    return AuditPlan(population, candidates, list(descriptions.sites), Floor(fpr, min_group))
 
 
-def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, Any], dict[str, Any]]]:
+def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRows]]:
     """Each candidate's figures, and a description of the rows."""
-    roles = plan.population.roles
-    tallies = yield from _tallies(plan)
-    audited = {}
-    for (name, one), counts in zip(plan.candidates.items(), tallies, strict=True):
-        if not counts.totals[0].any():
-            rows = f"{plan.population.part} row" if plan.population.schema else "row"
-            raise NotEnoughData(
-                f"Not enough data: no {rows} has both a label and a value for {name!r}. "
-                "Check the columns, or use --rows all."
-            )
-        audited[name] = {
-            "threshold": None if one.threshold_from == "flags" else one.threshold,
-            "threshold_from": one.threshold_from,
-        } | model_figures(counts, roles.groupings, plan.fpr, plan.min_group)
-    data = {
-        "sites": plan.sites,
-        "label": roles.label,
-        "groups": [grouping.spec for grouping in roles.groupings],
-        "rows": int(tallies[0].totals[0].sum()) + tallies[0].unscored,
-        "unlabelled": tallies[0].unlabelled,
-        "fpr": plan.fpr,
-    }
-    return audited, data
-
-
-def _tallies(plan: AuditPlan) -> Exchange[list[Tally]]:
-    """Each source is sent once, however many votes are cut from it."""
-    candidates = plan.candidates.values()
+    roles, candidates = plan.population.roles, plan.candidates.values()
+    # Each source is sent once, however many votes are cut from it.
     sources = {one.source.digest: one.source for one in candidates}
     cuts = {
         key: sorted({cut for one in candidates if one.source.digest == key for cut in one.cuts})
         for key in sources
     }
     found = yield from together(*(tally(plan.population, sources[k], cuts[k]) for k in sources))
-    by_source = dict(zip(sources, found, strict=True))
-    return [
-        by_source[one.source.digest].at([cuts[one.source.digest].index(cut) for cut in one.cuts])
-        for one in candidates
-    ]
+    tallies: dict[str, Tally] = dict(zip(sources, found, strict=True))
+    audited = {
+        n: _figures(plan, n, tallies[one.source.digest]) for n, one in plan.candidates.items()
+    }
+    return audited, {
+        "sites": plan.sites,
+        "label": roles.label,
+        "groups": [grouping.spec for grouping in roles.groupings],
+        "rows": int(found[0].tables[0].sum()) + found[0].unscored,
+        "unlabelled": found[0].unlabelled,
+        "fpr": plan.floor.fpr,
+    }
+
+
+def _figures(plan: AuditPlan, name: str, counts: Tally) -> ModelAudit:
+    candidate = plan.candidates[name]
+    confusions = counts.at(*candidate.cuts)
+    if not confusions[0].rows.any():
+        rows = f"{plan.population.part} row" if plan.population.schema else "row"
+        raise NotEnoughData(
+            f"Not enough data: no {rows} has both a label and a value for {name!r}. "
+            "Check the columns, or use --rows all."
+        )
+    groupings = {
+        grouping.spec: grouping_figures(grouping.names, confusion, plan.floor)
+        for grouping, confusion in zip(plan.population.roles.groupings, confusions, strict=True)
+    }
+    ranges = {rate: [one["ranges"][rate] for one in groupings.values()] for rate in RATES}
+    known = {rate: [gap for gap in gaps if gap is not None] for rate, gaps in ranges.items()}
+    return {
+        "threshold": None if candidate.threshold_from == "flags" else candidate.threshold,
+        "threshold_from": candidate.threshold_from,
+        "unscored": counts.unscored,
+        "overall": rates_of(confusions[0].overall),
+        "groupings": groupings,
+        "summed_ranges": {rate: sum(gaps) if gaps else None for rate, gaps in known.items()},
+    }
 
 
 def _check(options: AuditOptions, models: Mapping[str, Model]) -> None:
@@ -172,6 +171,10 @@ def _check(options: AuditOptions, models: Mapping[str, Model]) -> None:
         raise FedfairError(f"{twice[0]!r} is given twice. Give it as a score, a flag or a model.")
     if options.fpr and options.threshold is not None:
         raise FedfairError("Both --fpr and --threshold say where to cut the scores. Give only one.")
+    if options.threshold is not None and not (options.score or models):
+        raise FedfairError(
+            "--threshold applies only with --score or a model: flags are cut already."
+        )
 
 
 def _fixed(source: ScoreSource, options: AuditOptions) -> Candidate | None:

@@ -18,10 +18,11 @@ from fedfair.evaluation.explanation.proxies import halves
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
 from fedfair.federation.wire import Value
 from fedfair.metrics.intervals import Z
+from fedfair.report.results.analysis import Effect
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.groups import Grouping
-from fedfair.schema.hashing import salted
+from fedfair.schema.hashing import sampled
 from fedfair.schema.rows import PartName, rows_at
 
 MAX_TERMS = 1200
@@ -48,12 +49,12 @@ class Design(Value):
     @cached_property
     def tables(self) -> list[np.ndarray]:
         """For each adjusted input, and then the group, the terms of each bin."""
-        encoding, groups = self.dataset.encoding, self.dataset.schema.group_count
+        encoding, sizes = self.dataset.encoding, self.dataset.schema.sizes
         for knots in _KNOTS:
             tables = [
                 _terms(encoding.bin_counts[i], knots, bool(encoding.inputs[i].categories))
                 for i in self.adjusted
-            ] + [np.eye(groups)] * self.adjusts_group
+            ] + [np.eye(groups) for groups in sizes[: self.adjusts_group]]
             if sum(table.shape[1] for table in tables) < MAX_TERMS:
                 return tables
         raise FedfairError(
@@ -76,10 +77,8 @@ class Design(Value):
     def chunks(self, site: Site, share: float = 1) -> Iterator[tuple[Any, ...]]:
         """The half, terms, condition and labels of a `share` of the rows, a few at a time."""
         part, (met, labels) = self.dataset.part(site, self.part), self.rows(site)
-        used = (met >= 0) & (
-            salted(part.hashes, np.uint64(0xCA5E)) >> np.uint64(32) < share * 2**32
-        )
-        columns = [part.bins[i] for i in self.adjusted] + [part.group] * self.adjusts_group
+        used = (met >= 0) & sampled(part.hashes, 0xCA5E, share)
+        columns = [part.bins[i] for i in self.adjusted] + part.groups[: self.adjusts_group]
         for half in (0, 1):
             rows = np.flatnonzero(used & (halves(part) == half))
             for start in range(0, len(rows), _CHUNK):
@@ -138,16 +137,20 @@ class SumInfluences(Question, family="evaluation"):
         return {"rows": rows, "moments": to_fixed_point(moments, _SCALE, "The effect")}
 
 
-def estimate_effect(design: Design) -> Exchange[dict[str, Any]]:
+def estimate_effect(design: Design) -> Exchange[Effect]:
     counts = (yield from ask(CountConditions(design=design)))["counts"]
     sides = counts.sum(axis=1)
-    figures: dict[str, Any] = {
+    figures: Effect = {
         "condition": design.condition.names[design.treated],
         "rows": int(sides.sum()),
         "rows_meeting_it": int(sides[1]),
         "adjusted_for": [design.dataset.encoding.inputs[i].column.name for i in design.adjusted]
         + [one.spec for one in design.dataset.schema.groupings[: design.adjusts_group]],
-        **dict.fromkeys(["effect", "interval", "naive", "naive_interval", "overlap"]),
+        "effect": None,
+        "interval": None,
+        "naive": None,
+        "naive_interval": None,
+        "overlap": None,
         "poor_overlap": None,
         "no_effect_because": f"not enough data: it needs {_MIN_ROWS} rows on each side",
     }

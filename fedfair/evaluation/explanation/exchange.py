@@ -1,11 +1,9 @@
 """The explanation as an exchange, the same for one file and for a consortium."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from fedfair import progress
 from fedfair.data.names import column_key
@@ -16,10 +14,13 @@ from fedfair.evaluation.explanation.contributions import Background, agree_backg
 from fedfair.evaluation.explanation.effects import Design, estimate_effect
 from fedfair.evaluation.explanation.importance import extreme_groups, gap_carried, weigh_inputs
 from fedfair.evaluation.explanation.proxies import find_proxies
-from fedfair.evaluation.request import Request, agree_roles, describe_sites, shared_split
+from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
 from fedfair.models.model import Model
+from fedfair.options.analysis import ExplainOptions
+from fedfair.report.results import Subject
+from fedfair.report.results.analysis import Explained, ExplanationResults, Proxy
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.description import Descriptions
 from fedfair.schema.groups import parse_grouping
@@ -27,18 +28,8 @@ from fedfair.schema.rows import PartName
 from fedfair.schema.schema import Schema, Split
 
 
-class ExplainOptions(Request):
-    effect: tuple[str, ...] = ()
-    """Conditions whose effect on the label is wanted: `income>=0.5`, `os=linux`, or a column."""
-    ignore: tuple[str, ...] = ()
-    """Inputs that no effect is adjusted for, such as those that follow from the condition."""
-    sample: int = Field(default=4000, ge=100, le=1_000_000)
-
-
 class Explanation(Result):
     """The content of `explain --json`, as a dict."""
-
-    kind = "explanation"
 
     def table(self) -> pd.DataFrame:
         """One row for each input: its importance in each model, and its AUC for the group."""
@@ -81,13 +72,11 @@ def federated_explanation(
         for design in designs:
             effects.append((yield from estimate_effect(design)))
     figures = yield from explain_models(models, part, options.sample)
-    data = {"sites": list(descriptions.sites), "label": roles.label, "groups": given.group}
-    return Explanation.of(options, data=data, **figures, effects=effects)
+    data = Subject(sites=list(descriptions.sites), label=roles.label, groups=list(given.group))
+    return Explanation(ExplanationResults(options=options, data=data, **figures, effects=effects))
 
 
-def explain_models(
-    models: Mapping[str, Model], part: PartName, sample: int
-) -> Exchange[dict[str, Any]]:
+def explain_models(models: Mapping[str, Model], part: PartName, sample: int) -> Exchange[Explained]:
     weighed, plains = {}, []
     for name, model in models.items():
         progress.step(f"weighing the inputs of {name}")
@@ -104,21 +93,21 @@ def explain_models(
             )
 
     first, reference = next(iter(models.values())), next(iter(weighed.values()))
-    groups, pair = first.schema.group_names, extreme_groups(reference, first.fpr)
+    groups = next((grouping.names for grouping in first.schema.groupings), [])
+    pair = extreme_groups(reference, first.fpr)
     for name, model in models.items():
         figures = weighed[name].figures
-        figures |= {"fpr_gap": None, "gap_carried": {}}
         if pair and not model.group_thresholds:
             figures["fpr_gap"], carried = gap_carried(weighed[name], pair, first.fpr)
             figures["gap_carried"] = dict(zip(_names(model), carried.tolist(), strict=True))
     found = yield from find_proxies(plains[0], part, reference.rows)
-    proxies = [
+    proxies: list[Proxy] = [
         {"input": name, "auc": auc, "group": groups[group]}
         for name, (auc, group) in zip(_names(first), found, strict=False)
     ]
     return {
         "models": {name: one.figures for name, one in weighed.items()},
-        "gap_between": pair and [groups[group] for group in pair],
+        "gap_between": [groups[group] for group in pair] if pair else None,
         "proxies": sorted(proxies, key=lambda proxy: -proxy["auc"]),
     }
 

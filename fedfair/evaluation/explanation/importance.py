@@ -1,6 +1,6 @@
 """Each input's mean contribution, and the part of the FPR gap that it carries."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,25 +11,27 @@ from fedfair.evaluation.explanation.contributions import (
     replacement_effects,
     shap_values,
 )
-from fedfair.evaluation.snapshot import LOG_ODDS, CountScores
+from fedfair.evaluation.snapshot import LOG_ODDS, take_snapshots
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
-from fedfair.metrics.curve import flagged_by_cut
-from fedfair.metrics.figures import large_enough
+from fedfair.metrics.confusion import large_enough
+from fedfair.metrics.curve import flagged_by_cut, lowest_cut
 from fedfair.models.model import Model
+from fedfair.report.results.analysis import Importance
+from fedfair.schema.counting import tabulate
 from fedfair.schema.dataset import Dataset
-from fedfair.schema.hashing import salted
+from fedfair.schema.hashing import salted, sampled
 from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16
-_SALT = np.uint64(0x5A4D)
+_SALT = 0x5A4D
 
 
 class Weighed(NamedTuple):
-    figures: dict[str, Any]
+    figures: Importance
     rows: np.ndarray
     """In each group."""
     negatives: np.ndarray
-    """Groups by score cells."""
+    """Groups by levels of score."""
     mean_contributions: np.ndarray
     """Groups by inputs: the mean contribution among the group's negatives."""
 
@@ -45,22 +47,22 @@ class SumContributions(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part = self.plain.part(site, self.part)
-        draws = salted(part.hashes, _SALT)
-        at = np.flatnonzero(draws >> np.uint64(32) < self.shares[part.group] * 2**32)
+        at = np.flatnonzero(sampled(part.hashes, _SALT, self.shares[part.group(0)]))
         inputs = np.column_stack([part.column(i)[at] for i in range(len(part.edges))])
         if not len(at):
             values = inputs
         elif self.typical is None:
             values = shap_values(self.model, inputs)
         else:
-            others = self.typical[draws[at] % np.uint64(len(self.typical))]
+            draws = salted(part.hashes[at], np.uint64(_SALT))
+            others = self.typical[draws % np.uint64(len(self.typical))]
             values = replacement_effects(self.model, inputs, others)
         values = to_fixed_point(values, _SCALE, "A contribution")
-        groups, negative = part.group[at], part.labels[at] == 0
+        groups, negative = part.group(0)[at], part.labels[at] == 0
         sizes, signed = np.zeros((2, len(self.shares), inputs.shape[1]), np.int64)
         np.add.at(sizes, groups, np.abs(values))
         np.add.at(signed, groups[negative], values[negative])
-        rows = np.bincount(part.cells[at], minlength=2 * len(self.shares)).reshape(-1, 2)
+        rows = tabulate(groups, len(self.shares), part.labels[at])[..., 0]
         return {"sizes": sizes, "signed": signed, "rows": rows}
 
 
@@ -68,8 +70,8 @@ def weigh_inputs(
     model: Model, plain: Dataset, part: PartName, typical: np.ndarray | None, sample: int
 ) -> Exchange[Weighed]:
     """`plain` holds the model's inputs before any transform."""
-    question = CountScores(dataset=model.dataset, scorer=model.scorer, parts=(part,))
-    counts = (yield from ask(question))[part]
+    (snapshot,) = yield from take_snapshots(model.dataset, model.scorer, part, groupings=1)
+    counts = snapshot.whole[0]
     rows = counts.sum(axis=(1, 2))
     # A sum over a handful of rows would describe those people.
     named = rows >= MIN_ROWS_TO_NAME
@@ -83,12 +85,14 @@ def weigh_inputs(
     weights = np.where(drawn, rows / drawn.clip(1), 0)
     importance = weights @ total["sizes"] / _SCALE / max(weights @ drawn, 1)
     names = [one.column.name for one in model.encoding.inputs]
-    figures = {
+    figures: Importance = {
         "method": "shap" if typical is None else "permutation",
         "rows": int(drawn.sum()),
         "importance": {
             names[i]: float(importance[i]) for i in np.argsort(-importance, stable=True)
         },
+        "fpr_gap": None,
+        "gap_carried": {},
     }
     mean_contributions = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
     return Weighed(figures, rows, counts[:, 0], mean_contributions)
@@ -124,6 +128,6 @@ def _group_fprs(negatives: np.ndarray, fpr: float, shifts: np.ndarray | None = N
         for group in np.flatnonzero(shifts):
             flagged[group] = np.interp(LOG_ODDS + shifts[group], LOG_ODDS, flagged[group])
     totals, overall = negatives.sum(axis=1), flagged.sum(axis=0)
-    cut = max(int(np.argmax(overall <= fpr * totals.sum())), 1)
+    cut = max(lowest_cut(np.append(totals.sum(), overall), fpr) - 1, 1)
     part = (fpr * totals.sum() - overall[cut]) / max(overall[cut - 1] - overall[cut], 1e-9)
     return (flagged[:, cut] + part * (flagged[:, cut - 1] - flagged[:, cut])) / totals.clip(1)

@@ -28,9 +28,9 @@ class CountGroupsByBin(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part, size = self.dataset.part(site, self.part), len(self.groups) + 1
-        places = np.full(self.dataset.schema.group_count, size - 1)
+        places = np.full(self.dataset.schema.sizes[0], size - 1)
         places[list(self.groups)] = np.arange(size - 1)
-        offsets = (halves(part) * size + places[part.group]) * (MAX_BINS + 1)
+        offsets = (halves(part) * size + places[part.group(0)]) * (MAX_BINS + 1)
         entries = 2 * size * (MAX_BINS + 1)
         counts = [np.bincount(offsets + bins, minlength=entries) for bins in part.bins]
         return {"counts": np.reshape(counts, (-1, 2, size, MAX_BINS + 1))}

@@ -5,7 +5,7 @@ import numpy as np
 from fedfair.catalog import FAMILIES
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.errors import FedfairError
-from fedfair.evaluation.snapshot import CountScores, Snapshot
+from fedfair.evaluation.snapshot import take_snapshots
 from fedfair.fairness.method import Job, Method
 from fedfair.fairness.nullspace.erasers import fit_eraser
 from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
@@ -29,7 +29,7 @@ class InputQuantiles(Representation):
     def sample(self, site: Site, part: PartName) -> Sample:
         rows = self.dataset.part(site, part)
         return Sample(
-            lambda at: as_quantiles(self.quantiles, rows.matrix[at]), rows.group, rows.hashes
+            lambda at: as_quantiles(self.quantiles, rows.matrix[at]), rows.group(0), rows.hashes
         )
 
 
@@ -40,7 +40,7 @@ class HiddenLayer(Representation):
     def sample(self, site: Site, part: PartName) -> Sample:
         rows = self.dataset.part(site, part)
         # Rounding takes away the last bits, which depend on a row's place in its batch.
-        return Sample(lambda at: self.net.hidden(rows, at).astype("f4"), rows.group, rows.hashes)
+        return Sample(lambda at: self.net.hidden(rows, at).astype("f4"), rows.group(0), rows.hashes)
 
 
 class Nullspace(Method):
@@ -67,11 +67,11 @@ class Nullspace(Method):
         total = yield from moments(layer, self._groups, _checked(len(net.head)))
         eraser = fit_eraser(self.job.options.eraser, total)
         net = net.with_hidden_map(*eraser.affine)
-        scores, _ = yield from together(
-            ask(CountScores(dataset=model.dataset, scorer=net, parts=("validation",))),
+        (snapshot,), _ = yield from together(
+            take_snapshots(model.dataset, net, "validation"),
             self._report(layer, total, eraser),
         )
-        return model.but(scorer=net.rescaled(*Snapshot(scores["validation"]).calibration))
+        return model.but(scorer=net.rescaled(*snapshot.calibration))
 
     def _project_inputs(self) -> Exchange[None]:
         job, dataset, encoding = self.job, self.job.dataset, self.job.dataset.encoding

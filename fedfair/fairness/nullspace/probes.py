@@ -14,7 +14,7 @@ from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, 
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
 from fedfair.models.projection import Eraser
-from fedfair.schema.hashing import salted
+from fedfair.schema.hashing import sampled
 from fedfair.schema.rows import PartName
 
 _MAX_ROWS = 20_000
@@ -22,7 +22,7 @@ _MAX_HINGES = 256
 _RANDOM_UNITS = 128
 _BOUND, _STEP = 32, 2.0**-10
 _SCORE_LEVELS = 256
-_SALT = np.uint64(0x9B0BE)
+_SALT = 0x9B0BE
 
 
 class ProbeFeatures(Representation):
@@ -48,7 +48,7 @@ class ProbeFeatures(Representation):
 
     def sample(self, site: Site, part: PartName) -> Sample:
         whole = self.source.sample(site, part)
-        used = np.flatnonzero(salted(whole.hashes, _SALT) < self.shares[part] * 2.0**64)
+        used = np.flatnonzero(sampled(whole.hashes, _SALT, self.shares[part]))
         return Sample(
             lambda at: self._features(whole.vectors(used[at])),
             whole.groups[used],

@@ -12,13 +12,13 @@ from fedfair.federation.questions import Question, Sums
 from fedfair.models.scorer import Scorer
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.edges import MAX_BINS
-from fedfair.schema.hashing import salted
+from fedfair.schema.hashing import sampled
 
 Side: TypeAlias = tuple[int, int, int]
 """A feature, and the first and last of its bins that are inside."""
 Box: TypeAlias = tuple[Side, ...]
 MAX_SIDES = 3
-_SALT = np.uint64(0xB0C5)
+_SALT = 0xB0C5
 
 
 def inside(box: Box, bins: np.ndarray) -> np.ndarray:
@@ -69,24 +69,23 @@ class BoxWeights(Weighting):
         return cls(sides=sides, extras=np.array(list(extras.values()), np.float32))
 
     def weights(self, part: Part) -> np.ndarray:
-        if part.memo.get("box weights", (None,))[0] != self.digest:
+        def build() -> np.ndarray:
             if self.sides[..., 0].max(initial=0) >= len(part.bins):  # The kernel checks no bounds.
                 raise ValueError("a box has a feature that does not exist")
             weights = np.ones(len(part), np.float32)
             _add_extras(part.bins, self.sides.copy(), self.extras.copy(), weights)
-            part.memo["box weights"] = self.digest, weights
-        return part.memo["box weights"][1]
+            return weights
+
+        return part.derived("box weights", self.digest, build)
 
 
 def _sample(part: Part, share: float) -> Part:
-    if share >= 1:
-        return part
-    if part.memo.get("box sample", (None,))[0] != share:
-        at = salted(part.hashes, _SALT) < share * 2.0**64
+    def build() -> Part:
+        at = sampled(part.hashes, _SALT, share)
         matrix = np.array([part.column(index)[at] for index in range(len(part.edges))]).T
-        sample = Part.of(matrix, part.edges, part.labels[at], [], part.hashes[at])
-        part.memo["box sample"] = share, sample
-    return part.memo["box sample"][1]
+        return Part.of(matrix, part.edges, part.labels[at], [], part.hashes[at])
+
+    return part if share >= 1 else part.derived("box sample", share, build)
 
 
 @njit(cache=True, nogil=True)

@@ -17,7 +17,7 @@ from fedfair.models.nets.scaling import ARRAYS, Scaling
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, grid_steps
 from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
-from fedfair.storage.formats import json_text
+from fedfair.storage.formats import json_text, require_format
 
 Family: TypeAlias = Literal["logistic", "mlp", "resnet", "ft-transformer", "own"]
 FORMAT = 1
@@ -61,10 +61,11 @@ class Net(Scorer):
 
     def margins(self, part: Part) -> np.ndarray:
         """The network runs once for its weights, whatever the calibration."""
-        if part.memo.get("net", (None,))[0] != self._identity:
-            outputs = self._through(self.network.outputs, self.scaling.of_part(part))
-            part.memo["net"] = self._identity, outputs
-        return self._on_grid(part.memo["net"][1])
+
+        def outputs() -> np.ndarray:
+            return self._through(self.network.outputs, self.scaling.of_part(part))
+
+        return self._on_grid(part.derived("net", self._identity, outputs))
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
         outputs = self._through(self.network.outputs, self.scaling.scaled(matrix))
@@ -111,11 +112,7 @@ class Net(Scorer):
         from safetensors.numpy import load
 
         settings = json.loads(files[_SETTINGS])
-        if settings["format"] > FORMAT:
-            raise FedfairError(
-                f"{folder / _SETTINGS} has format {settings['format']}, and this fedfair reads up "
-                f"to {FORMAT}. Upgrade fedfair to open it."
-            )
+        require_format(folder / _SETTINGS, settings["format"], FORMAT)
         try:
             tensors = load(files[_TENSORS])
         except SafetensorError as error:

@@ -61,16 +61,17 @@ class Scaling(Value):
 
     def of_part(self, part: Part) -> np.ndarray:
         """As `scaled`, kept with the rows."""
-        if part.memo.get("scaled", (None,))[0] != self.digest:
-            part.memo.pop("scaled", None)
+
+        def build() -> np.ndarray:
             self._require(len(part.edges))
             columns = over_items(
                 lambda index: self._column(index, part.column(index)),
                 range(len(self.edges)),
                 len(part),
             )
-            part.memo["scaled"] = self.digest, np.ascontiguousarray(np.array(columns).T)
-        return part.memo["scaled"][1]
+            return np.ascontiguousarray(np.array(columns).T)
+
+        return part.derived("scaled", self.digest, build)
 
     def scaled(self, matrix: np.ndarray) -> np.ndarray:
         """Rows by features: a scaled number, a category's place, or NaN."""

@@ -77,13 +77,11 @@ class Booster(Scorer):
         return xgboost.Booster(model_file=bytearray(self.text.encode()))
 
     def margins(self, part: Part) -> np.ndarray:
-        if part.memo.get("booster", (None,))[0] != self.text:
+        def build() -> np.ndarray:
             log_odds = self.xgboost.inplace_predict(part.matrix, predict_type="margin")
-            part.memo["booster"] = (
-                self.text,
-                np.rint(log_odds * MARGIN_UNIT).astype(np.int32).ravel(),
-            )
-        return part.memo["booster"][1]
+            return np.rint(log_odds * MARGIN_UNIT).astype(np.int32).ravel()
+
+        return part.derived("booster", self.text, build)
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
         return self.xgboost.inplace_predict(matrix)

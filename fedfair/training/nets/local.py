@@ -64,7 +64,9 @@ class TakeSteps(Question, family="nets"):
     def _sample(self, part: Part) -> np.ndarray:
         """In an order that follows from the rows' content alone."""
         limits = np.array(self.chances) * 2.0**32
-        rows, keys = _draw(part.hashes, part.labels, part.cells, np.uint64(self.salt), limits)
+        rows, keys = _draw(
+            part.hashes, part.labels, part.group_and_label(0), np.uint64(self.salt), limits
+        )
         return rows[np.argsort(keys)]
 
     def _descend(self, part: Part, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -77,7 +79,7 @@ class TakeSteps(Question, family="nets"):
                 moved, gradient = net.weights + change, self.proximal * change
                 for first in range(start, stop, network.chunk_rows):
                     span = slice(first, min(first + network.chunk_rows, stop))
-                    slopes = partial(self._slopes, part.cells[rows[span]], steps * weights[span])
+                    slopes = partial(self._slopes, part, rows[span], steps * weights[span])
                     inputs = net.scaling.inputs(scaled, rows[span], np.float32)
                     gradient += gradient_of(moved, inputs, slopes)
                 # A single step is not clipped, so that the sites' steps add up to the pooled one.
@@ -88,22 +90,23 @@ class TakeSteps(Question, family="nets"):
         # A site too small for all the steps still counts by its rows (Wang et al. 2020, FedNova).
         return change * (self.steps / steps)
 
-    def _slopes(self, cells: np.ndarray, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def _slopes(
+        self, part: Part, rows: np.ndarray, weights: np.ndarray, outputs: np.ndarray
+    ) -> np.ndarray:
         log_odds = self.net.slope * log_odds_of(outputs) + self.net.offset
         if not np.isfinite(log_odds).all():
             fault = "The net's loss turned NaN or infinite, so the run was stopped."
             raise refusal(fault)
-        labels = cells & 1
-        slopes = 0.5 + 0.5 * np.tanh((log_odds - self.prior) / 2) - labels
+        slopes = 0.5 + 0.5 * np.tanh((log_odds - self.prior) / 2) - part.labels[rows]
         if self.loss_term:
-            slopes += self.loss_term.slopes(log_odds, cells)
+            slopes += self.loss_term.slopes(log_odds, part, rows)
         slopes = (self.net.slope * weights * slopes).astype(np.float32)[:, None]
         return slopes if outputs.shape[1] == 1 else np.hstack([-slopes, slopes])
 
 
 @njit(cache=True, nogil=True)
 def _draw(
-    hashes: np.ndarray, labels: np.ndarray, cells: np.ndarray, salt: np.uint64, limits: np.ndarray
+    hashes: np.ndarray, labels: np.ndarray, ties: np.ndarray, salt: np.uint64, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sampled rows, and keys to order them by. Rows with equal keys are interchangeable."""
     rows, keys = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.uint64)
@@ -111,6 +114,6 @@ def _draw(
     for row in range(len(hashes)):
         key = mix(hashes[row] ^ salt)
         if key & np.uint64(0xFFFFFFFF) < limits[labels[row]]:
-            rows[drawn], keys[drawn] = row, key + np.uint64(cells[row])
+            rows[drawn], keys[drawn] = row, key + np.uint64(ties[row])
             drawn += 1
     return rows[:drawn], keys[:drawn]

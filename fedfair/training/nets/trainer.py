@@ -4,7 +4,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from fedfair.evaluation.snapshot import CountScores, Snapshot
+from fedfair.evaluation.snapshot import take_snapshots
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.nets import own
@@ -39,7 +39,7 @@ _SLOWING = 8
 
 
 def train(job: Job, method: Method) -> Exchange[Scorer]:
-    options, tuning, counts = job.options, TUNINGS[job.recipe.model], job.counts[0].sum(axis=0)
+    options, tuning, counts = job.options, TUNINGS[job.recipe.model], job.labels[0]
     prior, rounds = float(np.log(counts[1] / counts[0])), options.rounds or _ROUNDS
     job.lag = _LAG
     net = yield from _untrained(job, prior)
@@ -95,6 +95,6 @@ def _untrained(job: Job, prior: float) -> Exchange[Net]:
     if not module:
         return net.but(offset=prior)
     # The user's module may be pretrained, so the offset is whatever its scores still lack.
-    total = yield from ask(CountScores(dataset=job.dataset, scorer=net, parts=("train",)))
-    snapshot, offsets = Snapshot(total["train"]), np.arange(-16, 16, 0.125)
+    (snapshot,) = yield from take_snapshots(job.dataset, net, "train")
+    offsets = np.arange(-16, 16, 0.125)
     return net.but(offset=min(offsets.tolist(), key=lambda offset: snapshot.loss(1, offset)))

@@ -109,7 +109,7 @@ class Gradients:
     """Asks for histograms, and keeps the fixed-point scale and the sampling in step with them."""
 
     def __init__(self, job: Job) -> None:
-        negatives, positives = job.counts[0].sum(axis=0).tolist()
+        negatives, positives = job.labels[0].tolist()
         self._job, self._rows, self._asked = job, negatives + positives, 0
         self._mass = 2 * negatives * positives / self._rows
         self.rate = positives / self._rows

@@ -1,0 +1,162 @@
+"""What to train, and on which columns: the options that simulation and deployment share."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
+from fedfair.options.declaration import CommaList, Declared, Flag, Name, Names, Need
+
+MAX_SWEPT = 100
+
+
+def _with_method(name: str) -> Need:
+    return Need(f"--fairness {name}", lambda options: name in options.fairness)
+
+
+def _has_net(options: "Options") -> bool:
+    return any(FAMILIES[name].kind == "nets" for name in options.model)
+
+
+_NET = Need("a net as --model", _has_net)
+_RESAMPLER = Need("--resample", lambda options: options.resample != ("none",))
+_STEERED = Need(
+    "a method that steers, such as --fairness reweight",
+    lambda options: any(METHODS[name].steers for name in options.fairness),
+)
+_PROJECTED_LAYER = Need(
+    "--fairness nullspace, and for hidden a net",
+    lambda one: "nullspace" in one.fairness and (one.layer == "inputs" or _has_net(one)),
+)
+_SCALED = Need(
+    "a net whose inputs are not projected",
+    lambda one: _has_net(one) and (one.fairness, one.layer) != (("nullspace",), "inputs"),
+)
+
+
+class RoleOptions(Declared):
+    """label and groups"""
+
+    label: Annotated[Name, Flag("COL", "the true outcome; a model brings its own")] = None
+    positive: Annotated[
+        Name, Flag("VALUE", "the label's positive value, unless 1, true or yes")
+    ] = None
+    group: Annotated[
+        Names,
+        Flag(
+            "SPEC",
+            "sex, 'age>=50', age:30,50 or 'sex*race'; the first is trained for, all are reported",
+            repeated=True,
+        ),
+    ] = ()
+
+
+class DataOptions(RoleOptions):
+    """inputs and split"""
+
+    drop: Annotated[Names, Flag("COL", "a column that is no input", repeated=True)] = ()
+    keep: Annotated[
+        Names, Flag("COL", "a group, time or id column to use as an input", repeated=True)
+    ] = ()
+    time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
+    seed: Annotated[int, Field(ge=0, lt=2**32), Flag("S", "for the split and the training")] = 0
+
+
+AnyOptions = TypeVar("AnyOptions", bound=DataOptions)
+
+
+class MethodOptions(DataOptions):
+    """method"""
+
+    model: Annotated[CommaList, Flag("LIST", "the kinds of model", choices=FAMILIES.keys)] = (
+        "xgboost",
+    )
+    fairness: Annotated[CommaList, Flag("LIST", "the fairness methods", choices=METHODS.keys)] = (
+        "none",
+        "reweight",
+    )
+    resample: Annotated[
+        CommaList, Flag("LIST", "the resamplers", choices=lambda: ["none", *RESAMPLERS])
+    ] = ("none",)
+    balance: Annotated[
+        Literal["label", "group"], Flag("HOW", "resample overall, or in each group", _RESAMPLER)
+    ] = "label"
+    resample_ratio: Annotated[
+        float | None,
+        Field(gt=0, le=1),
+        Flag("R", "rows of the rare label for each of the other, 1 being even", _RESAMPLER),
+    ] = None
+    eraser: Annotated[
+        Literal["leace", "inlp"],
+        Flag("NAME", "how the group is removed", _with_method("nullspace")),
+    ] = "leace"
+    layer: Annotated[
+        Literal["inputs", "hidden"] | None,
+        Flag("NAME", "what is projected; a net's hidden layer unless given", _PROJECTED_LAYER),
+    ] = None
+    constraint: Annotated[
+        Literal["fpr", "parity"], Flag("RATE", "equalise the FPR, or the share that is flagged")
+    ] = "fpr"
+    fpr: Annotated[float, Field(gt=0, lt=1), Flag("X", "the false positive rate to flag at")] = 0.05
+    target_ratio: Annotated[
+        float, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _STEERED)
+    ] = 0.9
+    seeds: Annotated[int, Field(ge=1, le=1000), Flag("N", "repeat with N seeds, from S up")] = 1
+
+
+class Options(MethodOptions):
+    """nets"""
+
+    aggregation: Annotated[
+        Literal["fedadam", "fedavg", "fedprox"], Flag("NAME", "how the sites' steps combine", _NET)
+    ] = "fedadam"
+    scaling: Annotated[
+        Literal["quantile", "standard", "log", "none"], Flag("NAME", "of numeric inputs", _SCALED)
+    ] = "quantile"
+    rounds: Annotated[
+        int | None,
+        Field(ge=1, le=100_000),
+        Flag("N", "train for N rounds, and keep the best", _NET),
+    ] = None
+    local_steps: Annotated[
+        int | None, Field(ge=1, le=1000), Flag("N", "in a round; 1 for fedadam, else 16", _NET)
+    ] = None
+    device: Annotated[
+        str, Field(max_length=32), Flag("NAME", "where each site trains, such as cuda", _NET)
+    ] = "cpu"
+    adversary_weight: Annotated[
+        float | None,
+        Field(ge=0, le=1e6),
+        Flag("L", "a fixed weight, in place of steering", _with_method("adversarial")),
+    ] = None
+    # These two name the user's own networks. With no metavar, only Python can pass them.
+    module: Annotated[
+        str | None, Flag("", "", Need("--model own", lambda one: "own" in one.model))
+    ] = None
+    adversary: Annotated[str | None, Flag("", "", _with_method("adversarial"))] = None
+
+    def with_seed(self, offset: int) -> "Options":
+        return self.but(seed=(self.seed + offset) % 2**32)
+
+
+def _ratios(value: Any) -> Any:
+    listed = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
+    return sorted(set(map(float, listed)))
+
+
+class SweepOptions(Declared):
+    """sweep"""
+
+    target_ratio: Annotated[
+        tuple[Annotated[float, Field(gt=0, le=1)], ...],
+        Field(min_length=1, max_length=MAX_SWEPT),
+        BeforeValidator(_ratios),
+        Flag("LIST", "the ratios to steer to", alias="--targets"),
+    ] = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+
+def sweep_options(given: dict[str, Any]) -> tuple[Options, tuple[float, ...]]:
+    """The options of a sweep, whose bar is that of its highest target, and the targets."""
+    targets = SweepOptions.taken_from(given).target_ratio
+    return Options.of(**given).but(target_ratio=targets[-1]), targets

@@ -1,0 +1,49 @@
+"""results.json: the typed document that every command writes and every report reads."""
+
+import platform
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from fedfair import __version__
+
+FORMAT = 2
+
+
+RESULTS = "results.json"
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python and the libraries that a result rests on."""
+    found = {"python": platform.python_version()}
+    for name in ("flwr", "numpy", "pandas", "numba", "xgboost", "xgboost-cpu", "torch"):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Subject(TypedDict):
+    """Whose rows, and which of their columns."""
+
+    sites: list[str]
+    label: str
+    groups: list[str]
+
+
+class Results(Record):
+    format: int = FORMAT
+    kind: str
+    fedfair: str = __version__
+    versions: dict[str, str] = Field(default_factory=versions)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,76 @@
+"""The one set-up, which every check, study and estimator starts from."""
+
+import time
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fedfair import progress
+from fedfair.data.sites import Site
+from fedfair.errors import NotEnoughData
+from fedfair.federation.questions import Exchange, at_once, counted, together
+from fedfair.options.training import DataOptions
+from fedfair.schema.agreement import agree_schema
+from fedfair.schema.held_out_file import held_out_warnings
+from fedfair.schema.preparation import Prepared, prepare
+from fedfair.schema.rows import rows_at
+from fedfair.schema.schema import Schema, Split
+from fedfair.training.checkup import Checkup
+
+T = TypeVar("T")
+_MIN_LOCAL_ROWS, _MIN_LOCAL_OF_A_LABEL = 50, 3
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every run of an arm starts from, and what it cost. Each run's cost includes it."""
+
+    prepared: Prepared
+    rounds: int
+    seconds: float
+
+    @property
+    def schema(self) -> Schema:
+        return self.prepared.dataset.schema
+
+
+def set_up(options: DataOptions, shares: Split | None = None) -> Exchange[tuple[Setup, Checkup]]:
+    """Agree the schema and the encoding, or raise a `FedfairError` that lists every problem."""
+
+    def agree() -> Exchange[tuple[Prepared, Checkup]]:
+        progress.stage("checking the sites' data")
+        agreement = yield from agree_schema(options, shares)
+        schema = agreement.schema
+        prepared, doubts = yield from together(
+            prepare(schema), held_out_warnings(schema) if agreement.has_test_rows else at_once([])
+        )
+        return prepared, Checkup.of(agreement, prepared, doubts)
+
+    (prepared, checkup), rounds, seconds = yield from costed(agree())
+    return Setup(prepared, rounds, seconds), checkup
+
+
+def check_sites(options: DataOptions) -> Exchange[Checkup]:
+    return (yield from set_up(options))[1]
+
+
+def set_up_within(schema: Schema) -> Exchange[Setup]:
+    """As `set_up`, for other sites than those that agreed the schema."""
+    return Setup(*(yield from costed(prepare(schema))))
+
+
+def set_up_alone(site: Site, schema: Schema) -> Exchange[Setup]:
+    """For a site that trains on its own rows only."""
+    rows = rows_at(site, schema)
+    labels = rows.labels[rows.positions["train"]]
+    positives = int(labels.sum())
+    rarer = min(positives, len(labels) - positives)
+    if len(labels) < _MIN_LOCAL_ROWS or rarer < _MIN_LOCAL_OF_A_LABEL:
+        raise NotEnoughData(f"{len(labels):,} training rows, {positives:,} of them positive")
+    return (yield from set_up_within(schema))
+
+
+def costed(exchange: Exchange[T]) -> Exchange[tuple[T, int, float]]:
+    """An exchange's result, its rounds and its seconds."""
+    started = time.perf_counter()
+    result, rounds = yield from counted(exchange)
+    return result, rounds, time.perf_counter() - started
