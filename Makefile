@@ -6,6 +6,8 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/fedfair simulate --out out/demo --overwrite
 
+# The tests on real data skip where this is empty.
+test: export FEDFAIR_DATA ?= $(realpath ../shared/data)
 test: lint
 	$(BIN)/pytest -q -n 2 --dist loadfile
 

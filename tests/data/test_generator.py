@@ -1,6 +1,4 @@
-import os
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,10 +21,8 @@ def base():
 
 
 @pytest.fixture(scope="module")
-def real():
-    if "FEDFAIR_DATA" not in os.environ:
-        pytest.skip("FEDFAIR_DATA is not set")
-    rows = pd.read_csv(Path(os.environ["FEDFAIR_DATA"]) / "baf_natural.csv.gz")
+def real(real_data):
+    rows = pd.read_csv(real_data / "baf_natural.csv.gz")
     return rows.drop(columns="id").rename(columns={"is_fraud": "fraud_bool"})
 
 
