@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from fairlearn.metrics import MetricFrame, false_positive_rate
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -54,7 +55,8 @@ def test_groups_reach_it_in_cross_validation(routing):
             return_estimator=True,
             error_score="raise",
         )
-    assert results["test_score"].min() > 0.75
+    blind = cross_val_score(LogisticRegression(), FEW[["a", "b"]], FEW.y, cv=2, scoring="roc_auc")
+    assert results["test_score"].mean() == pytest.approx(blind.mean(), abs=0.03)
     assert {fitted.model_.recipe.fairness for fitted in results["estimator"]} == {"reweight"}
 
 

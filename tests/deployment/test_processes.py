@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import fedfair
 from fedfair.federation import strategy
@@ -111,7 +113,11 @@ def test_deployed_trees_equal_simulated_trees(deployment):
         (kept,) = site.path.glob("runs/*")
         assert model_files(kept).items() <= model_files(root / "trees").items()
         own = json.loads((kept / "comparison.json").read_text())["comparison"]
-        assert own
+        test = pd.read_csv(site.files[0]).query("month >= 6")
+        scores = fedfair.load(kept).predict_proba(test)[:, 1]
+        assert own["federated"]["rows"] == own["local"]["rows"] == len(test)
+        assert own["federated"]["auc"] == pytest.approx(roc_auc_score(test.fraud_bool, scores))
+        assert own["local"]["auc"] != own["federated"]["auc"]
         assert released[site.name]["comparison"] == (own if site is north else None)
 
 
@@ -131,25 +137,18 @@ def test_deployed_findings_equal_those_from_the_files(deployment, command):
     assert json.loads(found.read_text()) == expected
 
 
-def test_a_deployed_sweep_trains_at_each_target(deployment):
-    out = deployment.root / "sweep"
-    options = "--model", "logistic", "--rounds", "3", "--fairness", "reweight", "--no-report"
-    assert (
-        server(
-            [
-                "sweep",
-                str(deployment.hub.folder),
-                *options,
-                "--targets",
-                "0.6,0.9",
-                "--out",
-                str(out),
-            ]
-        )
-        == 0
-    )
+def test_a_deployed_sweep_equals_the_simulated_sweep(deployment):
+    out, simulated = deployment.root / "sweep", deployment.root / "simulated-sweep"
+    options = "--model", "logistic", "--rounds", "8", "--fairness", "reweight", "--no-report"
+    command = ["sweep", str(deployment.hub.folder), *options, "--target-ratio", "0.6,0.9"]
+    assert server([*command, "--out", str(out)]) == 0
     runs = json.loads((out / "results.json").read_text())["runs"]
     assert [run["target_ratio"] for run in runs] == [0.6, 0.9]
+    assert runs[0]["test"] != runs[1]["test"]
+    files = [site.files[0] for site in deployment.sites]
+    given = {"model": "logistic", "rounds": 8, "fairness": "reweight", "target_ratio": [0.6, 0.9]}
+    fedfair.sweep(files, **given).save(simulated, report=False)
+    assert model_files(out) == model_files(simulated)
 
 
 def test_the_deployed_check_shows_what_the_files_check_shows(deployment, capsys):

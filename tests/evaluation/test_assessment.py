@@ -4,17 +4,12 @@ import pytest
 from fairlearn.metrics import demographic_parity_ratio, false_positive_rate_ratio
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import accuracy_score, log_loss, recall_score, roc_auc_score, roc_curve
+from sklearn.metrics import accuracy_score, log_loss, recall_score, roc_auc_score
 
 from fedfair.evaluation.snapshot import LOG_ODDS, Snapshot
 from fedfair.metrics.curve import Curve
+from tests.oracles import best_point
 from tests.samples import applicants, federated, scores
-
-
-def best_point(labels, score, target):
-    fpr, tpr, thresholds = roc_curve(labels, score, drop_intermediate=False)
-    last = np.flatnonzero(fpr <= target)[-1]
-    return fpr[last], tpr[last], thresholds[last]
 
 
 @settings(max_examples=100)

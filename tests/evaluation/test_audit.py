@@ -14,6 +14,7 @@ import fedfair
 from fedfair.commands import main
 from fedfair.errors import FedfairError
 from tests.evaluation.examples import from_counts, model_of, scored, thirds, trained, wellcome
+from tests.oracles import best_point
 
 ORACLES = {
     "tpr": fair.true_positive_rate,
@@ -118,8 +119,9 @@ def test_the_intervals_count_the_thresholds_own_uncertainty():
 def test_across_sites_no_group_under_ten_rows_is_named_or_described():
     frame = scored()
     frame.loc[:3, "sex"] = "X"
-    groups = audited(frame, score="s", min_group=1)["groupings"]["sex"]["groups"]
-    assert groups["X"]["rows"] == 4 and groups["X"]["accuracy"] is not None
+    figures = audited(frame, score="s", min_group=1)
+    few, flags = figures["groupings"]["sex"]["groups"]["X"], frame.s[:4] >= figures["threshold"]
+    assert (few["rows"], few["accuracy"]) == (4, metrics.accuracy_score(frame.y[:4], flags))
     groups = audited(thirds(frame, "s"), score="s", min_group=1)["groupings"]["sex"]["groups"]
     assert "X" not in groups
     assert groups["(rare values)"]["rows"] == 4 and groups["(rare values)"]["positives"] is None
@@ -218,15 +220,22 @@ def test_a_site_that_lacks_the_score_is_named():
 
 
 def test_the_command_replaces_neither_its_data_nor_an_earlier_result(tmp_path, capsys):
-    scored(500).to_csv(data := tmp_path / "rows.csv", index=False)
+    (frame := scored(500)).to_csv(data := tmp_path / "rows.csv", index=False)
+
+    def page_shows_the_tpr_at(fpr):
+        page = (tmp_path / "out" / "report.html").read_text("utf-8")
+        return f"{best_point(frame.y, frame.s, fpr)[1]:.3f}" in page
+
     command = ["audit", str(data), "--label", "y", "--score", "s", "--group", "sex"]
     out = ["--out", str(tmp_path / "out")]
     assert main([*command, "--json", str(data), "--overwrite"]) == 1
     assert main(command + out) == 0
-    assert (tmp_path / "out" / "report.html").is_file()
-    assert main(command + out) == 1
+    assert main([*command, *out, "--fpr", "0.2"]) == 1
     assert "--overwrite" in capsys.readouterr().err
-    assert main([*command, *out, "--overwrite"]) == 0
+    assert page_shows_the_tpr_at(0.05) and not page_shows_the_tpr_at(0.2)
+    assert main([*command, *out, "--fpr", "0.2", "--overwrite"]) == 0
+    assert page_shows_the_tpr_at(0.2)
+    pd.testing.assert_frame_equal(pd.read_csv(data), frame)
 
 
 def test_one_file_needs_no_flower_and_nothing_heavy(tmp_path):

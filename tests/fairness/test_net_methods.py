@@ -103,7 +103,7 @@ def test_reweight_steers_a_net():
 
 def test_fairfed_lessens_the_bias():
     run = trained(fairness="fairfed", model="logistic", clients=5)
-    assert ratio(run) > 0.6
+    assert ratio(run) > 0.6 > 0.4 > ratio(trained(fairness="none", model="logistic", clients=5))
     assert run.history[-1]["mean_gap"] > 0
 
 

@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fedfair
 from fedfair import FedfairError, NullspaceProjection
+from tests.oracles import logistic_auc
 from tests.samples import applicants, federated, scores
 
 ROWS, FRESH = applicants(8000), applicants(6000, seed=1)
@@ -155,7 +156,9 @@ def test_a_net_gives_the_groups_equal_mean_log_odds(model, layer):
 def test_it_follows_resampling_and_leaves_out_a_tiny_group():
     rows = ROWS.assign(sex=ROWS.sex.where(ROWS.index >= 4))
     study = federated(rows, fairness="nullspace", resample="smote", eraser="inlp")
-    assert study.runs[0].test["auc"] > 0.75
+    assert linear_probe(study.model.transform(FRESH), FRESH.sex) < 0.56
+    best_without = logistic_auc(ROWS, FRESH, "fraud", ["risk", "amount", "channel"])
+    assert roc_auc_score(FRESH.fraud, scores(study, FRESH)) > best_without - 0.02
     assert federated(rows, fairness="nullspace").runs[0].details["projection"]["removed"] == 1
 
 

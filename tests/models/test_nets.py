@@ -22,6 +22,7 @@ from fedfair.models.nets.modules import sequential
 from fedfair.models.scorer import MARGIN_UNIT, SCORES, grid_steps
 from fedfair.training.nets import aggregation
 from fedfair.training.nets.local import TakeSteps
+from tests.oracles import logistic_auc
 
 FAMILIES = ["logistic", "mlp", "resnet", "ft-transformer"]
 
@@ -91,9 +92,13 @@ def test_averaging_learns(mlp_auc, name):
 def test_defaults_work_at_one_percent_and_stop_early():
     rows = fedfair.generate(60_000)
     run = fedfair.simulate(rows, model="mlp", fairness="none", arms="federated").runs[0]
-    assert run.test["auc"] > 0.82
+    train, test = rows[rows.month < 6], rows[rows.month >= 6]
+    assert run.test["auc"] > logistic_auc(train, test, "fraud_bool", run.fitted.features) - 0.02
     assert run.details["kept_round"] < len(run.history) < 100
-    assert all(0 <= entry["tpr_at_fpr"] <= 1 and "fpr_ratio" in entry for entry in run.history)
+    kept = run.history[run.details["kept_round"] - 1]
+    for name, tolerance in ("auc", 1e-3), ("tpr_at_fpr", 0.02), ("fpr_ratio", 0.03):
+        assert kept[name] == pytest.approx(run.validation[name], abs=tolerance)
+    assert kept["auc"] > run.history[0]["auc"] + 0.05
     assert scores(run, rows).mean() == pytest.approx(rows.fraud_bool.mean(), rel=0.3)
 
 

@@ -67,11 +67,16 @@ def test_a_pretrained_module_starts_where_it_was():
 
 
 def test_it_runs_beside_other_families_and_in_every_arm():
+    module = layers()
     study = fedfair.simulate(
-        ROWS, label="y", model=["logistic", layers()], fairness="none", rounds=2, clients=2
+        ROWS, label="y", model=["logistic", module], fairness="none", rounds=2, clients=2
     )
-    done = [(run.arm, run.model) for run in study.runs if run.fitted]
+    done = [(run.arm, run.model) for run in study.runs]
+    assert not any(run.skipped for run in study.runs if run.arm != "xgboost")
     assert done.count(("local", "own")) == 2 and ("centralized", "logistic") in done
+    for name, model in ("logistic", "logistic"), ("own", module):
+        beside = study.runs[done.index(("federated", name))]
+        assert (scores(beside) == scores(trained(model=model, rounds=2, clients=2))).all()
 
 
 class Broken(nn.Linear):

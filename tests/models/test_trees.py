@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from fedfair.data.sites import open_site
 from fedfair.models.scorer import SCORES, grid_steps
-from fedfair.training.trees import histograms, stock
+from fedfair.training.trees import histograms
+from tests.oracles import xgboost_auc
 from tests.samples import applicants, federated, scores
 
 NEW = applicants(3000, seed=99)
@@ -70,14 +71,6 @@ def test_the_export_holds_no_gains_and_no_tiny_leaves(tmp_path):
     assert min(min(tree["sum_hessian"]) for tree in trees) >= 2.5
 
 
-def pooled_auc(train, test, label, inputs):
-    matrix = xgboost.QuantileDMatrix(
-        train[inputs], label(train), max_bin=64, enable_categorical=True
-    )
-    booster = xgboost.train(stock.SETTINGS, matrix, stock.TREES)
-    return roc_auc_score(label(test), booster.inplace_predict(test[inputs]))
-
-
 def test_accuracy_matches_pooled_xgboost_and_a_pooled_forest():
     rows = applicants(40_000).astype({"channel": "category"})
     train, test, inputs = (
@@ -87,7 +80,7 @@ def test_accuracy_matches_pooled_xgboost_and_a_pooled_forest():
     )
     study = federated(train, test=test, model="xgboost,forest", partition="dirichlet:0.5")
     boosted, forest = (run.test["auc"] for run in study.runs)
-    assert boosted > pooled_auc(train, test, lambda part: part.fraud, inputs) - 0.003
+    assert boosted > xgboost_auc(train, test, "fraud", inputs) - 0.003
     peer = RandomForestClassifier(50, min_samples_leaf=10, random_state=0)
     peer.fit(study.model.transform(train), train.fraud)
     assert (

@@ -205,5 +205,7 @@ def test_the_command_on_the_page_repeats_the_run(folder, results, tmp_path):
 def test_unusual_studies_get_a_page(tmp_path, given):
     request = {"label": "y", "group": "group", "arms": "federated", "clients": 2} | given
     study = fedfair.simulate(applicants(request.pop("rows", 2000))[0], out=tmp_path, **request)
+    aucs = study.table().groupby(["fairness", "site"], dropna=False).auc
     for text in ((tmp_path / "report.html").read_text("utf-8"), results_text(study.results())):
         assert "Recommended" in text and not re.search(r"\b(nan|None)\b", text)
+        assert all(f"{auc:.3f}" in text for auc in aucs.mean().dropna())

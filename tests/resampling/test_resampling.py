@@ -3,6 +3,8 @@ from pkgutil import resolve_name
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from fedfair import FedfairError, Options
@@ -12,6 +14,7 @@ from fedfair.resampling import RESAMPLERS, smote, svm_smote
 from fedfair.resampling.space import Space
 from fedfair.schema.agreement import agree_schema
 from fedfair.schema.preparation import prepare
+from tests.oracles import logistic_auc
 from tests.samples import applicants, federated, scores
 
 SYNTHETIC = ["smote", "svm-smote", "vae", "gan"]
@@ -117,8 +120,11 @@ def test_scores_are_calibrated_to_the_real_rate():
 def test_sites_with_three_positives_or_none_take_part_and_are_reported(name):
     negatives, positives = (applicants(900, seed=1).query(f"fraud == {y}") for y in (0, 1))
     sites = [ROWS[:1200], pd.concat([negatives[:300], positives[:3]]), negatives[300:]]
-    (run,) = federated(sites, resample=name, model="logistic").runs
-    assert run.test["auc"] > 0.75
+    study, new = federated(sites, resample=name, model="logistic"), applicants(4000, seed=2)
+    (run,) = study.runs
+    pooled = logistic_auc(pd.concat(sites), new, "fraud", study.model.features)
+    assert roc_auc_score(new.fraud, scores(study, new)) > pooled - 0.03
+    assert sum(part["rows"] for part in study.data["parts"].values()) == sum(map(len, sites))
     assert "2 of 3 sites had fewer than 6 positives or negatives (1 with no pos" in run.notes[1]
 
 
@@ -134,11 +140,11 @@ def test_balancing_groups_needs_a_group():
 
 
 def test_svm_smote_without_a_usable_support_vector_falls_back_to_smote():
-    points = np.arange(36, dtype=np.float32)[:, None] * np.ones(2, np.float32)
-    points[:6] = points[6::5] + 0.5  # Each is surrounded by the other label.
-    points[6:] = np.repeat(points[:6], 5, axis=0)
+    points = np.eye(36, 6, dtype=np.float32)  # The six are nearer to the rest than to each other.
     resampler = svm_smote.SvmSmote(balance="label", odds=1, seed=0)
-    assert resampler.interpolate(points, np.arange(36) < 6, 24, 0).shape == (24, 2)
+    is_short = np.arange(36) < 6
+    expected = SMOTE(random_state=0).fit_resample(points, is_short)[0][36:]
+    np.testing.assert_array_equal(resampler.interpolate(points, is_short, 24, 0), expected)
 
 
 def test_what_the_svm_and_the_neighbour_search_see_is_bounded(monkeypatch):

@@ -1,34 +1,64 @@
-"""The benchmarks run and report every figure. No time is asserted."""
+"""The benchmarks compare like with like, and report what they measure. No real time is asserted."""
 
 import re
 import sys
 
+import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from simulations import audit_vs_fairlearn, defaults, speed
-
-
-def printed(benchmark, arguments, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["benchmark", "--quick", *arguments])
-    benchmark.main()
-    return capsys.readouterr().out
+import fedfair
+from simulations import audit_vs_fairlearn, speed
+from tests.oracles import xgboost_auc
 
 
-def test_training_is_timed_beside_xgboost_at_a_like_auc(monkeypatch, capsys):
-    output = printed(speed, ["--only", "training", "reading"], monkeypatch, capsys)
-    ours, theirs = (
-        float(re.search(f"{name} .*AUC ([.0-9]+)", output)[1]) for name in ("none", "XGBoost")
-    )
-    assert ours == pytest.approx(theirs, abs=0.08)
-    assert "pandas with pyarrow" in output
+@pytest.fixture
+def printed(monkeypatch, capsys):
+    def run(benchmark, *arguments):
+        monkeypatch.setattr(sys, "argv", ["benchmark", "--quick", *arguments])
+        benchmark.main()
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_the_audit_is_timed_beside_fairlearn(monkeypatch, capsys):
-    assert "Fairlearn" in printed(audit_vs_fairlearn, [], monkeypatch, capsys)
+def test_training_is_timed_beside_xgboost_on_the_same_test_rows(printed, trained):
+    output, rows = printed(speed, "--only", "training"), fedfair.generate(10_000, seed=7)
+    shown = {
+        name: float(re.search(f"{name} .*AUC ([.0-9]+)", output)[1])
+        for name in ("none", "reweight", "XGBoost")
+    }
+    late = rows.month >= 6
+    expected = {
+        run.fairness: roc_auc_score(
+            rows.fraud_bool[late], run.fitted.predict_proba(rows[late])[:, 1]
+        )
+        for run in trained
+    }
+    coded = rows.assign(**{name: rows[name].cat.codes for name in rows.select_dtypes("category")})
+    inputs = rows.columns.drop(["fraud_bool", "month", "customer_age"])
+    expected["XGBoost"] = xgboost_auc(coded[~late], coded[late], "fraud_bool", inputs)
+    assert shown == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_defaults_are_measured_beside_xgboost(monkeypatch, capsys, tmp_path):
-    monkeypatch.delenv("FEDFAIR_DATA", raising=False)
-    output = printed(defaults, ["--data", "base", "--out", str(tmp_path)], monkeypatch, capsys)
-    assert "xgboost_auc" in output
-    assert (tmp_path / "defaults.csv").read_text().count("\n") == 3
+def test_reading_is_timed_beside_pandas_on_the_same_file(printed, monkeypatch):
+    def scripted(repeats, ours, pandas):
+        theirs = pandas()
+        pd.testing.assert_frame_equal(ours().astype(theirs.dtypes), theirs)
+        return {"ours": 1, "pandas": 4}
+
+    monkeypatch.setattr(speed, "medians", scripted)
+    assert "1.00 s / 4.00 s = 0.25" in printed(speed, "--only", "reading")
+
+
+def test_the_audit_is_timed_beside_fairlearn_only_if_they_agree(printed, monkeypatch):
+    def scripted(work):
+        return 6 if work.func is audit_vs_fairlearn.theirs else 2
+
+    monkeypatch.setattr(audit_vs_fairlearn, "seconds", scripted)
+    assert "fedfair 2.000 s, Fairlearn 6.000 s, 3×" in printed(audit_vs_fairlearn)
+
+    ours = audit_vs_fairlearn.ours
+    monkeypatch.setattr(audit_vs_fairlearn, "ours", lambda frame: ours(frame[1:]))
+    with pytest.raises(AssertionError, match="Not equal"):
+        printed(audit_vs_fairlearn)

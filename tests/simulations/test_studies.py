@@ -4,67 +4,98 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import false_positive_rate_ratio
-from matplotlib.image import imread
-from sklearn.metrics import recall_score
+from sklearn.metrics import recall_score, roc_auc_score
 
 import fedfair
 from fedfair.fairness import METHODS
-from simulations import fairness_methods, many_sites, peers, three_companies
+from simulations import defaults, fairness_methods, many_sites, peers, three_companies
 from simulations.peer_methods.frontier import rates, tpr_when_fair
 from simulations.peer_methods.rows import Rows
 from simulations.studies import parser_for, records, splits, summary
+from tests.oracles import figures, xgboost_auc
 
 
-@pytest.fixture(autouse=True)
-def generated_rows(monkeypatch):
-    monkeypatch.delenv("FEDFAIR_DATA", raising=False)
+@pytest.fixture
+def quick(tmp_path, is_drawn):
+    def run(study, *arguments):
+        name = study.__name__.removeprefix("simulations.")
+        study.main(["--quick", "--out", str(tmp_path), *arguments])
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        table = pd.read_csv(tmp_path / f"{name}.csv")
+        assert is_drawn(table.tpr)
+        return table
 
-
-def quick(study, out, *arguments):
-    name = study.__name__.removeprefix("simulations.")
-    study.main(["--quick", "--out", str(out), *arguments])
-    assert imread(out / f"{name}.png").std() > 0
-    table = pd.read_csv(out / f"{name}.csv")
-    assert table.tpr.between(0, 1).all() and table.fpr_ratio.between(0, 1).all()
-    return table
+    return run
 
 
 def quick_splits(*arguments):
     return list(splits(parser_for("", ["base"]).parse_args(["--quick", *arguments])))
 
 
-def test_three_companies_gain_by_federating(tmp_path, capsys):
-    table = quick(three_companies, tmp_path, "--seeds", "2").set_index(["model", "arm"])
+def assert_oracles_figures(table, runs, data="base"):
+    """Each row of the table has the figures of its run's model on the study's test rows."""
+    (split,) = quick_splits("--data", data)
+    test = split.test
+    for row, run in zip(table.itertuples(), runs, strict=True):
+        expected = figures(run.fitted, test, test.label, test.customer_age >= 50)
+        assert (row.tpr, row.fpr_ratio, row.auc) == pytest.approx([*expected.values()], abs=1e-4)
+
+
+def test_three_companies_gain_by_federating(quick, trained):
+    table = quick(three_companies, "--seeds", "2").set_index(["model", "arm"])
     assert table.runs.tolist() == [6, 2, 2] * 2
+    tests = [split.test for split in quick_splits("--seeds", "2")]
     for model in "xgboost", "logistic":
         auc = table.auc[model]
         assert auc.federated > auc.alone
         assert auc.federated == pytest.approx(auc.pooled, abs=0.02)
-    assert "federated" in capsys.readouterr().out
+        runs = [run for run in trained if (run.model, run.arm) == (model, "federated")]
+        by_seed = [
+            roc_auc_score(test.label, run.fitted.predict_proba(test)[:, 1])
+            for run, test in zip(runs, tests, strict=True)
+        ]
+        assert auc.federated == pytest.approx(np.mean(by_seed), abs=1e-4)
 
 
-def test_every_fairness_method_is_measured(tmp_path):
-    table = quick(fairness_methods, tmp_path, "--data", "II")
+def test_every_fairness_method_is_measured(quick, trained):
+    table = quick(fairness_methods, "--data", "II")
     assert set(table.fairness) == set(METHODS)
     ratio = table[table.model == "xgboost"].set_index("fairness").fpr_ratio
     assert ratio.thresholds > ratio.none + 0.2
+    one_threshold = [run for run in trained if run.fairness != "thresholds"]
+    assert_oracles_figures(table[table.fairness != "thresholds"], one_threshold, "II")
 
 
-def test_trees_do_not_depend_on_the_sites(tmp_path):
-    table = quick(many_sites, tmp_path)
+def test_trees_do_not_depend_on_the_sites(quick, trained):
+    table = quick(many_sites)
     assert len(table[["sites", "partition"]].drop_duplicates()) == 4
-    assert table.auc.nunique() == 1 and table.auc[0] > 0.7
+    assert_oracles_figures(table, trained[:1] * 4)
 
 
-def test_peers_run_or_are_named_with_the_cause(tmp_path, monkeypatch):
+def test_the_defaults_are_measured_beside_xgboost(quick, trained):
+    table = quick(defaults, "--data", "base")
+    assert table.fairness.tolist() == ["none", "reweight"]
+    assert_oracles_figures(table, trained)
+    (split,) = quick_splits()
+    expected = xgboost_auc(split.train, split.test, "label", trained[0].fitted.features)
+    assert table.xgboost_auc.tolist() == pytest.approx([expected] * 2, abs=1e-4)
+
+
+def test_peers_run_or_are_named_with_the_cause(quick, trained, tmp_path, monkeypatch):
     for package in "lightgbm", "fairgbm", "nvflare":
         monkeypatch.setitem(sys.modules, package, None)
-    table = quick(peers, tmp_path)
+    table = quick(peers)
     absent = pd.read_csv(tmp_path / "peers_not_run.csv").set_index("method").cause
     assert set(absent.index) == {"LightGBM, pooled", "FairGBM", "FLARE histogram XGBoost"}
     assert "fairgbm" in absent["FairGBM"]
     assert set(table.method) >= {peer.title for peer in peers.PEERS.values()} - set(absent.index)
-    assert table.auc.min() > 0.6
+    nets = [run for run in trained if run.model == "mlp"]
+    assert_oracles_figures(table[table.method == "fedfair mlp"], nets)
+    (split,) = quick_splits()
+    reference = xgboost_auc(split.train, split.test, "label", nets[0].fitted.features)
+    auc = table.groupby("method").auc.first().dropna()
+    assert auc["XGBoost, pooled"] == pytest.approx(reference, abs=0.02)
+    assert auc.min() > reference - 0.13  # Flower's strategies get only a few rounds here.
     assert table.fpr[table.auc.notna()].between(0.04, 0.05).all()
     prices = pd.read_csv(tmp_path / "peers_price.csv")
     assert prices.method.tolist() == ["fedfair reweight", "ExponentiatedGradient"]
