@@ -24,7 +24,7 @@ def measure(args, splits):
                 model=model,
                 fairness=fairness,
                 arms="federated",
-                rounds=8 if args.quick else None,
+                rounds=8 if args.quick and model == "mlp" else None,
             )
             runs += records(split, study)
     return {"fairness_methods": summary(runs, ["data", "model", "fairness"])}

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fedfair
+from fedfair.report.results.stored import stored_results
 
 SAVED = Path(__file__).parent / "saved" / "format-1"
 EXPECTED = pd.read_csv(SAVED / "scores.csv")
@@ -32,6 +33,22 @@ def test_a_saved_model_gives_the_scores_it_gave(name):
 def test_saved_results_still_make_a_report(study):
     (run,) = json.loads((study / "results.json").read_text())["runs"]
     assert f"{run['test']['auc']:.3f}" in fedfair.write_report(study).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["study", "compared", "audit", "selection", "explanation"])
+def test_every_kind_of_saved_result_opens_whole(kind, tmp_path):
+    def leaves(item, path=()):
+        if not isinstance(item, dict | list):
+            return {(*path, item)} if item is not None else set()
+        pairs = item.items() if isinstance(item, dict) else enumerate(item)
+        return {leaf for key, entry in pairs for leaf in leaves(entry, (*path, key))}
+
+    shutil.copy(SAVED / kind / "results.json", tmp_path)
+    with stored_results(tmp_path) as results:
+        opened = leaves(results.as_json())
+    lost = leaves(json.loads((tmp_path / "results.json").read_text())) - opened
+    assert lost <= {("options", "intersections", False)}  # An explanation never used it.
+    assert "<table" in fedfair.write_report(tmp_path).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

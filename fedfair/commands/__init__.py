@@ -5,46 +5,46 @@ Those modules import the library inside `run`, so that `--help` stays quick.
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from importlib import import_module
 
 from fedfair.commands.program import Program
 from fedfair.errors import FedfairError
 
-_COMMANDS = [
-    "generate",
-    "check",
-    "simulate",
-    "predict",
-    "audit",
-    "select",
-    "sweep",
-    "explain",
-    "report",
-]
+_COMMANDS = {
+    "generate": "write synthetic bank-account applications",
+    "check": "show how files will be read, without training",
+    "simulate": "train across simulated sites, and compare",
+    "predict": "score new rows with a saved model",
+    "audit": "show whom any model's scores or flags fall on",
+    "select": "choose among models and their votes",
+    "sweep": "show the price of several target ratios",
+    "explain": "show what a model rests on, and the reasons for each flag",
+    "report": "write report.html again",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    args = parser(argv[:1]).parse_args(argv)
     return exit_status("fedfair", lambda: args.run(args))
 
 
-def parser() -> argparse.ArgumentParser:
+def parser(wanted: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
+    """Only the `wanted` commands get their options, which take a moment to import."""
     program = Program(
         "fedfair",
         "Train one fair fraud model across sites without sharing a row.",
         "simulate applications.csv --label fraud --group sex --out out",
     )
-    for name in _COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        command = program.commands.add_parser(
-            name,
-            help=str(module.__doc__).splitlines()[0],
-            description=module.__doc__,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        module.configure(command)
-        command.set_defaults(run=module.run)
+    for name, summary in _COMMANDS.items():
+        layout = argparse.RawDescriptionHelpFormatter
+        command = program.commands.add_parser(name, help=summary, formatter_class=layout)
+        if name in wanted:
+            module = import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
     return program.parser
 
 

@@ -78,8 +78,8 @@ class Adversarial(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         options, (self._constraint,) = job.options, job.constraints
-        self.loop = RatioLoop(job, self._constraint, _GAIN, _LIMIT)
         self._counts = job.group_counts[self._constraint.grouping]
+        self.loop = RatioLoop(self._constraint, self._counts.shape[1], _GAIN, _LIMIT)
         self._counted = self._constraint.steerable(self._counts.sum(axis=0))
         """The adversary guesses among these groups: the others are too small for a ratio."""
         guessed = int(self._counted.sum())

@@ -8,7 +8,6 @@ overshot, and never goes below 0, so a model that is already fair is left alone.
 import numpy as np
 
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.fairness.method import Job
 from fedfair.metrics.confusion import large_enough
 from fedfair.metrics.constraint import Constraint
 
@@ -18,9 +17,10 @@ _TRUSTED_ERROR = 0.4
 
 
 class RatioLoop:
-    def __init__(self, job: Job, constraint: Constraint, gain: float, limit: float) -> None:
+    def __init__(
+        self, constraint: Constraint, groups: int, gain: float = 0.3, limit: float = 6
+    ) -> None:
         self.constraint, self._gain, self._limit = constraint, gain, limit
-        groups = job.dataset.schema.sizes[constraint.grouping]
         self._pairs = np.zeros((groups, groups))
         self._rounds_far_off = 0
         self.multipliers = np.zeros(groups)

@@ -33,7 +33,9 @@ class Reweight(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         (constraint,) = job.constraints
-        self.loop = RatioLoop(job, constraint, _GAIN, _LIMIT)
+        self.loop = RatioLoop(
+            constraint, job.dataset.schema.sizes[constraint.grouping], _GAIN, _LIMIT
+        )
 
     def weighting(self) -> Weighting | None:
         multipliers, grouping = self.loop.multipliers, self.loop.constraint.grouping

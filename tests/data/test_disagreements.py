@@ -122,7 +122,7 @@ def test_unseen_groups_are_counted_where_the_group_decides():
 
 
 @pytest.mark.parametrize(
-    "options", [{"clients": "3"}, {"clients": 2.0}, {"group": 3.5}, {"seed": 2**32}]
+    "options", [{"clients": "many"}, {"clients": 2.5}, {"group": 3.5}, {"seed": 2**32}]
 )
 def test_options_of_the_wrong_kind_get_a_message(options):
     with pytest.raises(FedfairError, match=f"--{next(iter(options))}"):

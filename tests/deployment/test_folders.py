@@ -110,7 +110,7 @@ def test_a_damaged_file_is_named(hub, refused, file, keep):
 @pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".toml")])
 def test_a_newer_file_is_named(hub, refused, file):
     edit(Path(file), "format = 1", "format = 2\nnovelty = true")
-    assert f"{file} has format 2, from a newer fedfair" in refused(*status_of(file))
+    assert f"{file} has format 2, and this fedfair reads" in refused(*status_of(file))
 
 
 def test_a_misspelt_policy_is_not_ignored(hub, refused):

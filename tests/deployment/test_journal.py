@@ -70,7 +70,7 @@ def test_a_total_is_replayed_only_for_its_own_question(path):
 def test_a_newer_journal_is_named_and_left_alone(path):
     newer = json.dumps({"format": 2}).encode() + b"\nunknown"
     path.write_bytes(newer)
-    with pytest.raises(FedfairError, match=r"train\.journal has format 2, from a newer fedfair"):
+    with pytest.raises(FedfairError, match=r"train\.journal has format 2, and this fedfair reads"):
         run(path)
     assert path.read_bytes() == newer
 

@@ -41,7 +41,7 @@ def test_the_wellcome_table_is_reproduced(tmp_path):
     )
     document = json.loads(out.read_text())
     figures, rates = document["models"]["f"], ("f1", "precision", "recall")
-    assert document["format"] == 1
+    assert document["format"] == 2
     assert {
         name: [round(group[rate], 3) for rate in rates]
         for grouping in figures["groupings"].values()

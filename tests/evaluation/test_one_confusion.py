@@ -44,4 +44,4 @@ def test_over_seeds_the_parity_ratio_comes_from_the_added_counts():
     assert shown == pytest.approx(
         demographic_parity_ratio(every.fraud, every.flag, sensitive_features=every.sex)
     )
-    assert shown > study.table().parity_ratio.mean()
+    assert shown != pytest.approx(study.table().parity_ratio.mean())

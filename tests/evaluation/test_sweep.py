@@ -37,7 +37,7 @@ def test_a_higher_target_buys_a_higher_ratio_with_tpr(tmp_path, capsys):
     ("given", "message"),
     [
         ({"target_ratio": "0.5,high"}, "--target-ratio"),
-        ({"target_ratio": [0.5, 80]}, "at most 1"),
+        ({"target_ratio": [0.5, 80]}, "less than or equal to 1"),
         ({"fairness": "none,thresholds"}, "--fairness reweight"),
         ({"group": None}, "--group"),
     ],

@@ -113,7 +113,13 @@ def test_a_site_weighs_itself_by_its_gap():
     part = model.dataset.part(site, "train")
     flags = pd.Series(net.margins(part) >= 0)[part.labels == 0]
     bias = flags.groupby(part.group(0)[part.labels == 0]).mean().diff().iloc[1]
-    fields = {"part": "train", "groups": (1, 0), "negatives_only": True, "threshold": 0}
+    fields = {
+        "part": "train",
+        "groups": (1, 0),
+        "grouping": 0,
+        "labels": (True, False),
+        "threshold": 0,
+    }
     site_weight = GapWeight(bias=bias, mean_gap=0.02, beta=10, **fields)
     assert site_weight.factor(site, model.dataset, net)[0] == pytest.approx(1.2)
     assert site_weight.but(bias=bias + 0.05).factor(site, model.dataset, net)[0] == pytest.approx(
@@ -121,6 +127,6 @@ def test_a_site_weighs_itself_by_its_gap():
     )
     assert site_weight.factor(open_site("one group", ROWS[ROWS.g == 0]), model.dataset, net)[0] == 1
 
-    weights = LocalWeights().weights(part)
+    weights = LocalWeights(grouping=0).weights(part)
     rates = [np.average(part.labels, weights=weights * (part.group(0) == g)) for g in (0, 1)]
     assert rates == pytest.approx([part.labels.mean()] * 2, rel=1e-4)

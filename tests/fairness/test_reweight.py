@@ -4,6 +4,7 @@ import pytest
 import fedfair
 from fedfair.evaluation.snapshot import LOG_ODDS, Snapshot
 from fedfair.fairness.loop import RatioLoop
+from fedfair.metrics.constraint import constraints_of
 from tests.samples import applicants, federated, scores
 
 
@@ -58,7 +59,7 @@ def snapshot(*groups):
 
 
 def test_the_loop_comes_back_after_an_overshoot():
-    loop = RatioLoop(fedfair.Options(), 2)
+    loop = RatioLoop(*constraints_of(fedfair.Options(), ["g"]), 2)
     for _ in range(5):
         loop.update(snapshot((20_000, 0.02), (20_000, 0.08)))
     pushed = loop.multipliers[1]
@@ -68,6 +69,6 @@ def test_the_loop_comes_back_after_an_overshoot():
 
 @pytest.mark.parametrize(("negatives", "moves"), [(60, False), (150, False), (20_000, True)])
 def test_the_loop_does_not_chase_a_small_group(negatives, moves):
-    loop = RatioLoop(fedfair.Options(), 3)
+    loop = RatioLoop(*constraints_of(fedfair.Options(), ["g"]), 3)
     loop.update(snapshot((20_000, 0.05), (20_000, 0.05), (negatives, 0.075)))
     assert loop.multipliers.any() == moves

@@ -43,7 +43,14 @@ def matching(rows, conditions):
 @pytest.mark.parametrize("model", ["xgboost", "mlp"])
 def test_the_rules_find_a_planted_pocket_in_the_datas_own_units(model):
     rows, pocket = with_a_pocket()
-    study = federated(rows, group=None, drop="sex", model=model, fairness="sure", rounds=60)
+    study = federated(
+        rows,
+        group=None,
+        drop="sex",
+        model=model,
+        fairness="sure",
+        rounds=None if model == "xgboost" else 60,
+    )
     (run,) = study.runs
     rule = next(r for r in run.details["rules"] if "channel in ('web'" in r["rule"])
     inside = matching(rows, rule["conditions"])
@@ -65,7 +72,7 @@ def test_missing_values_can_be_a_rule():
 
 @pytest.mark.parametrize("model", ["xgboost", "mlp"])
 def test_the_group_column_changes_nothing_but_the_report(model):
-    rows, options = applicants(4000), {"model": model, "rounds": 30}
+    rows, options = applicants(4000), {"model": model, "rounds": None if model == "xgboost" else 30}
     grouped = federated(rows, fairness="sure", **options)
     blind = federated(rows.drop(columns="sex"), group=None, fairness="sure", **options)
     np.testing.assert_array_equal(scores(grouped, rows), scores(blind, rows))

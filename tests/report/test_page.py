@@ -11,6 +11,7 @@ import fedfair
 from fedfair.commands import main
 from fedfair.metrics.intervals import wilson
 from fedfair.report.document import ratio_text
+from fedfair.report.results.study import StudyResults
 from fedfair.report.summary import Averaged
 from fedfair.report.terminal import results_text
 from tests.evaluation.examples import applicants
@@ -112,7 +113,7 @@ def test_a_study_opens_with_its_findings_and_has_every_section(folder, results):
         "Terms",
     ]
     assert page.count("How sure?") == 4
-    assert "\x1b" not in page + results_text(results)
+    assert "\x1b" not in page + results_text(StudyResults(**results))
 
 
 def test_the_findings_follow_the_figures(results):
@@ -134,7 +135,7 @@ def test_the_findings_follow_the_figures(results):
     set_figures("local", "none", 0.5, 0.3)
     set_figures("federated", "adversarial", 0.55, 0.7)
     set_figures("local", "adversarial", 0.56, 0.5)
-    text = results_text(results)
+    text = results_text(StudyResults(**results))
     for sentence in [
         "No model is fair on the validation rows, and this is the fairest (FPR ratio 0.7996,",
         "0.65 to 0.75, lies wholly under 0.8",
@@ -170,7 +171,7 @@ def test_the_page_is_drawn_again_from_results_json_alone(folder, tmp_path, kind)
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"tpr_at_fpr"', '"other"'), "damaged"),
         (lambda text: text.replace('"positives": ', '"positives": "x", "was": '), "damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_result_is_named(results, tmp_path, capsys, change, message):
@@ -206,6 +207,6 @@ def test_unusual_studies_get_a_page(tmp_path, given):
     request = {"label": "y", "group": "group", "arms": "federated", "clients": 2} | given
     study = fedfair.simulate(applicants(request.pop("rows", 2000))[0], out=tmp_path, **request)
     aucs = study.table().groupby(["fairness", "site"], dropna=False).auc
-    for text in ((tmp_path / "report.html").read_text("utf-8"), results_text(study.results())):
+    for text in ((tmp_path / "report.html").read_text("utf-8"), results_text(study.document())):
         assert "Recommended" in text and not re.search(r"\b(nan|None)\b", text)
         assert all(f"{auc:.3f}" in text for auc in aucs.mean().dropna())

@@ -23,7 +23,7 @@ ROWS = applicants(3000)
 
 def resampled(name, rows=ROWS, site_name="a", **options):
     """A site, its plain dataset, and the same with the resampler."""
-    options = Options.of(label="fraud", group="sex", **options)
+    options = Options.of(label="fraud", group="sex", resample=name, **options)
     site = open_site(site_name, rows, options)
     plain = alone(prepare(alone(agree_schema(options), site).schema), site).dataset
     resampler = alone(resolve_name(RESAMPLERS[name]).plan(plain, options), site)

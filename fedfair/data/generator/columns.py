@@ -6,7 +6,7 @@ it does on the full set. After changing one, run simulations/generator_fidelity.
 
 from dataclasses import dataclass
 
-from fedfair.data.generator.shapes import Curve, Levels, binary
+from fedfair.data.generator.shapes import Levels, Spline, binary
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ColumnFacts:
     earlier column's latent, or a product of these such as `fraud*BA`.
     """
 
-    shape: Curve | Levels
+    shape: Spline | Levels
     centre: float
     noise: float
     effects: dict[str, float]
@@ -62,13 +62,13 @@ NUMERIC = {
         fraud_noise=1.08,
     ),
     "name_email_similarity": ColumnFacts(
-        Curve(0, {0.01: 0.022, 0.1: 0.105, 0.25: 0.22, 0.75: 0.76, 0.9: 0.885, 0.98: 0.996}, 1, 6),
+        Spline(0, {0.01: 0.022, 0.1: 0.105, 0.25: 0.22, 0.75: 0.76, 0.9: 0.885, 0.98: 0.996}, 1, 6),
         0.08,
         1.03,
         {"fraud": -0.25, "fraud*AB": -0.17, "from_30": -0.1},
     ),
     "current_address_months_count": ColumnFacts(
-        Curve(0, {0.015: 0, 0.2: 14, 0.5: 53, 0.75: 135, 0.9: 222, 0.98: 360}, 420),
+        Spline(0, {0.015: 0, 0.2: 14, 0.5: 53, 0.75: 135, 0.9: 222, 0.98: 360}, 420),
         0.27,
         0.91,
         {
@@ -87,56 +87,56 @@ NUMERIC = {
         binary(0.71), 0.33, 1, {"from_40": 0.3, "current_address_months_count": 1.41}
     ),
     "prev_address_months_count": ColumnFacts(
-        Curve(5, {0.25: 12, 0.6: 32, 0.85: 100, 0.97: 250}, 380), 0.43, 0.89, {"BC": -0.34}
+        Spline(5, {0.25: 12, 0.6: 32, 0.85: 100, 0.97: 250}, 380), 0.43, 0.89, {"BC": -0.34}
     ),
     "days_since_request": ColumnFacts(
-        Curve(0, {0.015: 0.0001, 0.22: 0.007, 0.75: 0.026, 0.9: 0.045, 0.96: 8, 0.99: 22}, 78, 6),
+        Spline(0, {0.015: 0.0001, 0.22: 0.007, 0.75: 0.026, 0.9: 0.045, 0.96: 8, 0.99: 22}, 78, 6),
         -0.12,
         1.07,
         {"fraud": -0.14, "fraud*AA": 0.33, "fraud*BA": -0.15},
     ),
     "no_transfer": ColumnFacts(binary(0.74), 1.27, 1, {"fraud": 0.25, "AA": -3.45}),
     "no_transfer_code": ColumnFacts(
-        Curve(-12, {0.01: -1.85, 0.5: -1, 0.99: -0.2}, -0.01, 6), 0, 1, {}
+        Spline(-12, {0.01: -1.85, 0.5: -1, 0.99: -0.2}, -0.01, 6), 0, 1, {}
     ),
     "intended_balcon_amount": ColumnFacts(
-        Curve(0, {0.03: 3, 0.25: 19, 0.8: 50, 0.88: 53, 0.92: 99}, 112, 6),
+        Spline(0, {0.03: 3, 0.25: 19, 0.8: 50, 0.88: 53, 0.92: 99}, 112, 6),
         0.04,
         1,
         {"fraud": -0.3, "fraud*AA": 0.47},
     ),
     "velocity_4w": ColumnFacts(
-        Curve(2800, {0.05: 3100, 0.2: 4200, 0.5: 4900, 0.8: 5600, 0.95: 6500}, 7000, 6),
+        Spline(2800, {0.05: 3100, 0.2: 4200, 0.5: 4900, 0.8: 5600, 0.95: 6500}, 7000, 6),
         0.08,
         0.56,
         {"month": -0.42},
     ),
     "velocity_24h": ColumnFacts(
-        Curve(1300, {0.01: 2050, 0.25: 3580, 0.5: 4730, 0.9: 6900, 0.99: 8650}, 9500, 6),
+        Spline(1300, {0.01: 2050, 0.25: 3580, 0.5: 4730, 0.9: 6900, 0.99: 8650}, 9500, 6),
         0.01,
         0.82,
         {"month": -0.23, "AA": 0.14, "fraud*BA": -0.12},
     ),
     "velocity_6h": ColumnFacts(
-        Curve(0, {0.01: 650, 0.1: 1900, 0.5: 5400, 0.9: 9700, 0.99: 13800}, 16700, 6),
+        Spline(0, {0.01: 650, 0.1: 1900, 0.5: 5400, 0.9: 9700, 0.99: 13800}, 16700, 6),
         0.1,
         0.92,
         {"fraud": -0.05, "from_30": -0.11, "month": -0.1, "velocity_24h": 0.35},
     ),
     "zip_count_4w": ColumnFacts(
-        Curve(1, {0.01: 270, 0.25: 900, 0.5: 1270, 0.75: 1930, 0.9: 3050, 0.99: 4950}, 6600),
+        Spline(1, {0.01: 270, 0.25: 900, 0.5: 1270, 0.75: 1930, 0.9: 3050, 0.99: 4950}, 6600),
         0.02,
         0.98,
         {"fraud": 0.06, "month": -0.12, "current_address_months_count": 0.07},
     ),
     "bank_branch_count_8w": ColumnFacts(
-        Curve(0, {0.07: 0, 0.33: 2, 0.67: 16, 0.82: 50, 0.89: 780, 0.97: 1900}, 2400),
+        Spline(0, {0.07: 0, 0.33: 2, 0.67: 16, 0.82: 50, 0.89: 780, 0.97: 1900}, 2400),
         0.36,
         0.8,
         {"fraud": -0.1, "age": 0.04, "AC": -0.8, "no_bank": -0.66},
     ),
     "date_of_birth_distinct_emails_4w": ColumnFacts(
-        Curve(0, {0.01: 1, 0.1: 3.6, 0.5: 9, 0.9: 16.3, 0.99: 23}, 37),
+        Spline(0, {0.01: 1, 0.1: 3.6, 0.5: 9, 0.9: 16.3, 0.99: 23}, 37),
         0.25,
         0.85,
         {
@@ -151,7 +151,7 @@ NUMERIC = {
         },
     ),
     "credit_risk_score": ColumnFacts(
-        Curve(-160, {0.01: -25, 0.1: 46, 0.5: 122, 0.9: 224, 0.99: 305}, 385),
+        Spline(-160, {0.01: -25, 0.1: 46, 0.5: 122, 0.9: 224, 0.99: 305}, 385),
         -0.16,
         0.95,
         {
@@ -209,7 +209,7 @@ NUMERIC = {
         },
     ),
     "bank_months_count": ColumnFacts(
-        Curve(1, {0.24: 1, 0.33: 2.5, 0.5: 15, 0.75: 27, 0.9: 30.4, 0.995: 31}, 32),
+        Spline(1, {0.24: 1, 0.33: 2.5, 0.5: 15, 0.75: 27, 0.9: 30.4, 0.995: 31}, 32),
         0.03,
         0.95,
         {"fraud": 0.18, "current_address_months_count": 0.08},
@@ -243,7 +243,7 @@ NUMERIC = {
         },
     ),
     "session_length_in_minutes": ColumnFacts(
-        Curve(0, {0.02: 0.8, 0.25: 3.2, 0.5: 5.1, 0.75: 8.5, 0.9: 15, 0.985: 39}, 85, 6),
+        Spline(0, {0.02: 0.8, 0.25: 3.2, 0.5: 5.1, 0.75: 8.5, 0.9: 15, 0.985: 39}, 85, 6),
         0.15,
         1,
         {"from_50": 0.19, "month": -0.07, "has_other_cards": -0.29, "keep_alive_session": -0.19},

@@ -14,7 +14,7 @@ def _latent_at(share: float) -> float:
 
 
 @dataclass(frozen=True)
-class Curve:
+class Spline:
     """Values from `low` to `high` through a few quantiles, given as {share: value}."""
 
     low: float

@@ -27,7 +27,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-class Record(BaseModel):
+class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
@@ -39,7 +39,7 @@ class Subject(TypedDict):
     groups: list[str]
 
 
-class Results(Record):
+class Results(Stored):
     format: int = FORMAT
     kind: str
     fedfair: str = __version__

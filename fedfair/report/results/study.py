@@ -11,7 +11,7 @@ from fedfair.catalog import METHODS
 from fedfair.metrics.constraint import Constraint, constraints_of, lowest_ratio
 from fedfair.metrics.figures import Decisions, Figures
 from fedfair.options import Options
-from fedfair.report.results import Record, Results, Subject
+from fedfair.report.results import Results, Stored, Subject
 from fedfair.report.results.analysis import Explained
 
 
@@ -50,7 +50,7 @@ def _no_figures() -> Figures:
     return Figures(auc=None, tpr_at_fpr=None, fpr_ratio=None, frozen=frozen)
 
 
-class Run(Record):
+class Run(Stored):
     """One model of one arm. Where there was too little data, `skipped` says so."""
 
     arm: str
