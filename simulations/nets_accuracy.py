@@ -2,7 +2,7 @@
 
     FEDFAIR_DATA=folder python -m simulations.nets_accuracy [families aggregations adult baf]
 
-The figures in docs/nets.md come from here. `--quick` only checks that the script runs.
+The nets' figures in docs/benchmarks.md come from here. `--quick` only checks that the script runs.
 """
 
 import argparse

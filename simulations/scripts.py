@@ -14,7 +14,8 @@ from fedfair.storage.outputs import new_file, require_free
 def script_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description,
-        epilog="Real files are read from the folder that FEDFAIR_DATA names: see docs/studies.md.",
+        epilog="Real files are read from the folder that FEDFAIR_DATA names: "
+        "see docs/benchmarks.md.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

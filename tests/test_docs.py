@@ -10,6 +10,7 @@ import pytest
 
 from fedfair.commands import main
 from fedfair.fairness import METHODS
+from tests import option_table
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,7 +46,33 @@ def test_examples_run(page, namespace):
             assert main(example) == 0, shlex.join(example)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    links = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_source_names_only_pages_that_exist():
+    for top in "fedfair", "server", "clients", "simulations":
+        for file in (ROOT / top).rglob("*.py"):
+            for name in re.findall(r"docs/[\w-]+\.md", file.read_text(encoding="utf-8")):
+                assert (ROOT / name).exists(), f"{file}: {name}"
+
+
+def test_the_design_names_only_modules_that_exist():
+    design = (ROOT / "docs" / "design.md").read_text(encoding="utf-8")
+    for name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", design):
+        assert (ROOT / "fedfair" / name).exists() or (ROOT / name).exists(), name
+
+
+def test_the_table_of_options_is_current():
+    stored = option_table.PAGE.read_text(encoding="utf-8")
+    assert stored == option_table.page(), "Run `python -m tests.option_table`."
