@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedfair.data.reading.spellings import EXACT_INTEGERS, Spellings, mask, missing_words
+from fedfair.data.spellings import EXACT_INTEGERS, Spellings, as_bools, missing_words
 
 _PADDING = " \t\r\n\v\f\0\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _GUARDED_FORMULA = r"^'([=+\-@])"
 
 
 @dataclass(frozen=True)
-class Words:
+class TextCells:
     """Cells as text. `codes` index into `values`, which may repeat, and -1 is missing."""
 
     codes: np.ndarray
@@ -29,7 +29,7 @@ class Words:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Words":
+    def __getitem__(self, rows: np.ndarray | slice) -> "TextCells":
         return replace(self, codes=self.codes[rows])
 
     @cached_property
@@ -47,7 +47,7 @@ class Words:
         return Spellings(self.values, self.missing)
 
 
-Cells: TypeAlias = np.ndarray | Words
+Cells: TypeAlias = np.ndarray | TextCells
 
 
 def tidy(values: pa.Array) -> pa.Array:
@@ -72,7 +72,7 @@ def whole_numbers(numbers: np.ndarray) -> np.ndarray:
 
 
 def blank_rows(cells: Cells) -> np.ndarray:
-    if isinstance(cells, Words):
+    if isinstance(cells, TextCells):
         return np.append(cells.missing, True)[cells.codes]
     return np.isnan(cells)
 
@@ -126,7 +126,7 @@ def from_series(series: pd.Series, *, as_text: bool = False) -> Cells:
     if isinstance(dtype, pd.CategoricalDtype):
         categories = from_series(pd.Series(dtype.categories), as_text=as_text)
         codes = series.cat.codes.to_numpy()
-        if isinstance(categories, Words):
+        if isinstance(categories, TextCells):
             codes = np.append(categories.codes, np.int32(-1))[codes]
             return replace(categories, codes=codes, declared=True)
         return from_arrow(pa.array(categories).take(pa.array(codes, mask=codes < 0)))
@@ -178,15 +178,15 @@ def _rounded_as_floats(integers: pa.Array) -> bool:
     return max(abs(end) for end in pc.min_max(integers).as_py().values()) >= EXACT_INTEGERS
 
 
-def _words(column: pa.DictionaryArray) -> Words:
+def _words(column: pa.DictionaryArray) -> TextCells:
     undecodable = None
     try:
         values = column.dictionary.cast(pa.large_string())
     except pa.ArrowInvalid:
         decoded = [(raw or b"").decode(errors="replace") for raw in column.dictionary.to_pylist()]
         values = pa.array(decoded, pa.large_string())
-        undecodable = int(np.argmax(mask(pc.match_substring(values, "\ufffd"))))
+        undecodable = int(np.argmax(as_bools(pc.match_substring(values, "\ufffd"))))
     codes = column.indices.cast(pa.int32())
     codes = codes.fill_null(-1) if codes.null_count else codes
     values = values.fill_null("") if values.null_count else values
-    return Words(codes.to_numpy(), tidy(values), undecodable=undecodable)
+    return TextCells(codes.to_numpy(), tidy(values), undecodable=undecodable)

@@ -1,13 +1,13 @@
-"""Builds a frame's column from its chunks, by the plan that its survey made."""
+"""Builds a frame's column from its chunks, by the plan that its profile made."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedfair.data.reading.cells import Cells, Words
-from fedfair.data.reading.spellings import MISSING_TEXT, mask
-from fedfair.data.reading.survey import Plan
+from fedfair.data.reading.cells import Cells, TextCells
+from fedfair.data.reading.profile import ColumnType
+from fedfair.data.spellings import MISSING_TEXT, as_bools
 
 _MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
 _MAX_SORTED = 10_000
@@ -21,19 +21,19 @@ class Column:
         self._rows = 0
         self._numbers: np.ndarray | None = None
         self._borrowed = False
-        self._words: list[tuple[int, Words]] = []
+        self._words: list[tuple[int, TextCells]] = []
 
     def add(self, cells: Cells) -> None:
         start, self._rows = self._rows, self._rows + len(cells)
-        if isinstance(cells, Words):
-            self._words.append((start, Words(cells.codes, cells.values, cells.declared)))
+        if isinstance(cells, TextCells):
+            self._words.append((start, TextCells(cells.codes, cells.values, cells.declared)))
         elif start == 0:
             self._numbers, self._borrowed = cells, True
         else:
             held = cells.dtype if self._numbers is None else self._numbers.dtype
             self._reserve(start, np.result_type(held, cells.dtype))[start : self._rows] = cells
 
-    def finish(self, plan: Plan) -> np.ndarray | pd.Categorical:
+    def finish(self, plan: ColumnType) -> np.ndarray | pd.Categorical:
         if plan.kind == "empty":
             return np.full(self._rows, np.nan)
         if plan.kind == "text":
@@ -59,10 +59,10 @@ class Column:
             self._numbers[: min(filled, len(old))] = old[:filled]
         return self._numbers
 
-    def _categories(self, plan: Plan) -> pd.Categorical:
+    def _categories(self, plan: ColumnType) -> pd.Categorical:
         kept = []
         for _, words in self._words:
-            missing = mask(pc.is_in(words.values, _MISSING_TEXT))
+            missing = as_bools(pc.is_in(words.values, _MISSING_TEXT))
             missing = words.missing if plan.strict_missing else missing
             kept.append(~missing if words.declared else ~missing & (words.counts > 0))
         values = [
@@ -86,7 +86,7 @@ class Column:
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
-def _numbers(words: Words, plan: Plan) -> np.ndarray:
+def _numbers(words: TextCells, plan: ColumnType) -> np.ndarray:
     if plan.dtype is not None and plan.dtype.kind in "iu":
         integers = words.spellings.integers(plan.mark)
         assert integers is not None

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fedfair.data.reading import records
-from fedfair.data.reading.cells import Cells, Words, from_arrow, whole_numbers
+from fedfair.data.reading.cells import Cells, TextCells, from_arrow, whole_numbers
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, find_header
-from fedfair.data.reading.limits import MAX_COLUMNS, check_columns, refusal
+from fedfair.data.reading.limits import MAX_COLUMNS, check_columns, file_fault
+from fedfair.data.reading.reader import Chunk, Place, TableReader
 from fedfair.data.reading.records import BadRecord, Record
-from fedfair.data.reading.source import Chunk, Place, Source
-from fedfair.data.reading.spellings import EXACT_INTEGERS, MISSING_WORDS
+from fedfair.data.spellings import EXACT_INTEGERS, MISSING_WORDS
 from fedfair.errors import FedfairError
 
 BLOCK_BYTES_PER_COLUMN = 96 << 10
@@ -34,14 +34,14 @@ _NOT_A_TABLE = re.compile(rb"\A\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|[\x01-\x0
 _NO_DATA = re.compile(r"[\s\0\x1a]*|```\w*")
 
 
-class Delimited(Source):
+class CsvReader(TableReader):
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
         self._file, self.name = file, file.name
         head, complete = _head(file)
         if _NOT_A_TABLE.search(head[:256]):
-            raise refusal(file.name, f"is not a table that can be read. {FORMATS}")
+            raise file_fault(file.name, f"is not a table that can be read. {FORMATS}")
         self._dialect = records.find_dialect(head)
         try:
             sample = list(islice(self._dialect.records(head, whole=complete), SAMPLE_ROWS))
@@ -183,12 +183,12 @@ class Delimited(Source):
 
     def _bad_line(self, line: int, fault: str) -> FedfairError:
         advice = "Correct or remove that line; if it is the last, the file may be cut short."
-        return refusal(self.name, f"cannot be read: line {line} {fault}. {advice}")
+        return file_fault(self.name, f"cannot be read: line {line} {fault}. {advice}")
 
 
 def _still_quoted(cells: Cells) -> bool:
     """Arrow takes a quote after a space for part of the text."""
-    return isinstance(cells, Words) and pc.starts_with(cells.values, '"').true_count > 0
+    return isinstance(cells, TextCells) and pc.starts_with(cells.values, '"').true_count > 0
 
 
 def _column_cells(column: pa.ChunkedArray) -> Cells:
@@ -210,7 +210,9 @@ def _head(file: DataFile) -> tuple[bytes, bool]:
         check_columns(file.name, max(map(first.count, records.DELIMITERS.encode())) + 1)
     end = len(head) if complete else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
     if not complete and not end:
-        raise refusal(file.name, f"has no line end in its first {len(head) >> 20} MiB. {FORMATS}")
+        raise file_fault(
+            file.name, f"has no line end in its first {len(head) >> 20} MiB. {FORMATS}"
+        )
     return head[:end], complete
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal, cast
 
-from fedfair.data.reading.limits import check_unpacked, refusal
+from fedfair.data.reading.limits import check_unpacked, file_fault
 from fedfair.errors import FedfairError
 
 PIECE_BYTES = 4 << 20
@@ -30,7 +30,7 @@ class DataFile:
             self.size = path.stat().st_size
             if not path.is_file():
                 kind = "a folder" if path.is_dir() else "a pipe or a device"
-                raise refusal(self.name, f"is {kind}. {FORMATS}")
+                raise file_fault(self.name, f"is {kind}. {FORMATS}")
             if self._starts_with(_ZIP):
                 self._member = self._only_member()
             self._gzipped = self._starts_with(_GZIP)
@@ -69,7 +69,7 @@ class DataFile:
         except damage as error:
             if isinstance(error, OSError) and error.strerror:
                 fault = f"cannot be read: {error.strerror}. Check the name and the permissions."
-                raise refusal(self.name, fault) from error
+                raise file_fault(self.name, fault) from error
             fault = "is damaged, cut short or locked with a password"
             raise FedfairError(
                 f"{self.name} {fault} ({str(error)[:200].strip()}). Export or copy it again.",

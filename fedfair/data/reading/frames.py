@@ -7,10 +7,10 @@ import pandas as pd
 
 from fedfair.data.names import column_key
 from fedfair.data.reading.cells import from_series
-from fedfair.data.reading.source import Chunk, Place, Source
+from fedfair.data.reading.reader import Chunk, Place, TableReader
 
 
-class Frame(Source):
+class FrameReader(TableReader):
     def __init__(self, frame: pd.DataFrame, expect: Sequence[str]) -> None:
         wanted = {column_key(name) for name in expect}
         levels = [frame.columns.get_level_values(n) for n in range(frame.columns.nlevels)]

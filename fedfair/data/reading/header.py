@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from fedfair.data.names import column_key
-from fedfair.data.reading.limits import check_columns, refusal
-from fedfair.data.reading.spellings import Form, is_currency, spell
+from fedfair.data.reading.limits import check_columns, file_fault
+from fedfair.data.spellings import Form, is_currency, spell
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 200_000
@@ -34,7 +34,7 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
     rows = [[cell.strip() for cell in row] for row in rows]
     used = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=0)
     if not used:
-        raise refusal(source, "is empty. Export it again.")
+        raise file_fault(source, "is empty. Export it again.")
     check_columns(source, used)
     rows = [(row + [""] * used)[:used] for row in rows[: _SAMPLE_CELLS // used]]
     spelled = spell([cell for row in rows for cell in row])
@@ -59,7 +59,7 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
     full = [row for row in candidates if names[row] + (not rows[row][0]) >= max(names.values())]
     at = max(full, key=lambda row: hits[row]) if named else full[0]
     if not named and _is_data(rows[at], numbers[at]):
-        raise refusal(source, "starts with numbers, not a header. Add a row of column names.")
+        raise file_fault(source, "starts with numbers, not a header. Add a row of column names.")
 
     body = at + 1 + _is_units_row(rows[at + 1 :], forms[at + 1 :])
     below = forms[body:]

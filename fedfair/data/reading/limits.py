@@ -10,14 +10,14 @@ MAX_UNPACKED_RATIO = 200
 ALWAYS_READ_SHEET_CELLS = 10_000_000
 
 
-def refusal(source: str, fault: str) -> FedfairError:
+def file_fault(source: str, fault: str) -> FedfairError:
     """The error for a fault whose description quotes no cell."""
     return FedfairError(f"{source} {fault}", shareable=f"Its data {fault}")
 
 
 def check_columns(source: str, count: int) -> None:
     if count > MAX_COLUMNS:
-        raise refusal(
+        raise file_fault(
             source,
             f"has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Export only those that the model needs.",
@@ -26,7 +26,7 @@ def check_columns(source: str, count: int) -> None:
 
 def check_unpacked(source: str, packed: int, unpacked: int) -> None:
     if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * packed):
-        raise refusal(
+        raise file_fault(
             source,
             f"unpacks to more than {ALWAYS_UNPACKED_BYTES >> 20} MiB and {MAX_UNPACKED_RATIO} "
             "times its size, which is the limit. If it is sound, give it as a plain CSV file.",

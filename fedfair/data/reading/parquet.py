@@ -7,13 +7,13 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedfair.data.reading.cells import Cells, Words, from_arrow
+from fedfair.data.reading.cells import Cells, TextCells, from_arrow
 from fedfair.data.reading.files import DataFile
 from fedfair.data.reading.limits import check_unpacked
-from fedfair.data.reading.source import Chunk, Place, Source, chunk_rows
+from fedfair.data.reading.reader import Chunk, Place, TableReader, chunk_rows
 
 
-class Parquet(Source):
+class ParquetReader(TableReader):
     def __init__(self, file: DataFile) -> None:
         self._file = file
         with self._faults():
@@ -41,7 +41,7 @@ class Parquet(Source):
     def _cells(self, column: int, array: pa.Array, as_text: bool) -> Cells:
         cells = from_arrow(array, as_text=as_text)
         declared = pa.types.is_dictionary(self._fields[column].type)
-        return replace(cells, declared=declared) if isinstance(cells, Words) else cells
+        return replace(cells, declared=declared) if isinstance(cells, TextCells) else cells
 
     def _batches(self, columns: list[int], rows: int) -> Iterator[tuple[int, pa.RecordBatch]]:
         fields = [self._fields[column] for column in columns]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fedfair.data.reading.files import DataFile
-from fedfair.data.reading.limits import MAX_ROW_BYTES, refusal
+from fedfair.data.reading.limits import MAX_ROW_BYTES, file_fault
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -158,7 +158,7 @@ def blocks(file: DataFile, dialect: Dialect, size: int, skip: int) -> Iterator[b
         else:
             held.append(piece)
         if length > size + MAX_ROW_BYTES:
-            raise refusal(
+            raise file_fault(
                 file.name,
                 f"has a row past the limit of {MAX_ROW_BYTES >> 20} MiB. "
                 "Look for a quote that is never closed, or for missing line ends.",

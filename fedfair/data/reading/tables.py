@@ -1,4 +1,4 @@
-"""Reads a table whole or in chunks, by one survey of its columns."""
+"""Reads a table whole or in chunks, once it knows what each column holds."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 
 from fedfair import progress
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import Words
+from fedfair.data.reading.cells import TextCells
 from fedfair.data.reading.columns import Column
 from fedfair.data.reading.files import FORMATS, DataFile
-from fedfair.data.reading.frames import Frame
-from fedfair.data.reading.limits import refusal
-from fedfair.data.reading.source import UNNAMED, Chunk, Source, chunk_rows
-from fedfair.data.reading.spellings import mask
-from fedfair.data.reading.survey import Plan, Survey
+from fedfair.data.reading.frames import FrameReader
+from fedfair.data.reading.limits import file_fault
+from fedfair.data.reading.profile import ColumnProfile, ColumnType
+from fedfair.data.reading.reader import UNNAMED, Chunk, TableReader, chunk_rows
+from fedfair.data.spellings import as_bools
 from fedfair.errors import FedfairError
 
 _TOTALS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"]
@@ -40,11 +40,11 @@ def read_table(
     """
     reading = _Reading(_open(source, expect), None, text, skip)
     try:
-        plans, columns = reading.survey(keep=True)
-        return reading.frame(plans, columns)
+        types, columns = reading.profile(keep=True)
+        return reading.frame(types, columns)
     except MemoryError:
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
-        raise refusal(reading.source.name, fault) from None
+        raise file_fault(reading.reader.name, fault) from None
 
 
 def stream_table(
@@ -60,81 +60,85 @@ def stream_table(
     the first chunk, and once to convert it. Each chunk has its own categories.
     """
     reading = _Reading(_open(source, [*expect, *(columns or ())]), columns, text, ())
-    plans, _ = reading.survey(keep=False)
-    step = chunk_rows(max(len(plans), 1))
+    types, _ = reading.profile(keep=False)
+    step = chunk_rows(max(len(types), 1))
     for chunk in reading.chunks():
-        whole = {column: Column() for column in plans}
+        whole = {column: Column() for column in types}
         for column, cells in whole.items():
             cells.add(chunk.cells[column])
-        frame = reading.frame(plans, whole, len(chunk))
+        frame = reading.frame(types, whole, len(chunk))
         for start in range(0, len(frame), step):
             yield frame.iloc[start : start + step].reset_index(drop=True)
 
 
-def _open(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str]) -> Source:
+def _open(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str]) -> TableReader:
     if isinstance(source, pd.DataFrame):
-        return Frame(source, expect)
+        return FrameReader(source, expect)
     if not isinstance(source, str | PathLike):
         raise FedfairError(f"A {type(source).__name__} is not a path or a DataFrame. {FORMATS}")
     file = DataFile(Path(source).expanduser())
     if file.format == "parquet":
-        from fedfair.data.reading.parquet import Parquet
+        from fedfair.data.reading.parquet import ParquetReader
 
-        return Parquet(file)
+        return ParquetReader(file)
     if file.format == "workbook":
-        from fedfair.data.reading.workbook import Workbook
+        from fedfair.data.reading.workbook import WorkbookReader
 
-        return Workbook(file, expect)
-    from fedfair.data.reading.delimited import Delimited
+        return WorkbookReader(file, expect)
+    from fedfair.data.reading.delimited import CsvReader
 
-    return Delimited(file, expect)
+    return CsvReader(file, expect)
 
 
 class _Reading:
     def __init__(
-        self, source: Source, names: Sequence[str] | None, text: Sequence[str], skip: Sequence[str]
+        self,
+        reader: TableReader,
+        names: Sequence[str] | None,
+        text: Sequence[str],
+        skip: Sequence[str],
     ) -> None:
-        self.source = source
-        if not source.names:
-            raise refusal(source.name, "has no columns.")
-        self._columns = self._positions(source.names if names is None else names)
-        source.refuse_repeated_names(self._columns)
+        self.reader = reader
+        if not reader.names:
+            raise file_fault(reader.name, "has no columns.")
+        self._columns = self._positions(reader.names if names is None else names)
+        reader.refuse_repeated_names(self._columns)
         self._text, self._skip = set(self._positions(text)), set(self._positions(skip))
         self._as_text = self._text | self._skip
         self._rows = 0
 
-    def survey(self, *, keep: bool) -> tuple[dict[int, Plan], dict[int, Column]]:
-        """A plan for each column that the frame will have, and with `keep`, its cells."""
-        surveys = {
-            c: Survey(self.source, c, text=c in self._text, skipped=c in self._skip)
+    def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, Column]]:
+        """A type for each column that the frame will have, and with `keep`, its cells."""
+        profiles = {
+            c: ColumnProfile(self.reader, c, text=c in self._text, skipped=c in self._skip)
             for c in self._columns
         }
-        kept = {c: Column(self.source.expected_rows) for c in self._columns if keep}
+        kept = {c: Column(self.reader.expected_rows) for c in self._columns if keep}
         self._rows = 0
         for chunk in self.chunks():
             self._rows += len(chunk)
-            for column, survey in surveys.items():
-                survey.add(chunk.cells[column], chunk.place)
+            for column, profile in profiles.items():
+                profile.add(chunk.cells[column], chunk.place)
                 if keep:
                     kept[column].add(chunk.cells[column])
         if not self._rows:
-            raise refusal(self.source.name, "has column names but no rows. Export it again.")
-        again = {column for column, survey in surveys.items() if survey.needs_text}
+            raise file_fault(self.reader.name, "has column names but no rows. Export it again.")
+        again = {column for column, profile in profiles.items() if profile.needs_text}
         if again - self._as_text:
             self._as_text |= again
             kept.clear()
-            return self.survey(keep=keep)
-        plans = {column: survey.plan() for column, survey in surveys.items()}
+            return self.profile(keep=keep)
+        types = {column: profile.column_type() for column, profile in profiles.items()}
         if blank := self._left_out["blank"]:
-            progress.note(f"Left out {blank:,} blank row(s) of {self.source.name}.")
+            progress.note(f"Left out {blank:,} blank row(s) of {self.reader.name}.")
         if self._left_out["totals"]:
-            progress.note(f"Left out the last row of {self.source.name}, which holds totals.")
-        return {c: plan for c, plan in plans.items() if not self._is_margin(c, plan)}, kept
+            progress.note(f"Left out the last row of {self.reader.name}, which holds totals.")
+        return {c: held for c, held in types.items() if not self._is_margin(c, held)}, kept
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows of data: without empty rows, and without a last row of totals."""
         held, totals, self._left_out = None, 0, Counter[str]()
-        for chunk in self.source.chunks(sorted({0, *self._columns}), self._as_text):
+        for chunk in self.reader.chunks(sorted({0, *self._columns}), self._as_text):
             self._left_out["blank"] += chunk.dropped
             if len(chunk):
                 if held is not None:
@@ -142,7 +146,7 @@ class _Reading:
                 held = chunk
                 totals += int(_totals(chunk).sum())
         # In a column that a model reads as text, Total is a value like any other.
-        may_have_totals = self.source.laid_out and 0 not in self._text
+        may_have_totals = self.reader.laid_out and 0 not in self._text
         if held is not None and may_have_totals and totals == 1 and _totals(held)[-1:].any():
             self._left_out["totals"] = 1
             held = held.take(np.arange(len(held) - 1))
@@ -150,40 +154,40 @@ class _Reading:
             yield held
 
     def frame(
-        self, plans: dict[int, Plan], columns: dict[int, Column], rows: int | None = None
+        self, types: dict[int, ColumnType], columns: dict[int, Column], rows: int | None = None
     ) -> pd.DataFrame:
         def finish(column: int) -> np.ndarray | pd.Categorical:
-            return columns.pop(column).finish(plans[column])
+            return columns.pop(column).finish(types[column])
 
         data = {}
         with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            finished = list(pool.map(finish, plans))
-        for column, values in zip(plans, finished, strict=True):
+            finished = list(pool.map(finish, types))
+        for column, values in zip(types, finished, strict=True):
             if isinstance(values, np.ndarray):
-                if isinstance(self.source, Frame):
-                    values = self.source.shared(column, values)
+                if isinstance(self.reader, FrameReader):
+                    values = self.reader.shared(column, values)
                 if isinstance(values, np.ndarray) and not values.flags.writeable:
                     values = values.copy()
-            data[self.source.names[column]] = values
+            data[self.reader.names[column]] = values
         frame = pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
-        if currencies := {self.source.names[c]: p.currency for c, p in plans.items() if p.currency}:
+        if currencies := {self.reader.names[c]: p.currency for c, p in types.items() if p.currency}:
             frame.attrs["currencies"] = currencies
         return frame
 
-    def _is_margin(self, column: int, plan: Plan) -> bool:
+    def _is_margin(self, column: int, held: ColumnType) -> bool:
         """A column with no name and no values, as a separator at the end of each line makes."""
-        return plan.kind == "empty" and self.source.names[column].startswith(UNNAMED)
+        return held.kind == "empty" and self.reader.names[column].startswith(UNNAMED)
 
     def _positions(self, names: Sequence[str]) -> list[int]:
         keys = {column_key(name) for name in ([names] if isinstance(names, str) else names)}
-        return [column for column, name in enumerate(self.source.names) if column_key(name) in keys]
+        return [column for column, name in enumerate(self.reader.names) if column_key(name) in keys]
 
 
 def _totals(chunk: Chunk) -> np.ndarray:
     """For each row, whether its first cell is a word for a total."""
     cells = chunk.cells[0]
-    if not isinstance(cells, Words):
+    if not isinstance(cells, TextCells):
         return np.zeros(0, bool)
     words = pc.ascii_lower(pc.ascii_rtrim(cells.values, ":"))
-    totals = mask(pc.is_in(words, pa.array(_TOTALS, words.type)))
+    totals = as_bools(pc.is_in(words, pa.array(_TOTALS, words.type)))
     return np.append(totals, False)[cells.codes] if totals.any() else np.zeros(0, bool)

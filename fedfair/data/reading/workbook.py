@@ -12,14 +12,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from fedfair.data.reading.cells import Cells, from_objects
 from fedfair.data.reading.files import PIECE_BYTES, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, Header, find_header
-from fedfair.data.reading.limits import ALWAYS_READ_SHEET_CELLS, check_unpacked, refusal
-from fedfair.data.reading.source import Chunk, Place, Source
+from fedfair.data.reading.limits import ALWAYS_READ_SHEET_CELLS, check_unpacked, file_fault
+from fedfair.data.reading.reader import Chunk, Place, TableReader
 from fedfair.errors import FedfairError
 
 _CELL_NAME = re.compile(rb"""c r=["']([A-Z]+)(\d+)""")
 
 
-class Workbook(Source):
+class WorkbookReader(TableReader):
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
@@ -58,7 +58,7 @@ def _table_sheet(
 ) -> tuple[CalamineSheet, Header]:
     """The largest of the sheets that hold the most expected names."""
     found: list[tuple[CalamineSheet, Header]] = []
-    fault = refusal(source, "is empty. Export it again.")
+    fault = file_fault(source, "is empty. Export it again.")
     for sheet in sheets:
         rows = [list(map(_shown, row)) for row in sheet.to_python(nrows=SAMPLE_ROWS)]
         try:
@@ -92,7 +92,7 @@ def _check_size(file: DataFile, data: Path | io.BytesIO) -> None:
     with zipfile.ZipFile(data) as archive:
         members = archive.infolist()
         if "mimetype" in archive.namelist() or "xl/workbook.bin" in archive.namelist():
-            raise refusal(file.name, "is a kind of workbook that is not read. Save it as xlsx.")
+            raise file_fault(file.name, "is a kind of workbook that is not read. Save it as xlsx.")
         check_unpacked(file.name, file.size, sum(member.file_size for member in members))
         for member in members:
             if "worksheets/" not in member.filename:
@@ -107,7 +107,7 @@ def _check_size(file: DataFile, data: Path | io.BytesIO) -> None:
             last = max(letters, key=lambda name: (len(name), name))[:8]
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
             if rows * columns > max(ALWAYS_READ_SHEET_CELLS, member.file_size // 4):
-                raise refusal(
+                raise file_fault(
                     file.name,
                     f"has a sheet that reaches to {last.decode()}{rows} but is nearly empty. "
                     "Delete the rows and columns outside the table, or save it as CSV.",

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from fedfair.data.reading.cells import Cells, Words
+from fedfair.data.reading.cells import Cells, TextCells
 from fedfair.data.reading.limits import MAX_CELL_LENGTH
-from fedfair.data.reading.source import Place, Source
-from fedfair.data.reading.spellings import Form, is_currency
+from fedfair.data.reading.reader import Place, TableReader
+from fedfair.data.spellings import Form, is_currency
 from fedfair.errors import FedfairError
 
 _FEW_WORDS = 3
@@ -26,7 +26,7 @@ _Key = tuple[Form, str]  # a form and a unit
 
 
 @dataclass(frozen=True)
-class Plan:
+class ColumnType:
     """How to read a column."""
 
     kind: Literal["number", "text", "empty"]
@@ -36,12 +36,12 @@ class Plan:
     currency: str | None = None
 
 
-class Survey:
+class ColumnProfile:
     """What has been seen of one column."""
 
-    def __init__(self, source: Source, column: int, *, text: bool, skipped: bool) -> None:
-        self._source = source
-        self._name = source.names[column]
+    def __init__(self, reader: TableReader, column: int, *, text: bool, skipped: bool) -> None:
+        self._reader = reader
+        self._name = reader.names[column]
         self._text, self._skipped = text or skipped, skipped
         self._declared = self._gaps = self._filled = self._past_int64 = False
         self._dtypes: set[np.dtype] = set()
@@ -53,7 +53,7 @@ class Survey:
         self._fractions: set[str] = set()  # the decimal marks with which some value is no integer
 
     def add(self, cells: Cells, place: Callable[[int], Place]) -> None:
-        if isinstance(cells, Words):
+        if isinstance(cells, TextCells):
             self._add_words(cells, place)
             return
         self._dtypes.add(cells.dtype)
@@ -66,21 +66,21 @@ class Survey:
     def needs_text(self) -> bool:
         """Whether chunks that came as numbers have to be seen again, as they were spelled."""
         plain = {Form.MISSING, Form.INTEGER, Form.POINT, Form.POINT_OR_THOUSANDS}
-        if self._source.decimal_mark == ",":
+        if self._reader.decimal_mark == ",":
             plain = {Form.MISSING, Form.INTEGER, Form.COMMA, Form.COMMA_OR_THOUSANDS}
         odd = any(form not in plain or unit for form, unit in self._rows)
         return bool(self._dtypes) and (odd or (self._infinite is not None and bool(self._rows)))
 
-    def plan(self) -> Plan:
+    def column_type(self) -> ColumnType:
         if self._infinite:
             raise self._stray(*self._infinite)
         filled = {key: rows for key, rows in self._rows.items() if key[0] != Form.MISSING}
         if not (filled or self._filled):
-            return Plan("empty", np.dtype(float))
+            return ColumnType("empty", np.dtype(float))
         if self._text:
             return self._as_text()
         if not self._rows:
-            return Plan("number", np.result_type(*self._dtypes, *[float] * self._gaps))
+            return ColumnType("number", np.result_type(*self._dtypes, *[float] * self._gaps))
         mark = self._mark()
         odd = self._odd_keys(filled, mark)
         others = sum(filled[key] for key in odd)
@@ -92,12 +92,12 @@ class Survey:
         self._refuse_ambiguity()
         whole = not self._gaps and mark not in self._fractions
         if 2 * self._count(Form.LONG) > numbers and (self._past_int64 or not whole):
-            return Plan("text", strict_missing=True)  # identifiers that floats would run together
+            return ColumnType("text", strict_missing=True)  # Floats would run these together.
         dtype = np.int64 if whole and not self._past_int64 else np.float64
         currency = next((_CODES.get(unit, unit) for _, unit in filled if is_currency(unit)), None)
-        return Plan("number", np.result_type(dtype, *self._dtypes), mark, currency=currency)
+        return ColumnType("number", np.result_type(dtype, *self._dtypes), mark, currency=currency)
 
-    def _add_words(self, words: Words, place: Callable[[int], Place]) -> None:
+    def _add_words(self, words: TextCells, place: Callable[[int], Place]) -> None:
         def example(codes: np.ndarray) -> tuple[Place, str]:
             row = int(np.append(codes, False)[words.codes].argmax())
             code = words.codes[row] if codes[words.codes[row]] else codes.argmax()
@@ -134,13 +134,13 @@ class Survey:
                 self._numbers.update(np.unique(either)[: _FEW_NUMBERS + 1].tolist())
             self._past_int64 |= spelled.integers(".") is None
 
-    def _note_words(self, words: Words, which: np.ndarray) -> None:
+    def _note_words(self, words: TextCells, which: np.ndarray) -> None:
         if len(self._words) <= len(_YES_NO):
             distinct = pc.ascii_lower(words.values.filter(which)).unique()
             self._words.update(distinct[: len(_YES_NO) + 1].to_pylist())
 
     def _check_cells(
-        self, words: Words, example: Callable[[np.ndarray], tuple[Place, str]]
+        self, words: TextCells, example: Callable[[np.ndarray], tuple[Place, str]]
     ) -> None:
         if words.undecodable is not None:
             where = example(np.arange(len(words.values)) == words.undecodable)
@@ -154,20 +154,20 @@ class Survey:
     def _count(self, form: Form) -> int:
         return sum(rows for key, rows in self._rows.items() if key[0] == form)
 
-    def _as_text(self) -> Plan:
-        return Plan("text", strict_missing=len(self._words) > 1 and self._words <= _YES_NO)
+    def _as_text(self) -> ColumnType:
+        return ColumnType("text", strict_missing=len(self._words) > 1 and self._words <= _YES_NO)
 
     def _mark(self) -> str:
         point, comma = self._count(Form.POINT), self._count(Form.COMMA)
         if point or comma:
             return "," if comma > point else "."
-        return self._source.decimal_mark or "."
+        return self._reader.decimal_mark or "."
 
     def _refuse_ambiguity(self) -> None:
-        if self._count(Form.POINT) or self._count(Form.COMMA) or self._source.decimal_mark:
+        if self._count(Form.POINT) or self._count(Form.COMMA) or self._reader.decimal_mark:
             return
         unclear = {Form.COMMA_OR_THOUSANDS}
-        if self._source.points_may_group:
+        if self._reader.points_may_group:
             unclear.add(Form.POINT_OR_THOUSANDS)
         examples = [seen for key, seen in self._first.items() if key[0] in unclear]
         if examples:
@@ -205,10 +205,10 @@ class Survey:
         return self._fault(fault, place, value, "Correct or empty that cell")
 
     def _fault(self, fault: str, place: Place, value: str, advice: str) -> FedfairError:
-        where = self._source.locate(place)
+        where = self._reader.locate(place)
         shown = value if len(value) <= 60 else value[:57] + "..."
         return FedfairError(
-            f"Column {self._name!r} of {self._source.name} {fault}: {shown!r} in {where}. "
+            f"Column {self._name!r} of {self._reader.name} {fault}: {shown!r} in {where}. "
             f"{advice}, or leave the column out with --drop.",
             shareable=f"Its column {self._name!r} {fault}.",
         )

@@ -46,7 +46,7 @@ class Form(IntEnum):
     COMMA_OR_THOUSANDS = 9  # 1,234
 
 
-def mask(flags: pa.Array) -> np.ndarray:
+def as_bools(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
@@ -61,11 +61,11 @@ def is_currency(unit: str) -> bool:
 
 
 def missing_words(values: pa.Array) -> np.ndarray:
-    return mask(pc.is_in(pc.ascii_lower(values), _MISSING))
+    return as_bools(pc.is_in(pc.ascii_lower(values), _MISSING))
 
 
 def _matches(values: pa.Array, pattern: str) -> np.ndarray:
-    return mask(pc.match_substring_regex(values, pattern))
+    return as_bools(pc.match_substring_regex(values, pattern))
 
 
 def _valid(digits: pa.Array, mark: str, thousands: str) -> np.ndarray:
@@ -131,20 +131,20 @@ class Spellings:
             values = pc.utf8_normalize(values, "NFKC")
             values = pc.replace_substring(pc.replace_substring_regex(values, "[−–]", "-"), "’", "'")
         parts = pc.extract_regex(values, _DRESSED)
-        at, parts = at[mask(parts.is_valid())], parts.drop_null()
+        at, parts = at[as_bools(parts.is_valid())], parts.drop_null()
         digits, power = parts.field("digits"), parts.field("power")
         join = pc.binary_join_element_wise
         signs = join(*(parts.field(name) for name in ("open", "sign", "inner", "close")), "")
         unit = pc.utf8_trim_whitespace(join(parts.field("before"), parts.field("after"), ""))
         percent = pc.equal(unit, "%")
         sound = _matches(signs, r"^(?:|\+|-|\(\))$")
-        sound &= ~mask(pc.and_(percent, pc.not_equal(power, "")))
+        sound &= ~as_bools(pc.and_(percent, pc.not_equal(power, "")))
         point, comma = _valid(digits, ".", ",") & sound, _valid(digits, ",", ".") & sound
         both = point & comma
         self.forms[at] = np.select(
             [
-                both & mask(pc.match_substring(digits, ".")),
-                both & mask(pc.match_substring(digits, ",")),
+                both & as_bools(pc.match_substring(digits, ".")),
+                both & as_bools(pc.match_substring(digits, ",")),
                 both,
                 point,
                 comma,
@@ -166,7 +166,7 @@ class Spellings:
         self.units = units.dictionary.to_pylist()
         self.unit_codes[at] = units.indices.to_numpy()[1:]
         size = np.abs(self.numbers("."))[at]
-        bare = (self.forms[at] == Form.INTEGER) & mask(pc.equal(power, "")) & ~mask(percent)
+        bare = (self.forms[at] == Form.INTEGER) & as_bools(pc.equal(power, "")) & ~as_bools(percent)
         self.forms[at[np.isinf(size)]] = Form.INFINITE
         self.forms[at[bare & (size >= EXACT_INTEGERS)]] = Form.LONG
         if (comma & ~point).any():

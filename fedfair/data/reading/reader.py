@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import Cells, Words, blank_rows, tidy, whole_numbers
+from fedfair.data.reading.cells import Cells, TextCells, blank_rows, tidy, whole_numbers
 from fedfair.data.reading.limits import check_columns
 from fedfair.errors import FedfairError
 
 CHUNK_CELLS = 2_000_000
 UNNAMED = "Unnamed: "
 
-Place = tuple[int, int]  # where a chunk starts, as its source counts, and a row within it
+Place = tuple[int, int]  # where a chunk starts, as its reader counts, and a row within it
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Chunk:
         return replace(self, cells=cells, kept=kept, dropped=self.dropped + len(self) - len(rows))
 
 
-class Source(ABC):
+class TableReader(ABC):
     """A table in some format."""
 
     decimal_mark: str | None = None  # as the first rows show it, if they do
@@ -59,7 +59,7 @@ class Source(ABC):
 
     @abstractmethod
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        """These columns. A source that is `laid_out` leaves out its blank rows."""
+        """These columns. A reader that is `laid_out` leaves out its blank rows."""
 
     @abstractmethod
     def locate(self, place: Place) -> str:
@@ -84,7 +84,7 @@ class Source(ABC):
         if not blank.any():
             return chunk
         for cells in as_written().values():
-            if isinstance(cells, Words):  # A row of NA is a row: somebody wrote it.
+            if isinstance(cells, TextCells):  # A row of NA is a row: somebody wrote it.
                 blank &= np.append(pc.binary_length(cells.values).to_numpy() == 0, True)[
                     cells.codes
                 ]
@@ -98,7 +98,7 @@ def chunk_rows(columns: int) -> int:
 
 
 def _still_empty(empty: np.ndarray, columns: Collection[Cells]) -> np.ndarray:
-    for cells in sorted(columns, key=lambda cells: isinstance(cells, Words)):
+    for cells in sorted(columns, key=lambda cells: isinstance(cells, TextCells)):
         if not empty.any():
             break
         empty &= blank_rows(cells)
