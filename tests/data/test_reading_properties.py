@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import tracemalloc
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 import numpy as np
@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from fedfair.data.reading import delimited, files, header, read_table, stream_table
+from fedfair.data.reading import delimited, header, read_table, stream_table
 from fedfair.errors import FedfairError
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
@@ -27,9 +27,7 @@ def path(tmp_path_factory):
 
 @contextmanager
 def tiny_chunks(size):
-    with ExitStack() as stack:
-        stack.enter_context(patch.object(files, "PIECE_BYTES", size))
-        stack.enter_context(patch.object(delimited, "BLOCK_BYTES_PER_COLUMN", 1))
+    with patch.object(delimited, "_MAX_BLOCK_BYTES", size):
         yield
 
 
@@ -131,7 +129,11 @@ def test_the_memory_of_a_stream_does_not_grow_with_the_file(path):
         path.write_bytes(gzip.compress(("a,b,c,d,e,f,g,h\n" + rows * repeats).encode(), 0))
         tracemalloc.start()
         try:
-            with tiny_chunks(1 << 15), patch.object(delimited, "_MAX_WORKERS", 1):
+            with (
+                tiny_chunks(1 << 15),
+                patch.object(delimited, "PIECE_BYTES", 1 << 15),
+                patch.object(delimited, "_MAX_WORKERS", 1),
+            ):
                 assert sum(map(len, read(path))) == 2000 * repeats
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fedfair.data.reading import limits, read_table, records
+from fedfair.data.reading import limits, read_table, text
 from fedfair.errors import FedfairError
 
 ROWS = "".join(f"{n}.5,a,{n % 2}\n" for n in range(40))
@@ -114,7 +114,7 @@ def test_unpacked_size(tmp_path, monkeypatch, content):
 
 
 def test_a_row_without_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "MAX_ROW_BYTES", 1 << 20)
+    monkeypatch.setattr(text, "MAX_ROW_BYTES", 1 << 20)
     (tmp_path / "data").write_text(HEAD + ROWS * 9 + "x" * (9 << 20))
     with pytest.raises(FedfairError, match="has a row past the limit"):
         read_table(tmp_path / "data")

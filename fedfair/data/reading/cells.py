@@ -71,12 +71,6 @@ def whole_numbers(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if exact else numbers
 
 
-def blank_rows(cells: Cells) -> np.ndarray:
-    if isinstance(cells, TextCells):
-        return np.append(cells.missing, True)[cells.codes]
-    return np.isnan(cells)
-
-
 def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> Cells:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

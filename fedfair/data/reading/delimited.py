@@ -1,220 +1,215 @@
-"""CSV and its kin, parsed block by block on all cores."""
+"""CSV and its kin. Arrow parses blocks of lines on all cores, and the csv module mends odd ones.
+
+Arrow's own `open_csv` would cut the blocks too. But its threads read ahead in a Python stream, as
+zip files and old encodings need, and abort or hang a process that ends on a refusal.
+"""
 
 import csv
-import io
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fedfair.data.reading import records
-from fedfair.data.reading.cells import Cells, TextCells, from_arrow, whole_numbers
-from fedfair.data.reading.files import FORMATS, DataFile
+from fedfair.data.reading.cells import Cells, from_arrow, whole_numbers
+from fedfair.data.reading.files import FORMATS, PIECE_BYTES, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, find_header
-from fedfair.data.reading.limits import MAX_COLUMNS, check_columns, file_fault
+from fedfair.data.reading.limits import file_fault
 from fedfair.data.reading.reader import Chunk, Place, TableReader
-from fedfair.data.reading.records import BadRecord, Record
-from fedfair.data.spellings import EXACT_INTEGERS, MISSING_WORDS
+from fedfair.data.reading.text import find_dialect, line_blocks
+from fedfair.data.spellings import EXACT_INTEGERS, MISSING_TEXT, Form, as_bools, missing_words
 from fedfair.errors import FedfairError
 
-BLOCK_BYTES_PER_COLUMN = 96 << 10
+_BLOCK_BYTES_PER_COLUMN = 128 << 10
 _MAX_BLOCK_BYTES = 32 << 20
 _MAX_WORKERS = 8
-_HEAD_BYTES = 64 << 10
-_NULLS = sorted({case(word) for word in MISSING_WORDS for case in (str, str.upper, str.title)})
-_TEXT = pa.dictionary(pa.int32(), pa.binary())
 _NOT_A_TABLE = re.compile(rb"\A\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|[\x01-\x08\x0e-\x19]")
 _NO_DATA = re.compile(r"[\s\0\x1a]*|```\w*")
 
+_Block = tuple[int, bytes]  # its position among the file's bytes, and its lines
+
 
 class CsvReader(TableReader):
+    """A chunk starts at the position of its first byte."""
+
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
         self._file, self.name = file, file.name
-        head, complete = _head(file)
-        if _NOT_A_TABLE.search(head[:256]):
+        blocks = line_blocks(file, PIECE_BYTES)
+        head = next(blocks, (0, b""))
+        if _NOT_A_TABLE.search(head[1][:256]):
             raise file_fault(file.name, f"is not a table that can be read. {FORMATS}")
-        self._dialect = records.find_dialect(head)
-        try:
-            sample = list(islice(self._dialect.records(head, whole=complete), SAMPLE_ROWS))
-        except BadRecord as bad:
-            raise self._bad_line(bad.line, bad.fault) from None
-        if not sample and not complete and head.strip():
-            raise self._bad_line(1, "opens a quote that is not closed")
-        rows = [[_readable(cell) for cell in record.cells] for record in sample]
+        self._dialect = find_dialect(head[1])
+        sample = list(islice(self._records(chain([head], blocks)), SAMPLE_ROWS))
+        rows = [[cell.encode(errors="replace").decode() for cell in row] for *_, row in sample]
         header = find_header(file.name, rows, expect)
-        named = sample[header.body - 1]
-        super().__init__(file.name, (header.names + [""] * len(named.cells))[: len(named.cells)])
+        start, line, named = sample[header.body - 1]
+        self._body = start + len(line)
+        super().__init__(file.name, (header.names + [""] * len(named))[: len(named)])
         self._named = max(column + 1 for column, name in enumerate(header.names) if name)
+        self._numeric = set(np.flatnonzero((header.forms != Form.WORD).all(axis=0)).tolist())
         self.decimal_mark = header.decimal_mark
         self.points_may_group = self._dialect.delimiter == ";" and not self.decimal_mark
-        self._numeric = set(np.flatnonzero(header.plain).tolist())
-        body = rows[header.body :]
-        columns = zip(*(row for row in body if len(row) == len(self.names)), strict=True)
-        self._varied = {c for c, cells in enumerate(columns) if len(set(cells)) > 0.9 * len(body)}
-        self._header_lines = named.last_line
-        self._header_bytes = records.line_offset(head, named.last_line)
-        self.expected_rows = int(1.2 * file.size / len(head) * head.count(b"\n"))
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        numeric = self._numeric.intersection(columns).difference(as_text)
-        workers = min(pa.cpu_count(), _MAX_WORKERS)
-        pending: deque[Future[Chunk]] = deque()
-        with ThreadPoolExecutor(workers) as pool:
-            for number, block in enumerate(self._blocks()):
-                pending.append(pool.submit(self._parse, number, block, columns, numeric))
-                if len(pending) > workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        numeric = self._numeric.difference(as_text)
+
+        def parse(start: int, block: bytes, mended: bool = False) -> Chunk | None:
+            table = self._table(block, MISSING_TEXT)
+            if table is None or (
+                not mended and b'"' in block and any(map(_oddly_quoted, table.columns))
+            ):
+                return None
+            if (kept := _filled_rows(table)) is not None:
+                kept = _filled_rows(self._table(block, [""]))  # A row of NA is a row.
+            rows = table.select(columns) if kept is None else table.select(columns).take(kept)
+            arrays = zip(columns, rows.columns, strict=True)
+            cells = {c: self._cells(array, c in numeric) for c, array in arrays}
+            return Chunk(start, cells, kept, len(table) - len(rows))
+
+        def parsed(workers: int) -> Iterator[tuple[_Block, Future[Chunk | None]]]:
+            ahead: deque[tuple[_Block, Future[Chunk | None]]] = deque()
+            with ThreadPoolExecutor(workers) as pool:
+                for block in self._blocks(self._body):
+                    ahead.append((block, pool.submit(parse, *block)))
+                    if len(ahead) > workers:
+                        yield ahead.popleft()
+                yield from ahead
+
+        blocks = parsed(min(pa.cpu_count(), _MAX_WORKERS))
+        for block, future in blocks:
+            if (chunk := future.result()) is None:
+                mended = b"".join(self._mended(chain([block], (later for later, _ in blocks))))
+                if (chunk := parse(block[0], mended, True)) is None:
+                    raise self._bad_line(block[0], "or one soon after it is not valid CSV")
+            yield chunk
 
     def locate(self, place: Place) -> str:
-        lines, block = self._find_block(place[0])
-        record: Record = next(islice(self._dialect.records(block), place[1], None))
-        return f"line {lines + record.line}"
+        start, *_ = next(islice(self._records(self._blocks(place[0])), place[1], None))
+        return self._line(start)
 
-    def _blocks(self) -> Iterator[bytes]:
-        size = min(BLOCK_BYTES_PER_COLUMN * len(self.names), _MAX_BLOCK_BYTES)
-        return records.blocks(self._file, self._dialect, size, self._header_bytes)
+    def _blocks(self, skip: int) -> Iterator[_Block]:
+        size = min(_BLOCK_BYTES_PER_COLUMN * len(self.names), _MAX_BLOCK_BYTES)
+        return line_blocks(self._file, size, skip)
 
-    def _find_block(self, number: int) -> tuple[int, bytes]:
-        """Lines are counted only for a message, which spares every sound file the work."""
-        blocks = self._blocks()
-        lines = sum(len(block.splitlines()) for block in islice(blocks, number))
-        return self._header_lines + lines, next(blocks)
-
-    def _parse(self, number: int, block: bytes, columns: list[int], numeric: set[int]) -> Chunk:
+    def _table(self, block: bytes, missing: Sequence[str]) -> pa.Table | None:
+        """Every cell as text, or None if the rows are not as wide as the header."""
+        names, dialect = [str(column) for column in range(len(self.names))], self._dialect
         try:
-            as_written = partial(self._load, block, set(), list(range(len(self.names))))
-            chunk = Chunk(number, self._load(block, numeric, columns))
-            return self.without_blank_rows(chunk, as_written)
-        except BadRecord as bad:
-            raise self._bad_line(self._find_block(number)[0] + bad.line, bad.fault) from None
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(block or b"\n"),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter, escape_char=dialect.escapechar or False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    check_utf8=False,
+                    null_values=missing,
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
 
-    def _load(self, block: bytes, numeric: set[int], columns: list[int]) -> dict[int, Cells]:
-        """Arrow reads a regular block. Any other goes through the csv module first."""
-        cells = self._cells(block, columns, numeric)
-        if cells and b'"' in block:
-            lines = records.count(block, b"\n") or records.count(block, b"\r")
-            lines += not block.endswith((b"\n", b"\r"))
-            if any(map(_still_quoted, cells.values())):
-                cells = None
-            elif len(cells[columns[0]]) < lines or self._ends_in_quote(block):
-                deque(self._dialect.records(block), 0)  # raises if a quote has swallowed rows
-        cells = cells or self._cells(self._squared(block), columns, numeric)
-        if cells is None:
-            raise BadRecord(1, "or one soon after it is not valid CSV")
-        return cells
+    def _cells(self, column: pa.ChunkedArray, numeric: bool) -> Cells:
+        """Numbers where Arrow reads them exactly, which is many times faster, or else text."""
+        cells = column.chunk(0) if column.num_chunks else pa.array([], column.type)
+        if numeric and cells.null_count < len(cells):
+            with suppress(pa.ArrowInvalid):
+                content = _content(cells)
+                if b"." not in content or not (self.decimal_mark == "," or self.points_may_group):
+                    numbers = _floats(cells, content, self.decimal_mark)
+                    if np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS:
+                        return whole_numbers(numbers)
+        return from_arrow(cells.view(pa.binary()))
 
-    @staticmethod
-    def _ends_in_quote(block: bytes) -> bool:
-        end = block[-_HEAD_BYTES:].splitlines()
-        return end[-1].count(b'"') % 2 == 1
+    def _records(self, blocks: Iterator[_Block]) -> Iterator[tuple[int, bytes, list[str]]]:
+        """The position, bytes and cells of each row, until a block ends outside quotes."""
+        start, block = next(blocks)
+        held: list[bytes] = []
 
-    def _cells(
-        self, block: bytes, columns: list[int], numeric: set[int]
-    ) -> dict[int, Cells] | None:
-        """Numbers where Arrow reads them exactly, and text elsewhere. None if rows are ragged."""
-        numeric = numeric.intersection(columns)
-        for attempt in range(5):
-            try:
-                table = self._arrow_table(block, columns, numeric)
-            except pa.ArrowInvalid as error:
-                failed = re.match(r"In CSV column #(\d+)", str(error))
-                if not failed:
-                    return None
-                numeric = numeric - {int(failed[1])} if attempt < 2 else set()
-                continue
-            cells = {column: _column_cells(table[str(column)]) for column in columns}
-            numbers = {column: np.asarray(cells[column]) for column in numeric}
-            rounded = {c for c in numeric if (np.abs(numbers[c]) >= EXACT_INTEGERS).any()}
-            if not rounded:
-                return cells | {column: whole_numbers(numbers[column]) for column in numeric}
-            numeric = numeric - rounded
-        return None
+        def lines(block: bytes) -> Iterator[str]:
+            while block:
+                for line in block.splitlines(keepends=True):
+                    held.append(line)
+                    yield line.decode(errors="surrogateescape")
+                block = next(blocks, (0, b""))[1] if held else b""
 
-    def _arrow_table(self, block: bytes, columns: list[int], numeric: set[int]) -> pa.Table:
-        number = pa.int64() if self.points_may_group else pa.float64()
-        text = {c: pa.binary() if c in self._varied else _TEXT for c in columns}
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(block or b"\n"),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=len(block) + 1,
-                column_names=[str(column) for column in range(len(self.names))],
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._dialect.delimiter, escape_char=self._dialect.escape or False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types={str(c): number if c in numeric else text[c] for c in columns},
-                include_columns=[str(column) for column in columns],
-                null_values=_NULLS,
-                decimal_point=self.decimal_mark or ".",
-            ),
-        )
+        try:
+            for cells in self._dialect.rows(lines(block)):
+                row = b"".join(held)
+                # A stray quote swallows the rows that follow, and only strictness shows it.
+                spans_lines = len(held) > 1 or (cells and cells[-1].endswith(("\n", "\r")))
+                if spans_lines and not self._dialect.fits(row):
+                    raise csv.Error
+                if cells:
+                    yield start, row, cells
+                start += len(row)
+                held.clear()
+        except csv.Error:
+            raise self._bad_line(start, "opens a quote that is not closed") from None
 
-    def _squared(self, block: bytes) -> bytes:
-        """The block with every row as wide as the header, if only empty cells were out of line."""
-        width, text = len(self.names), io.StringIO()
-        writer = csv.writer(
-            text, delimiter=self._dialect.delimiter, escapechar=self._dialect.escape
-        )
-        for record in self._dialect.records(block):
-            cells = record.cells
+    def _mended(self, blocks: Iterator[_Block]) -> Iterator[bytes]:
+        """Rows as wide as the header, if only empty cells were out of line, in plain quotes."""
+        width = len(self.names)
+        for start, row, cells in self._records(blocks):
             if len(cells) != width:
                 if _NO_DATA.fullmatch("".join(cells)):
                     cells = []
                 elif len(cells) < self._named or "".join(cells[width:]).strip():
-                    raise BadRecord(
-                        record.line, f"has {len(cells)} cells, but the header has {width}"
-                    )
-                cells = (cells + [""] * width)[:width]
-            writer.writerow(cells)
-        return text.getvalue().encode(errors="surrogateescape")
+                    fault = f"has {len(cells)} cells, but the header has {width}"
+                    raise self._bad_line(start, fault)
+            plain = len(cells) == width and b' "' not in row
+            yield row if plain else self._dialect.line((cells + [""] * width)[:width])
 
-    def _bad_line(self, line: int, fault: str) -> FedfairError:
+    def _line(self, position: int) -> str:
+        """Lines are counted only for a message, which spares every sound file the work."""
+        before = takewhile(lambda block: block[0] < position, line_blocks(self._file, PIECE_BYTES))
+        return f"line {1 + sum(len(block[: position - at].splitlines()) for at, block in before)}"
+
+    def _bad_line(self, position: int, fault: str) -> FedfairError:
         advice = "Correct or remove that line; if it is the last, the file may be cut short."
-        return file_fault(self.name, f"cannot be read: line {line} {fault}. {advice}")
+        return file_fault(self.name, f"cannot be read: {self._line(position)} {fault}. {advice}")
 
 
-def _still_quoted(cells: Cells) -> bool:
-    """Arrow takes a quote after a space for part of the text."""
-    return isinstance(cells, TextCells) and pc.starts_with(cells.values, '"').true_count > 0
+def _content(cells: pa.Array) -> bytes:
+    return bytes(cells.buffers()[2] or b"")
 
 
-def _column_cells(column: pa.ChunkedArray) -> Cells:
-    integers = column.type == pa.int64()
-    return from_arrow(column.cast(pa.float64(), safe=False) if integers else column)
+def _oddly_quoted(column: pa.ChunkedArray) -> bool:
+    """Arrow takes a quote after a space for text, and lets an open quote swallow lines."""
+    content = b"".join(map(_content, column.chunks))
+    spaced = b'"' in content and pc.any(pc.match_substring_regex(column, '^ +"')).as_py()
+    return spaced or b"\n" in content or b"\r" in content
 
 
-def _head(file: DataFile) -> tuple[bytes, bool]:
-    """The first lines, and whether they are all."""
-    head, complete = b"", True
-    for piece in records.utf8_pieces(file):
-        head += piece
-        enough = len(head) > _HEAD_BYTES and len(head[:_HEAD_BYTES].splitlines()) > SAMPLE_ROWS // 4
-        if enough or len(head) > 32 * _HEAD_BYTES:
-            head, complete = head[:_HEAD_BYTES] if enough else head, False
-            break
-    first = head[: head.find(b"\n")].partition(b"\r")[0]
-    if len(first) > MAX_COLUMNS and b'"' not in first:
-        check_columns(file.name, max(map(first.count, records.DELIMITERS.encode())) + 1)
-    end = len(head) if complete else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
-    if not complete and not end:
-        raise file_fault(
-            file.name, f"has no line end in its first {len(head) >> 20} MiB. {FORMATS}"
-        )
-    return head[:end], complete
+def _floats(cells: pa.Array, content: bytes, mark: str | None) -> np.ndarray:
+    if mark == ",":
+        buffers = [*cells.buffers()[:2], pa.py_buffer(content.replace(b",", b"."))]
+        cells = pa.Array.from_buffers(cells.type, len(cells), buffers)
+    cells = pc.ascii_trim_whitespace(cells) if b" " in content else cells
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        numbers = pc.if_else(missing_words(cells), None, cells).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False)
 
 
-def _readable(cell: str) -> str:
-    return cell if cell.isascii() else cell.encode(errors="replace").decode()
+def _filled_rows(table: pa.Table) -> np.ndarray | None:
+    """The rows with anything in them, or None if that is all of them."""
+    blank = np.ones(len(table), bool)
+    for column in table.columns:
+        blank &= as_bools(pc.equal(pc.ascii_trim(column, " \t\0\x1a"), "").fill_null(True))
+        if not blank.any():
+            return None
+    return np.flatnonzero(~blank)

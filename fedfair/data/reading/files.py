@@ -40,11 +40,11 @@ class DataFile:
             elif self._starts_with(_ZIP) or self._starts_with(_OLD_OFFICE):
                 self.format = "workbook"
 
-    def pieces(self) -> Iterator[bytes]:
+    def pieces(self, size: int = PIECE_BYTES) -> Iterator[bytes]:
         """The unpacked bytes, in order."""
         unpacked = 0
         with self.faults(), self._open() as (packed, stream):
-            while piece := stream.read(PIECE_BYTES):
+            while piece := stream.read(size):
                 unpacked += len(piece)
                 check_unpacked(self.name, packed.tell(), unpacked)
                 yield piece

@@ -20,7 +20,6 @@ class Header:
     body: int  # the position of the first row of data
     hits: int  # how many of the expected names it holds
     forms: np.ndarray  # of the cells below it, by row and column
-    plain: np.ndarray  # for each column, whether it holds bare numbers and nothing else
 
     @property
     def decimal_mark(self) -> str | None:
@@ -37,8 +36,7 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
         raise file_fault(source, "is empty. Export it again.")
     check_columns(source, used)
     rows = [(row + [""] * used)[:used] for row in rows[: _SAMPLE_CELLS // used]]
-    spelled = spell([cell for row in rows for cell in row])
-    forms = spelled.forms.reshape(len(rows), used)
+    forms = spell([cell for row in rows for cell in row]).forms.reshape(len(rows), used)
     numbers = forms >= Form.TRUTH
     filled = np.array([sum(map(bool, row)) for row in rows])
     wide = np.flatnonzero(2 * filled > np.median(filled[filled > 0])).tolist()
@@ -62,11 +60,7 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
         raise file_fault(source, "starts with numbers, not a header. Add a row of column names.")
 
     body = at + 1 + _is_units_row(rows[at + 1 :], forms[at + 1 :])
-    below = forms[body:]
-    plain = ((below >= Form.INTEGER) | (below == Form.MISSING)).all(axis=0)
-    plain &= (below >= Form.INTEGER).any(axis=0) & (below != Form.LONG).all(axis=0)
-    plain &= (spelled.unit_codes.reshape(forms.shape)[body:] == 0).all(axis=0)
-    return Header(rows[at], body, hits[at], below, plain)
+    return Header(rows[at], body, hits[at], forms[body:])
 
 
 def _above_the_numbers(wide: list[int], numbers: np.ndarray, filled: np.ndarray) -> list[int]:

@@ -24,10 +24,10 @@ class ParquetReader(TableReader):
                 field for field in schema if not field.name.startswith("__index_level_")
             ]
             super().__init__(file.name, [field.name for field in self._fields])
-            self.expected_rows = self._metadata.num_rows
             groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
             stored = sum(group.total_byte_size for group in groups)
-        check_unpacked(file.name, file.size, max(stored, 2 * self.expected_rows * len(self.names)))
+        cells = self._metadata.num_rows * len(self.names)
+        check_unpacked(file.name, file.size, max(stored, 2 * cells))
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
         with self._faults():

@@ -1,15 +1,14 @@
 """What each format gives the reader: column names, and chunks of cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import Cells, TextCells, blank_rows, tidy, whole_numbers
+from fedfair.data.reading.cells import Cells, tidy, whole_numbers
 from fedfair.data.reading.limits import check_columns
 from fedfair.errors import FedfairError
 
@@ -49,7 +48,6 @@ class TableReader(ABC):
 
     decimal_mark: str | None = None  # as the first rows show it, if they do
     points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
-    expected_rows = 0
     laid_out = False  # whether people may have added blank rows or totals, as in a sheet
 
     def __init__(self, name: str, header: Sequence[object]) -> None:
@@ -78,31 +76,9 @@ class TableReader(ABC):
                     shareable=f"Its data has two columns of the same name {where}.",
                 )
 
-    def without_blank_rows(self, chunk: Chunk, as_written: Callable[[], dict[int, Cells]]) -> Chunk:
-        """`as_written` gives every column as text. It is called only if a row may be blank."""
-        blank = _still_empty(np.ones(len(chunk), bool), chunk.cells.values())
-        if not blank.any():
-            return chunk
-        for cells in as_written().values():
-            if isinstance(cells, TextCells):  # A row of NA is a row: somebody wrote it.
-                blank &= np.append(pc.binary_length(cells.values).to_numpy() == 0, True)[
-                    cells.codes
-                ]
-            else:
-                blank &= np.isnan(cells)
-        return chunk.take(np.flatnonzero(~blank)) if blank.any() else chunk
-
 
 def chunk_rows(columns: int) -> int:
     return max(CHUNK_CELLS // columns, 1024)
-
-
-def _still_empty(empty: np.ndarray, columns: Collection[Cells]) -> np.ndarray:
-    for cells in sorted(columns, key=lambda cells: isinstance(cells, TextCells)):
-        if not empty.any():
-            break
-        empty &= blank_rows(cells)
-    return empty
 
 
 def _column_names(header: Sequence[object]) -> list[str]:

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from fedfair import progress
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import TextCells
-from fedfair.data.reading.columns import Column
+from fedfair.data.reading.cells import Cells, TextCells
+from fedfair.data.reading.columns import join_chunks
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.frames import FrameReader
 from fedfair.data.reading.limits import file_fault
@@ -63,10 +63,7 @@ def stream_table(
     types, _ = reading.profile(keep=False)
     step = chunk_rows(max(len(types), 1))
     for chunk in reading.chunks():
-        whole = {column: Column() for column in types}
-        for column, cells in whole.items():
-            cells.add(chunk.cells[column])
-        frame = reading.frame(types, whole, len(chunk))
+        frame = reading.frame(types, {c: [chunk.cells[c]] for c in types}, len(chunk))
         for start in range(0, len(frame), step):
             yield frame.iloc[start : start + step].reset_index(drop=True)
 
@@ -107,20 +104,20 @@ class _Reading:
         self._as_text = self._text | self._skip
         self._rows = 0
 
-    def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, Column]]:
+    def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, list[Cells]]]:
         """A type for each column that the frame will have, and with `keep`, its cells."""
         profiles = {
             c: ColumnProfile(self.reader, c, text=c in self._text, skipped=c in self._skip)
             for c in self._columns
         }
-        kept = {c: Column(self.reader.expected_rows) for c in self._columns if keep}
+        kept: dict[int, list[Cells]] = {column: [] for column in self._columns}
         self._rows = 0
         for chunk in self.chunks():
             self._rows += len(chunk)
             for column, profile in profiles.items():
                 profile.add(chunk.cells[column], chunk.place)
                 if keep:
-                    kept[column].add(chunk.cells[column])
+                    kept[column].append(chunk.cells[column][:])  # Slicing drops what is cached.
         if not self._rows:
             raise file_fault(self.reader.name, "has column names but no rows. Export it again.")
         again = {column for column, profile in profiles.items() if profile.needs_text}
@@ -154,15 +151,15 @@ class _Reading:
             yield held
 
     def frame(
-        self, types: dict[int, ColumnType], columns: dict[int, Column], rows: int | None = None
+        self, types: dict[int, ColumnType], columns: dict[int, list[Cells]], rows: int | None = None
     ) -> pd.DataFrame:
-        def finish(column: int) -> np.ndarray | pd.Categorical:
-            return columns.pop(column).finish(types[column])
+        def join(column: int) -> np.ndarray | pd.Categorical:
+            return join_chunks(columns.pop(column), types[column])
 
         data = {}
         with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            finished = list(pool.map(finish, types))
-        for column, values in zip(types, finished, strict=True):
+            joined = list(map(join, types) if rows else pool.map(join, types))
+        for column, values in zip(types, joined, strict=True):
             if isinstance(values, np.ndarray):
                 if isinstance(self.reader, FrameReader):
                     values = self.reader.shared(column, values)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from fedfair.data.reading.cells import Cells, from_objects
+from fedfair.data.reading.cells import from_objects
 from fedfair.data.reading.files import PIECE_BYTES, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, Header, find_header
 from fedfair.data.reading.limits import ALWAYS_READ_SHEET_CELLS, check_unpacked, file_fault
@@ -43,11 +43,9 @@ class WorkbookReader(TableReader):
         self._cells[self._cells == ""] = None
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        def load(columns: Collection[int], as_text: Collection[int]) -> dict[int, Cells]:
-            return {c: from_objects(self._cells[:, c], as_text=c in as_text) for c in columns}
-
-        every = range(len(self.names))
-        yield self.without_blank_rows(Chunk(0, load(columns, as_text)), lambda: load(every, every))
+        kept = np.flatnonzero([any(map(_is_filled, row)) for row in self._cells])
+        cells = {c: from_objects(self._cells[kept, c], as_text=c in as_text) for c in columns}
+        yield Chunk(0, cells, kept, len(self._cells) - len(kept))
 
     def locate(self, place: Place) -> str:
         return f"row {self._first_row + place[1]} of sheet {self._sheet!r}"
@@ -79,6 +77,10 @@ def _table_sheet(
             shareable="Its workbook has the same columns in several sheets.",
         )
     return best, header
+
+
+def _is_filled(cell: object) -> bool:
+    return cell is not None and not str(cell).isspace()
 
 
 def _shown(cell: object) -> str:
