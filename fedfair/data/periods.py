@@ -1,13 +1,14 @@
-"""The time column as numbers that are ordered by time, never by text."""
+"""Recognises dates, and gives a time column as numbers that are ordered by time."""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair.data.spellings import missing_words
 from fedfair.errors import FedfairError
 
 _NAMES = (
@@ -24,29 +25,45 @@ _SPELLINGS = {
     for length in (3, 4, None)
 }
 _MONTHS = {name: month for name, month in _SPELLINGS if name != "jui"}  # juin or juillet
-_MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "?", "-", "0000-00-00"}
 _CLOCK = (
     r"(?i)(?:[\sT_,]+|:|\s+at\s+)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap]\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
 )
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
+_FILLER = re.compile(
+    rf"{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de|fy)(?![a-z])|[年月日]|uarter"
+)
 _ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+# Formats of what `_plain` gives. pandas' own guess knows no year of two digits, nor 31JAN2024.
+_BY_ORDER = {"ymd": ["%y %m %d"], "dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
+_DAYS = ["%Y %m %d", "%d #%m %Y", "%d #%m %y", "#%m %d %Y", "#%m %d %y", "%Y #%m %d"]
+_LONGER = ["%Y %m", "%m %Y", "#%m %Y", "#%m %y", "%Y #%m", "%y #%m", "%Y m %m", "%G w %V %u"]
 _DECADE = 10 * 365 * 86_400
 _ADVICE = "Write dates like 2024-01-31, or give a column of numbers."
+
+
+def are_dates(labels: Sequence[str]) -> bool:
+    """Whether `periods` reads nine in ten as a day, week, month or quarter of some year."""
+    sample = pd.Series(labels[:: len(labels) // 50 + 1], dtype="str").str.strip()
+    sample = sample[~missing_words(pa.array(sample))]
+    days = sample[~sample.str.fullmatch(r"\D*|[-+]?[\d\s]*[.,]?\d*")]  # no words or plain numbers
+    if not len(days):
+        return False
+    readings = _readings(days.str.replace(_CLOCK, "", regex=True).tolist())
+    return bool(readings.notna().any(axis=1).sum() >= 0.9 * len(sample))
 
 
 def periods(series: pd.Series) -> np.ndarray:
     """Float64, NaN where missing: numbers as they are, dates as seconds since 1970, months 1-12."""
     if series.dtype.kind == "M":
-        moments = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy()
-        return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return _seconds(pd.DatetimeIndex(pd.to_datetime(series, utc=True)))
     if series.dtype.kind in "biuf":
         numbers = series.to_numpy(np.float64, na_value=np.nan)
         _refuse_dates_out_of_order(numbers, str(series.name))
         return _dotted_months(numbers) if series.dtype.kind == "f" else numbers
     categories = series.astype("category").cat
     labels = pd.Series(categories.categories.astype("str")).str.strip()
-    known = ~labels.str.lower().isin(_MISSING).to_numpy()
+    known = ~missing_words(pa.array(labels))
     times = np.full(len(labels) + 1, np.nan)
     if known.any():
         times[:-1][known] = _times(labels[known], str(series.name))
@@ -100,7 +117,7 @@ def _times(labels: pd.Series, column: str) -> np.ndarray:
             return times
     # Millions of moments fall on a few thousand days, and only those are parsed one by one.
     codes, days = pd.factorize(labels.str.replace(_CLOCK, "", regex=True))
-    return _days(days, column)[codes] + _time_of_day(cells, column)
+    return _days(days.tolist(), column)[codes] + _time_of_day(cells, column)
 
 
 def _time_of_day(cells: pa.Array, column: str) -> np.ndarray:
@@ -126,108 +143,78 @@ def _time_of_day(cells: pa.Array, column: str) -> np.ndarray:
     return (hour * 60 + minute - ahead) * 60 + second
 
 
-def _days(labels: pd.Index, column: str) -> np.ndarray:
+def _days(labels: list[str], column: str) -> np.ndarray:
     """The start of each day, month or quarter, in the one order of parts that fits them all."""
-    words = [_words(label) for label in labels]
-    within_year = [_within_year(parts) for parts in words]
-    if all(within_year):
-        return np.array(within_year, np.float64)
-    readings: dict[str, list[float]] = {order: [] for order in _ORDERS}
-    for label, parts in zip(labels, words, strict=True):
-        starts = {order: _start(parts, order) for order in _ORDERS}
-        if all(start is None for start in starts.values()):
-            raise _not_a_time(column, label)
-        readings = {order: times for order, times in readings.items() if starts[order] is not None}
-        if not readings:
-            fault = f"Column {column!r} spells its dates in more than one order"
-            raise FedfairError(
-                f"{fault}: {label!r} does not fit the others. {_ADVICE}", shareable=f"{fault}."
-            )
-        for order, times in readings.items():
-            times.append(starts[order] or 0.0)
+    if all(map(_within_year, labels)):
+        return np.array(list(map(_within_year, labels)), np.float64)
+    readings = _readings(labels)
+    if (unread := readings.isna().all(axis=1)).any():
+        raise _not_a_time(column, unread.idxmax())
+    if (misfit := readings.isna().cummax().all(axis=1)).any():
+        fault = f"Column {column!r} spells its dates in more than one order"
+        raise FedfairError(
+            f"{fault}: {misfit.idxmax()!r} does not fit the others. {_ADVICE}",
+            shareable=f"{fault}.",
+        )
+    readings = readings.dropna(axis=1)
     # 31/01/24 could be in 2031, but that reading scatters the days of a month over decades.
-    spans = {order: max(times) - min(times) for order, times in readings.items()}
-    for order in spans:
-        rivals = [
-            span for other, span in spans.items() if "ymd" in (order, other) and other != order
-        ]
-        if rivals and spans[order] > _DECADE + min(rivals):
-            del readings[order]
-    (first, times), *others = readings.items()
-    for order, other in others:
-        if other != times:
-            label = labels[int(np.argmax(np.not_equal(times, other)))]
+    spans = readings.max() - readings.min()
+    first, *others = [
+        order
+        for order, span in spans.items()
+        if span <= _DECADE + (spans.min() if order == "ymd" else spans.get("ymd", span))
+    ]
+    for order in others:
+        if (differs := readings[first] != readings[order]).any():
             fault = f"The dates in column {column!r} are ambiguous"
             raise FedfairError(
-                f"{fault}: {label!r} could be {_ORDERS[first]} or {_ORDERS[order]}, and no other "
-                f"value settles it. {_ADVICE}",
+                f"{fault}: {differs.idxmax()!r} could be {_ORDERS[first]} or {_ORDERS[order]}, and "
+                f"no other value settles it. {_ADVICE}",
                 shareable=f"{fault} in the order of day and month.",
             )
-    return np.array(times)
+    return readings[first].to_numpy()
 
 
-def _words(label: str) -> list[str]:
-    label = _WEEKDAY.sub("", label.lower())
-    label = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de)\b|[年月日]", " ", label)
-    label = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", label)
-    return re.findall(r"\d+|[^\W\d_]+", label)
+def _readings(labels: list[str]) -> pd.DataFrame:
+    """For each label and each order: seconds since 1970, or NaN if it is no date in that order."""
+    plain = np.array(list(map(_plain, labels)), object)
+    settled = _parsed(plain, _DAYS, np.full(len(plain), np.nan))
+    longer = _parsed(plain, _LONGER, settled)
+    # A code such as 4501-07 is no month.
+    settled = np.where((longer > -7 * _DECADE) & (longer < 13 * _DECADE), longer, settled)
+    return pd.DataFrame({o: _parsed(plain, f, settled) for o, f in _BY_ORDER.items()}, labels)
 
 
-def _within_year(words: list[str]) -> int | None:
+def _parsed(plain: np.ndarray, formats: list[str], seconds: np.ndarray) -> np.ndarray:
+    """`seconds`, with its gaps filled by the first format that fits."""
+    seconds = seconds.copy()
+    for form in formats:
+        if (gaps := np.isnan(seconds) & (plain != "")).any():
+            seconds[gaps] = _seconds(pd.to_datetime(plain[gaps], format=form, errors="coerce"))
+    return seconds
+
+
+def _plain(label: str) -> str:
+    """The parts with a space between, and a month's name or a quarter as `#` and its month."""
+    label = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", _FILLER.sub(" ", label.lower()))
+    words = re.findall(r"\d+|[^\W\d_]+", label)
+    label = " ".join(f"#{_MONTHS[word]}" if word in _MONTHS else word for word in words)
+    if "q" in words or "w" in words:
+        label = re.sub(
+            r"\bq ([1-4])\b|^([1-4]) q\b", lambda q: f"#{3 * int(q[1] or q[2]) - 2}", label
+        )
+        label += " 1" * ("w" in words)  # its Monday
+    return label if re.fullmatch(r"#?\d+(?: [#mw ]*\d+)+", label) else ""
+
+
+def _within_year(label: str) -> int | None:
     """The number of a month, quarter or week that is given without its year."""
-    match words:
-        case [name]:
-            return _MONTHS.get(name)
-        case ["q" | "quarter" | "m" | "month" | "w" | "week", number] if number.isdecimal():
-            return int(number) if len(number) < 4 else None
-    return None
+    numbered = re.fullmatch(r"(?:q|quarter|m|month|w|week)[\W_]*(\d{1,3})", label.lower())
+    return int(numbered[1]) if numbered else _MONTHS.get(label.lower().rstrip("."))
 
 
-def _start(words: list[str], order: str) -> float | None:
-    """Seconds since 1970, or None if the words are no date in this order."""
-    try:
-        return _date(words, order).timestamp()
-    except (ValueError, OverflowError):
-        return None
-
-
-def _date(words: list[str], order: str) -> datetime:
-    match [word.removesuffix("uarter") for word in words if word != "fy"]:
-        case ["q", quarter, year] if len(quarter) == 1:
-            return _day(year, 3 * int(quarter) - 2, 1)
-        case [year, "q", quarter] if len(quarter) == 1:
-            return _day(year, 3 * int(quarter) - 2, 1)
-        case [quarter, "q", year]:
-            return _day(year, 3 * int(quarter) - 2, 1)
-        case [year, "w", week]:
-            return datetime.fromisocalendar(int(year), int(week), 1).replace(tzinfo=UTC)
-        case [year, "m", month]:
-            return _day(year, int(month), 1)
-        case [month, year] if month in _MONTHS or (len(year) == 4 and year.isdecimal()):
-            return _day(year, _month(month), 1)
-        case [year, month] if month in _MONTHS or len(year) == 4:
-            return _day(year, _month(month), 1)
-        case [year, month, day] if len(year) == 4 and year.isdecimal():
-            return _day(year, _month(month), int(day))
-        case [month, day, year] if month in _MONTHS:
-            return _day(year, _month(month), int(day))
-        case [day, month, year] if month in _MONTHS:
-            return _day(year, _month(month), int(day))
-        case [_, _, _] as parts:
-            year, month, day = (parts[order.index(letter)] for letter in "ymd")
-            return _day(year, int(month), int(day))
-    raise ValueError(words)
-
-
-def _month(word: str) -> int:
-    return _MONTHS.get(word) or int(word)
-
-
-def _day(year: str, month: int, day: int) -> datetime:
-    if len(year) not in (2, 4):
-        raise ValueError(year)
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-    return datetime(century + int(year), month, day, tzinfo=UTC)
+def _seconds(moments: pd.DatetimeIndex) -> np.ndarray:
+    return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def _not_a_time(column: str, label: str) -> FedfairError:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 EXACT_INTEGERS = 2**53
-MISSING_WORDS = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)"]
-MISSING_WORDS += ["none", "nil", "missing", "\\n", "?", ".", "-", "--", "–", "—"]
-# Among words, None or ? may be an answer. NA may be Namibia, but is far more often R's blank.
+# Missing in any column. NA may be Namibia, but is far more often R's blank.
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
+# Missing among numbers and dates, in any letter case. Among words, None or ? may be an answer.
+MISSING_WORDS = [*map(str.lower, MISSING_TEXT), "n.a.", "-nan", "(null)", "none", "nil", "missing"]
+MISSING_WORDS += ["?", ".", "-", "--", "–", "—", "0000-00-00"]
 
 _MISSING = pa.array(MISSING_WORDS, pa.large_string())
 _INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
@@ -50,17 +51,13 @@ def as_bools(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
-def is_missing_word(cell: str) -> bool:
-    """Whether a cell would be missing in a column of numbers: `NA`, `?`, `null` and the like."""
-    return cell.strip().lower() in MISSING_WORDS
-
-
 def is_currency(unit: str) -> bool:
     code = len(unit) == 3 and unit.isascii() and unit.isupper()
     return code or any(unicodedata.category(letter) == "Sc" for letter in unit)
 
 
 def missing_words(values: pa.Array) -> np.ndarray:
+    """For each value, whether it stands for no number or date."""
     return as_bools(pc.is_in(pc.ascii_lower(values), _MISSING))
 
 

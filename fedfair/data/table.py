@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,15 +13,11 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.names import column_key, missing_column
+from fedfair.data.periods import are_dates, periods
 from fedfair.errors import FedfairError
 
 Kind: TypeAlias = Literal["number", "text", "date", "empty"]
 MAX_LABEL_LENGTH = 100
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
-    r"|\d\d?[ -][a-z]{3,9}[ ,-]+\d{2,4}|[a-z]{3,9} \d\d?,? \d{4})($|[ t,]+\d\d?:)",
-    re.IGNORECASE,
-)
 
 
 def number_label(number: float) -> str:
@@ -92,7 +87,7 @@ class Table:
         if isinstance(column, Text):
             if not column.labels:
                 return "empty"
-            return "date" if all(map(_DATE.match, column.labels[:50])) else "text"
+            return "date" if are_dates(column.labels) else "text"
         if self._series[column_key(name)].dtype.kind == "M":
             return "date"
         # The head nearly always settles it, which spares a pass over the column.
@@ -131,8 +126,6 @@ class Table:
 
     def periods(self, name: str) -> np.ndarray:
         """The column as numbers that are ordered by time, with NaN where missing."""
-        from fedfair.data.periods import periods
-
         self._whole(name)
         if name not in self._periods:
             self._periods[name] = periods(self._series[column_key(name)])
@@ -190,5 +183,5 @@ def _parsed(series: pd.Series) -> np.ndarray | Text:
     if series.dtype.kind in "biuf":
         return series.to_numpy(np.float64, na_value=np.nan)
     categories = series.astype("category").cat
-    labels = [short_label(str(label)) for label in categories.categories]
+    labels = [short_label(str(label)) for label in categories.categories.tolist()]
     return Text(categories.codes.to_numpy(), labels)

@@ -7,6 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fedfair.data.periods import periods
+from fedfair.data.reading import read_table
+from fedfair.data.spellings import MISSING_WORDS
+from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 
 FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
@@ -86,3 +89,44 @@ def test_refusals(labels, message):
     with pytest.raises(FedfairError, match=message) as caught:
         of(*labels)
     assert not any(label in caught.value.shareable for label in labels)
+
+
+def kind(*labels):
+    return Table(pd.DataFrame({"when": pd.Categorical(labels)})).kind("when")
+
+
+@pytest.mark.parametrize("day", [*FORMATS, "%Y-%m", "%b %Y", "%m/%Y", "%G-W%V", "%YQ1"])
+def test_what_time_reads_as_dates_is_of_that_kind(day):
+    labels = [datetime(2024, 1, number).strftime(day) for number in (1, 31)]
+    assert of(*labels)[0] == seconds(2024, 1, 1)
+    assert kind(*labels) == kind(*map(str.upper, labels), "?") == "date"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["May", "June"],
+        ["Q1", "Q2"],
+        ["20240131", "20240201", "x"],
+        ["10-20", "20-30"],
+        ["4501-07", "3300-11"],
+        ["40-47-84", "20-00-00", "12-05-33"],
+        ["M12", "W03"],
+        ["1.2.3", "1.4.0"],
+        ["today", "now"],
+        ["2024-01-31", "never", "soon"],
+    ],
+)
+def test_names_of_months_numbers_and_codes_are_no_dates(labels):
+    assert kind(*labels) == "text"
+
+
+@pytest.mark.parametrize("word", MISSING_WORDS)
+def test_the_same_words_are_missing_among_numbers_and_dates(word):
+    frame = read_table(
+        pd.DataFrame({"n": ["1", word.upper()], "when": ["31Jan2024", word.upper()]})
+    )
+    table = Table(frame)
+    assert (table.kind("n"), table.kind("when")) == ("number", "date")
+    np.testing.assert_array_equal(table.numbers("n"), [1, np.nan])
+    np.testing.assert_array_equal(table.periods("when"), [seconds(2024, 1, 31), np.nan])
