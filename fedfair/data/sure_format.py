@@ -4,8 +4,6 @@
 0/1 column for each subgroup, and `sensitive_cols` is a pickled {grouping: [(name, column), ...]}.
 """
 
-import io
-import math
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -83,50 +81,44 @@ def _part(archive: zipfile.ZipFile, part: str) -> tuple[np.ndarray, ...]:
     return inputs, labels, members.astype(bool)
 
 
-def _opened(archive: zipfile.ZipFile, name: str) -> tuple[IO[bytes], tuple[int, ...], bool, Any]:
-    """An array's bytes after its header, its shape, whether it is by columns, and its dtype."""
+def _opened(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
     if f"{name}.npy" not in archive.namelist():
         raise ValueError(f"it has no {name}")
-    if archive.getinfo(f"{name}.npy").compress_type not in (
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    ):
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is not compressed as NumPy does it")
-    file = archive.open(f"{name}.npy")
-    if np.lib.format.read_magic(file) != (1, 0):
-        raise ValueError(f"{name} is not a plain array")
-    return file, *np.lib.format.read_array_header_1_0(file)
+    if member.file_size > MAX_ARRAY_BYTES:
+        raise ValueError(f"{name} is over the limit of {MAX_ARRAY_BYTES >> 30} GiB")
+    return archive.open(member)
 
 
 def _numbers(archive: zipfile.ZipFile, name: str, dimensions: int) -> np.ndarray:
-    file, shape, by_columns, dtype = _opened(archive, name)
-    shape = shape[:1] if dimensions == 1 and shape[1:] == (1,) else shape
-    if dtype.kind not in "biuf" or len(shape) != dimensions or min(shape) < 0:
+    file = _opened(archive, name)
+    try:
+        values = np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, MemoryError, OverflowError):
+        raise ValueError(f"{name} is not numbers of the size that its header gives") from None
+    values = values[:, 0] if dimensions == 1 and values.shape[1:] == (1,) else values
+    if values.dtype.kind not in "biuf" or values.ndim != dimensions or file.read(1):
         raise ValueError(f"{name} is not a {dimensions}-dimensional array of numbers")
-    size = math.prod(shape) * dtype.itemsize
-    if size > MAX_ARRAY_BYTES or math.prod(shape[1:]) > MAX_COLUMNS:
-        raise ValueError(
-            f"{name} is over the limit of {MAX_ARRAY_BYTES >> 30} GiB or {MAX_COLUMNS:,} columns"
-        )
-    # Memory follows the bytes that are really there, whatever the header claims.
-    content = io.BytesIO()
-    while content.tell() <= size and (block := file.read(1 << 20)):
-        content.write(block)
-    if content.tell() != size:
-        raise ValueError(f"{name} does not have the size that its header gives")
-    values = np.frombuffer(content.getbuffer(), dtype).astype(np.float64, copy=False)
-    return values.reshape(shape, order="F" if by_columns else "C")
+    if max(values.shape[1:], default=0) > MAX_COLUMNS:
+        raise ValueError(f"{name} is over the limit of {MAX_COLUMNS:,} columns")
+    return values.astype(np.float64, copy=False)
 
 
 def _subgroups(archive: zipfile.ZipFile) -> dict[str, list[tuple[str, int]]]:
-    pickled = _opened(archive, "sensitive_cols")[0].read(_MAX_PICKLE_BYTES)
+    file = _opened(archive, "sensitive_cols")
+    np.lib.format.read_magic(file)
+    np.lib.format.read_array_header_1_0(file)
     try:
-        found = read_literal(pickled)
+        found = read_literal(file.read(_MAX_PICKLE_BYTES))
     except ValueError as error:
         raise ValueError(f"sensitive_cols {error}") from None
     wrong = ValueError("sensitive_cols is not {grouping: [(name, column), ...]}")
     # References let a small pickle repeat one list many times over.
     if not (isinstance(found, dict) and all(isinstance(v, list | tuple) for v in found.values())):
+        raise wrong
+    if not all(isinstance(key, str | int) for key in found):
         raise wrong
     if sum(map(len, found.values())) > MAX_COLUMNS:
         raise ValueError(f"sensitive_cols names more than {MAX_COLUMNS:,} subgroups")

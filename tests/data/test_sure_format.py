@@ -89,13 +89,13 @@ def test_a_fault_is_named(tmp_path, changes, message):
         read_sure(tmp_path / "a.npz")
 
 
-@pytest.mark.parametrize(("rows", "message"), [(10**8, "size that"), (10**12, "over the limit")])
-def test_a_header_cannot_claim_memory(tmp_path, rows, message):
+@pytest.mark.parametrize("rows", [10**8, 10**12])
+def test_a_header_cannot_claim_memory(tmp_path, rows):
     header, fields = io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (rows, 2)}
     np.lib.format.write_array_header_1_0(header, fields)
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
         archive.writestr("X_train.npy", header.getvalue())
-    with pytest.raises(FedfairError, match=message):
+    with pytest.raises(FedfairError, match="size that its header gives"):
         read_sure(tmp_path / "a.npz")
 
 
@@ -106,6 +106,11 @@ def test_a_header_cannot_claim_memory(tmp_path, rows, message):
 )
 def test_plain_data_reads_as_pickle_reads_it(columns, protocol):
     assert read_literal(pickle.dumps(np.array(columns), protocol)) == columns
+
+
+def test_a_pickle_cannot_claim_memory():
+    with pytest.raises(ValueError, match="is damaged"):
+        read_literal(pickle.NONE + pickle.LONG_BINPUT + (2**24).to_bytes(4, "little") + pickle.STOP)
 
 
 def test_numpy_names_and_numbers_are_read():
