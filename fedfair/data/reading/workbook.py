@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from fedfair.data.reading.cells import Cells, from_objects
+from fedfair.data.reading.cells import from_objects
 from fedfair.data.reading.files import PIECE_BYTES, DataFile
 from fedfair.data.reading.header import SAMPLE_ROWS, Header, find_header
-from fedfair.data.reading.limits import ALWAYS_READ_SHEET_CELLS, check_unpacked, refusal
-from fedfair.data.reading.source import Chunk, Place, Source
+from fedfair.data.reading.limits import ALWAYS_READ_SHEET_CELLS, check_unpacked, file_fault
+from fedfair.data.reading.reader import Chunk, Place, TableReader
 from fedfair.errors import FedfairError
 
 _CELL_NAME = re.compile(rb"""c r=["']([A-Z]+)(\d+)""")
 
 
-class Workbook(Source):
+class WorkbookReader(TableReader):
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
@@ -43,11 +43,9 @@ class Workbook(Source):
         self._cells[self._cells == ""] = None
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        def load(columns: Collection[int], as_text: Collection[int]) -> dict[int, Cells]:
-            return {c: from_objects(self._cells[:, c], as_text=c in as_text) for c in columns}
-
-        every = range(len(self.names))
-        yield self.without_blank_rows(Chunk(0, load(columns, as_text)), lambda: load(every, every))
+        kept = np.flatnonzero([any(map(_is_filled, row)) for row in self._cells])
+        cells = {c: from_objects(self._cells[kept, c], as_text=c in as_text) for c in columns}
+        yield Chunk(0, cells, kept, len(self._cells) - len(kept))
 
     def locate(self, place: Place) -> str:
         return f"row {self._first_row + place[1]} of sheet {self._sheet!r}"
@@ -58,7 +56,7 @@ def _table_sheet(
 ) -> tuple[CalamineSheet, Header]:
     """The largest of the sheets that hold the most expected names."""
     found: list[tuple[CalamineSheet, Header]] = []
-    fault = refusal(source, "is empty. Export it again.")
+    fault = file_fault(source, "is empty. Export it again.")
     for sheet in sheets:
         rows = [list(map(_shown, row)) for row in sheet.to_python(nrows=SAMPLE_ROWS)]
         try:
@@ -81,6 +79,10 @@ def _table_sheet(
     return best, header
 
 
+def _is_filled(cell: object) -> bool:
+    return cell is not None and not str(cell).isspace()
+
+
 def _shown(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
@@ -92,7 +94,7 @@ def _check_size(file: DataFile, data: Path | io.BytesIO) -> None:
     with zipfile.ZipFile(data) as archive:
         members = archive.infolist()
         if "mimetype" in archive.namelist() or "xl/workbook.bin" in archive.namelist():
-            raise refusal(file.name, "is a kind of workbook that is not read. Save it as xlsx.")
+            raise file_fault(file.name, "is a kind of workbook that is not read. Save it as xlsx.")
         check_unpacked(file.name, file.size, sum(member.file_size for member in members))
         for member in members:
             if "worksheets/" not in member.filename:
@@ -107,7 +109,7 @@ def _check_size(file: DataFile, data: Path | io.BytesIO) -> None:
             last = max(letters, key=lambda name: (len(name), name))[:8]
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
             if rows * columns > max(ALWAYS_READ_SHEET_CELLS, member.file_size // 4):
-                raise refusal(
+                raise file_fault(
                     file.name,
                     f"has a sheet that reaches to {last.decode()}{rows} but is nearly empty. "
                     "Delete the rows and columns outside the table, or save it as CSV.",

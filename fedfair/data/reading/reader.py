@@ -1,22 +1,21 @@
 """What each format gives the reader: column names, and chunks of cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import Cells, Words, blank_rows, tidy, whole_numbers
+from fedfair.data.reading.cells import Cells, tidy, whole_numbers
 from fedfair.data.reading.limits import check_columns
 from fedfair.errors import FedfairError
 
 CHUNK_CELLS = 2_000_000
 UNNAMED = "Unnamed: "
 
-Place = tuple[int, int]  # where a chunk starts, as its source counts, and a row within it
+Place = tuple[int, int]  # where a chunk starts, as its reader counts, and a row within it
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,11 @@ class Chunk:
         return replace(self, cells=cells, kept=kept, dropped=self.dropped + len(self) - len(rows))
 
 
-class Source(ABC):
+class TableReader(ABC):
     """A table in some format."""
 
     decimal_mark: str | None = None  # as the first rows show it, if they do
     points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
-    expected_rows = 0
     laid_out = False  # whether people may have added blank rows or totals, as in a sheet
 
     def __init__(self, name: str, header: Sequence[object]) -> None:
@@ -59,7 +57,7 @@ class Source(ABC):
 
     @abstractmethod
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        """These columns. A source that is `laid_out` leaves out its blank rows."""
+        """These columns. A reader that is `laid_out` leaves out its blank rows."""
 
     @abstractmethod
     def locate(self, place: Place) -> str:
@@ -78,31 +76,9 @@ class Source(ABC):
                     shareable=f"Its data has two columns of the same name {where}.",
                 )
 
-    def without_blank_rows(self, chunk: Chunk, as_written: Callable[[], dict[int, Cells]]) -> Chunk:
-        """`as_written` gives every column as text. It is called only if a row may be blank."""
-        blank = _still_empty(np.ones(len(chunk), bool), chunk.cells.values())
-        if not blank.any():
-            return chunk
-        for cells in as_written().values():
-            if isinstance(cells, Words):  # A row of NA is a row: somebody wrote it.
-                blank &= np.append(pc.binary_length(cells.values).to_numpy() == 0, True)[
-                    cells.codes
-                ]
-            else:
-                blank &= np.isnan(cells)
-        return chunk.take(np.flatnonzero(~blank)) if blank.any() else chunk
-
 
 def chunk_rows(columns: int) -> int:
     return max(CHUNK_CELLS // columns, 1024)
-
-
-def _still_empty(empty: np.ndarray, columns: Collection[Cells]) -> np.ndarray:
-    for cells in sorted(columns, key=lambda cells: isinstance(cells, Words)):
-        if not empty.any():
-            break
-        empty &= blank_rows(cells)
-    return empty
 
 
 def _column_names(header: Sequence[object]) -> list[str]:
