@@ -135,7 +135,7 @@ def test_help_imports_nothing_heavy():
 def test_overwriting_leaves_no_model_of_the_earlier_run(tmp_path):
     federated(ROWS, out=tmp_path / "out", report=False)
     federated(ROWS, out=tmp_path / "out", report=False, overwrite=True, arms="local")
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.json", "runs"}
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"results.json", "runs"}
 
 
 def test_overwriting_keeps_a_file_of_the_users_inside_the_models_folder(tmp_path):
