@@ -2,12 +2,17 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
 from fedfair.deployment.masks import Unmasked
 from fedfair.deployment.toml_files import FORMAT
+from fedfair.errors import FedfairError
 from fedfair.federation.questions import Disclosure, Query, Question, Sums
 from fedfair.federation.wire import Value
 from fedfair_client.policy import queries_in
@@ -32,17 +37,64 @@ class AuditLog:
             content = {"masked_sums": {name: part.shape for name, part in reply.items()}}
         entry = _entry(question, received) | content | {"sent": _summary(sent)}
         if keep_messages:
-            (self._folder / "sent").mkdir(exist_ok=True)
             for side, payload in {"received": received, "sent": sent}.items():
-                (self._folder / "sent" / entry[side]["sha256"]).write_bytes(payload)
+                self._keep(entry[side]["sha256"], payload)
         self._append(entry)
 
     def refused(self, question: Question | Disclosure | None, received: bytes, told: str) -> None:
         self._append(_entry(question, received) | {"refused": told})
 
+    def _keep(self, name: str, payload: bytes) -> None:
+        path = self._folder / "sent" / name
+        draft = path.with_name(".partial")
+        with _or_no_reply(path):
+            path.parent.mkdir(exist_ok=True)
+            try:
+                draft.write_bytes(payload)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
     def _append(self, entry: dict[str, Any]) -> None:
-        with (self._folder / "audit.jsonl").open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(entry) + "\n")
+        path = self._folder / "audit.jsonl"
+        with _or_no_reply(path):
+            start = b"" if _cut_torn_line(path) else b"\n"
+            try:
+                with path.open("ab") as stream:
+                    stream.write(start + json.dumps(entry).encode() + b"\n")
+            except OSError:
+                _cut_torn_line(path)
+                raise
+
+
+@contextmanager
+def _or_no_reply(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FedfairError(
+            f"Could not write {path}: {error.strerror}. No reply leaves unless it is logged. Free "
+            "some space or check the permissions, then ask the coordinator to resume the run.",
+            shareable=f"It could not write its audit log ({error.strerror}), so it sent nothing.",
+        ) from error
+
+
+def _cut_torn_line(path: Path) -> bool:
+    """Whether the log now ends with a line's end. The reply of a torn line was never sent."""
+    if not path.is_file() or not path.stat().st_size:
+        return True
+    with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as log:
+        end = log.rfind(b"\n") + 1
+        tail = log[end:]
+    if not tail:
+        return True
+    with suppress(ValueError):
+        json.loads(tail)
+        return False  # A whole record stays.
+    with suppress(PermissionError):  # The log may be append-only.
+        os.truncate(path, end)
+        return True
+    return False
 
 
 def _entry(question: Question | Disclosure | None, received: bytes) -> dict[str, Any]:

@@ -1,6 +1,12 @@
 import pytest
 
 from fedfair import progress
+from tests.deployment.folders import new_consortium
+
+
+@pytest.fixture
+def consortium(tmp_path):
+    return new_consortium(tmp_path)
 
 
 @pytest.fixture

@@ -1,10 +1,17 @@
 """A hub and its sites on disk, and a toy question to ask them."""
 
+import json
+from contextlib import contextmanager
+
 import numpy as np
 from scipy.stats import chisquare
 
+from fedfair.federation.apps import replying_app
+from fedfair.federation.in_process import InProcessGrid
 from fedfair.federation.questions import Question, ask
 from fedfair_client.folder import SiteFolder
+from fedfair_client.partner import Partner
+from fedfair_server.consortium import meeting
 from fedfair_server.hub import Hub
 from simulations.processes import free_port
 
@@ -43,6 +50,30 @@ def new_consortium(root, frames=(None, None, None), **settings):
     sites = [new_site(root, hub, name, frame, **settings) for name, frame in named]
     hub.admit([site.path / "card.toml" for site in sites])
     return hub, sites
+
+
+@contextmanager
+def gathered(hub, sites, options=None, *, restarting=False):
+    """A meeting with these sites. `restarting` gives each message to a new program."""
+    partners = [Partner(site) for site in sites]
+
+    def reply(received, context):
+        index = context.node_id - 2
+        partner = Partner(SiteFolder(sites[index].path)) if restarting else partners[index]
+        return partner.reply(received)
+
+    grid = InProcessGrid(replying_app(reply), range(2, 2 + len(sites)))
+    with meeting(hub, "train", options, wait=5, grid=grid) as consortium:
+        yield consortium
+
+
+def run(hub, sites, exchange=None, **settings):
+    with gathered(hub, sites, **settings) as consortium:
+        return consortium.run(exchange or histograms(8))
+
+
+def log_of(site):
+    return [json.loads(line) for line in (site.path / "audit.jsonl").read_text().splitlines()]
 
 
 def is_uniform(numbers):

@@ -1,8 +1,6 @@
 """What leaves a site: masks, the roster, the policy and the audit log, without a network."""
 
 import hashlib
-import json
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -13,8 +11,6 @@ from fedfair import FedfairError, Options
 from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.masks import Introduce, Masked, Masker, Unmasked
 from fedfair.deployment.roster import Roster
-from fedfair.federation.apps import replying_app
-from fedfair.federation.in_process import InProcessGrid
 from fedfair.federation.questions import Question, Together, ask, together
 from fedfair.federation.wire import decode, encode
 from fedfair.schema.agreement import agree_schema
@@ -22,41 +18,22 @@ from fedfair.schema.description import Describe
 from fedfair.schema.holdout import CountLabels
 from fedfair.training import federated_study
 from fedfair_client import partner as partner_module
-from fedfair_client.folder import SiteFolder
 from fedfair_client.partner import Partner
-from fedfair_server.consortium import meeting
 from fedfair_server.journal import rounds_in
 from tests.deployment.folders import (
     NAMES,
     Histogram,
     edit,
+    gathered,
     histograms,
     is_uniform,
+    log_of,
     new_consortium,
     new_site,
+    run,
 )
 
 POOLED = [[6, 6, 6, 6, 3, 3, 3, 3]]
-
-
-@contextmanager
-def gathered(hub, sites, options=None, *, restarting=False):
-    """A meeting with these sites. `restarting` gives each message to a new program."""
-    partners = [Partner(site) for site in sites]
-
-    def reply(received, context):
-        index = context.node_id - 2
-        partner = Partner(SiteFolder(sites[index].path)) if restarting else partners[index]
-        return partner.reply(received)
-
-    grid = InProcessGrid(replying_app(reply), range(2, 2 + len(sites)))
-    with meeting(hub, "train", options, wait=5, grid=grid) as consortium:
-        yield consortium
-
-
-def run(hub, sites, exchange=None, **settings):
-    with gathered(hub, sites, **settings) as consortium:
-        return consortium.run(exchange or histograms(8))
 
 
 def session_of(hub, sites):
@@ -71,15 +48,6 @@ def sent(site, session, question, nonce="0"):
 
 def plain(bins, rows=12):
     return np.bincount(np.arange(rows) % bins, minlength=bins)
-
-
-def log_of(site):
-    return [json.loads(line) for line in (site.path / "audit.jsonl").read_text().splitlines()]
-
-
-@pytest.fixture
-def consortium(tmp_path):
-    return new_consortium(tmp_path)
 
 
 @pytest.mark.parametrize("restarting", [False, True])
@@ -282,7 +250,8 @@ def test_the_audit_log_shows_exactly_what_was_sent(consortium):
 
 def test_nothing_is_sent_that_cannot_be_logged(consortium):
     hub, sites = consortium
-    with pytest.raises(FedfairError, match=r"^north: it could not"), gathered(hub, sites) as met:
+    told = r"^north: It could not write its audit log \(Is a directory\)"
+    with pytest.raises(FedfairError, match=told), gathered(hub, sites) as met:
         (sites[0].path / "audit.jsonl").unlink()
         (sites[0].path / "audit.jsonl").mkdir()
         met.run(histograms(8))
