@@ -11,15 +11,19 @@ from typing import Any, Self
 import httpx
 from flwr.app import Message
 
-from fedfair.deployment.http import ANSWERED_HEADER, Refused, call, inline, new_client
+from fedfair.deployment.http import (
+    ANSWERED_HEADER,
+    BACKDATED_SECONDS,
+    Refused,
+    call,
+    inline,
+    new_client,
+)
 from fedfair.deployment.roster import SIGNING
 from fedfair.errors import FedfairError
 from fedfair.federation import flower_internals as flower
 from fedfair_client.folder import SiteFolder
-
-
-class Unreachable(FedfairError):
-    """Nothing answers at the hub's address, which is usual between runs."""
+from fedfair_client.network_faults import explained
 
 
 class Connection:
@@ -77,20 +81,10 @@ class Connection:
         except Refused as error:
             raise Refused(f"The hub at {address}: {error}") from error
         except httpx.TransportError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise Refused(
-                    f"The server at {address} shows a certificate that this site's invite does "
-                    f"not vouch for, so nothing was sent. Ask the coordinator whether the hub's "
-                    f"certificate has expired, or the hub has moved. ({error})"
-                ) from error
-            raise Unreachable(
-                f"The hub at {address} does not answer. It listens only while a run lasts."
-            ) from error
+            raise explained(error, self._folder) from error
 
     def _signed(self) -> dict[str, str]:
-        # Flower takes a time up to 300 s past but only 5 s ahead. Halfway, clocks may differ most.
-        when = datetime.now(UTC) - timedelta(seconds=flower.TIMESTAMP_TOLERANCE / 2)
-        stamp = when.isoformat()
+        stamp = (datetime.now(UTC) - timedelta(seconds=BACKDATED_SECONDS)).isoformat()
         signature = self._folder.keys.identity.sign(stamp.encode(), SIGNING)
         return {
             flower.FLEET_HTTP_PUBLIC_KEY_HEADER: b64encode(self._public_key).decode(),

@@ -14,8 +14,9 @@ from flwr.clientapp import ClientApp
 from fedfair.deployment.http import HOLD_SECONDS, Refused
 from fedfair.errors import FedfairError
 from fedfair.federation.messages import MESSAGE_TYPE
-from fedfair_client.connection import Connection, Unreachable
+from fedfair_client.connection import Connection
 from fedfair_client.folder import SiteFolder
+from fedfair_client.network_faults import Unreachable
 
 _log = logging.getLogger("fedfair")
 

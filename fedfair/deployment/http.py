@@ -23,6 +23,8 @@ HOLD_SECONDS = 2.0
 """How long a request for messages is held open while there is none."""
 ANSWERED_HEADER = "fedfair-answered"
 """Names the message whose reply is on its way, so that it is not handed out again."""
+BACKDATED_SECONDS: float = flower.TIMESTAMP_TOLERANCE / 2
+"""Flower takes a time up to 300 s past but only 5 s ahead. Halfway, clocks may differ most."""
 
 
 class Refused(FedfairError):

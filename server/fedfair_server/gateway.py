@@ -24,7 +24,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fedfair.deployment.http import ANSWERED_HEADER, HOLD_SECONDS, MAX_BODY_BYTES
+from fedfair.deployment.http import ANSWERED_HEADER, BACKDATED_SECONDS, HOLD_SECONDS, MAX_BODY_BYTES
 from fedfair.deployment.roster import Roster, is_signed
 from fedfair.federation import flower_internals as flower
 
@@ -38,6 +38,8 @@ class _Member:
     key: ec.EllipticCurvePublicKey
     node: int
     seen: float | None = None
+    refused: str | None = None
+    """Why its last request was refused, if it was, though the site had signed it."""
     asked: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -124,11 +126,11 @@ class Gateway:
         return self._forward(body)
 
     async def _owing(self, request: Request) -> ASGIApp:
-        """For each site that owes a reply, how long ago it was last heard from, if ever."""
+        """For each site that owes a reply: how long ago it was let in, if ever, and any refusal."""
         self._require_token(request)
         now = time.monotonic()
         return JSONResponse(
-            {member.name: member.seen and now - member.seen for member in self._debtors()}
+            {one.name: [one.seen and now - one.seen, one.refused] for one in self._debtors()}
         )
 
     def _wake_sites(self) -> None:
@@ -158,8 +160,14 @@ class Gateway:
         if not is_signed(member.key, signature, stamp.encode()):
             raise HTTPException(401, "The request is not signed by this site's key.")
         if not -flower.SYSTEM_TIME_TOLERANCE < age < flower.TIMESTAMP_TOLERANCE:
-            raise HTTPException(401, "The site's clock and the hub's differ. Set both right.")
-        member.seen = time.monotonic()
+            behind = age - BACKDATED_SECONDS
+            member.refused = (
+                f"The clock of {member.name} is {abs(behind) / 60:,.0f} minutes "
+                f"{'behind' if behind > 0 else 'ahead of'} the hub's. Set the wrong one right: "
+                "they must agree within two minutes."
+            )
+            raise HTTPException(401, member.refused)
+        member.seen, member.refused = time.monotonic(), None
         return member
 
     def _require_token(self, request: Request) -> None:

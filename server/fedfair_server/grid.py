@@ -65,7 +65,7 @@ class HubGrid(BaseGrid):
         self._run = flower.Run.create_empty(started["run_id"])
         self._began = time.monotonic()
         self._waiting: dict[str, Message] = {}
-        self._silent: list[str] = []
+        self._noted: list[str] = []
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self.names)
@@ -103,22 +103,25 @@ class HubGrid(BaseGrid):
     def _for_absent_sites(self, wanted: list[str]) -> Iterator[Message]:
         with self._reaching_the_link():
             owing = self._client.post(flower.RUNTIME_API + "owing", headers=self._headers).json()
-        silent = [name for name, ago in owing.items() if ago is None or ago > _SILENT_SECONDS]
-        if silent and silent != self._silent:
-            progress.note(f"Waiting up to {self.wait:g} s for {', '.join(silent)}.")
-        self._silent = silent
-        if owing:
-            progress.step(f"waiting for {', '.join(owing)}")
+        self._tell_of(owing)
         for key in [key for key in wanted if key in self._waiting]:
-            ago = owing.get(self.names[self._waiting[key].metadata.dst_node_id], 0)
+            name = self.names[self._waiting[key].metadata.dst_node_id]
+            ago, refused = owing.get(name, (0, None))
             away = time.monotonic() - self._began if ago is None else ago - HOLD_SECONDS
             if away > self.wait:
-                reason = (
-                    f"It {'never connected' if ago is None else 'went silent'}, and "
-                    f"{self.wait:g} s have passed. Nothing is made without it. Have it start "
-                    "`fedfair-client run`, then give this command again."
-                )
+                reason = _absence(ago, refused, self.wait)
                 yield Message(Error(0, reason), reply_to=self._waiting.pop(key))
+
+    def _tell_of(self, owing: dict[str, tuple[float | None, str | None]]) -> None:
+        silent = [name for name, (ago, _) in owing.items() if ago is None or ago > _SILENT_SECONDS]
+        notes = [f"Waiting up to {self.wait:g} s for {', '.join(silent)}."] if silent else []
+        notes += [refused for _, refused in owing.values() if refused]
+        for note in notes:
+            if note not in self._noted:
+                progress.note(note)
+        self._noted = notes
+        if owing:
+            progress.step(f"waiting for {', '.join(owing)}")
 
     def _count(self, node: int, direction: str, proto: Any) -> None:
         if node in self.names:
@@ -135,6 +138,18 @@ class HubGrid(BaseGrid):
             yield
         except (httpx.TransportError, Refused) as error:
             raise _stopped(self._hub) from error
+
+
+def _absence(ago: float | None, refused: str | None, wait: float) -> str:
+    what = "was refused" if refused else "never connected" if ago is None else "went silent"
+    remedy = refused or (
+        "Have it start `fedfair-client run`. If that is running, its log names the cause, such as "
+        "a proxy or DNS."
+    )
+    return (
+        f"It {what}, and {wait:g} s have passed. {remedy} An unfinished run resumes when the "
+        "command is given again."
+    )
 
 
 def _stopped(hub: Hub) -> FedfairError:

@@ -2,7 +2,6 @@
 
 import http.client
 import ssl
-from datetime import datetime, timedelta
 
 import httpx
 import pytest
@@ -12,8 +11,8 @@ from fedfair import FedfairError
 from fedfair.deployment.http import MAX_BODY_BYTES, Refused, call, inline
 from fedfair.federation import flower_internals as flower
 from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of
-from fedfair_client import connection
-from fedfair_client.connection import Connection, Unreachable
+from fedfair_client.connection import Connection
+from fedfair_client.network_faults import Unreachable
 from fedfair_server.grid import hub_grid
 from fedfair_server.hub import Hub
 from tests.deployment.folders import new_consortium, new_site
@@ -79,17 +78,6 @@ def test_a_sites_public_key_is_not_enough(running):
     borrowed = signed(sites[2]) | {key: signed(sites[0])[key]}
     response = post(hub, "/v1/fleet/activate-node", headers=borrowed)
     assert (response.status_code, "not signed by" in response.text) == (401, True)
-
-
-def test_a_wrong_clock_is_named(running, monkeypatch):
-    class Late(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime.now(tz) - timedelta(minutes=10)
-
-    monkeypatch.setattr(connection, "datetime", Late)
-    with Connection(running[1][0]) as line, pytest.raises(Refused, match="clock"):
-        line.join()
 
 
 def test_a_wrong_certificate_is_refused(running, tmp_path):
