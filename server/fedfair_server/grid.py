@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,6 +23,7 @@ from fedfair_server.hub import Hub
 
 _BATCH = 7  # The most messages of the largest size that fit in protobuf's 2 GB.
 _SILENT_SECONDS = 3 * HOLD_SECONDS
+_START_SECONDS = 30  # However short the wait, the SuperLink needs time to import Flower.
 
 
 @contextmanager
@@ -40,16 +42,25 @@ def hub_grid(hub: Hub, wait: float) -> Iterator["HubGrid"]:
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=environment) as process,
     ):
         try:
-            line = process.stdout.readline() if process.stdout else b""
-            if not line:
-                raise _stopped(hub)
-            started = json.loads(line)
+            started = _first_line(process, hub, max(wait, _START_SECONDS))
             if "fault" in started:
                 raise FedfairError(started["fault"])
             with new_client(f"http://127.0.0.1:{started['port']}", trust=False) as client:
+                client.timeout = httpx.Timeout(max(wait, _SILENT_SECONDS))
                 yield HubGrid(hub, client, started, wait)
         finally:
             process.kill()
+
+
+def _first_line(process: subprocess.Popen[bytes], hub: Hub, seconds: float) -> Any:
+    assert process.stdout
+    try:
+        line = ThreadPoolExecutor(1).submit(process.stdout.readline).result(seconds)
+    except TimeoutError as error:
+        raise _stalled(hub, seconds) from error
+    if not line:
+        raise _stopped(hub)
+    return json.loads(line)
 
 
 class HubGrid(BaseGrid):
@@ -136,6 +147,8 @@ class HubGrid(BaseGrid):
     def _reaching_the_link(self) -> Iterator[None]:
         try:
             yield
+        except httpx.TimeoutException as error:
+            raise _stalled(self._hub, self._client.timeout.read) from error
         except (httpx.TransportError, Refused) as error:
             raise _stopped(self._hub) from error
 
@@ -149,6 +162,14 @@ def _absence(ago: float | None, refused: str | None, wait: float) -> str:
     return (
         f"It {what}, and {wait:g} s have passed. {remedy} An unfinished run resumes when the "
         "command is given again."
+    )
+
+
+def _stalled(hub: Hub, seconds: float | None) -> FedfairError:
+    return FedfairError(
+        f"The SuperLink of {hub.folder} did not answer for {seconds:g} s, so it was stopped. It "
+        "may have been paused, or the machine is overloaded. Give the same command again, and the "
+        "run resumes."
     )
 
 
