@@ -9,16 +9,20 @@ two different answers, and a site can restart at any time.
 import secrets
 from typing import Any, NoReturn, TypeVar
 
+import flwr
 import numpy as np
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+from pydantic import Field
 
+from fedfair import progress
 from fedfair.data.sites import Site
 from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.roster import Roster
 from fedfair.errors import FedfairError, refusal
+from fedfair.federation.messages import quoted
 from fedfair.federation.questions import Disclosure, Exchange, Question, Sums, collect
 from fedfair.federation.wire import Value
 
@@ -45,6 +49,8 @@ class Greeting(Value):
     """Changes with the site's data, and is keyed so as to say nothing else about it."""
     wrapped_secrets: dict[str, str]
     """From the roster's first site: the sites' shared secret, encrypted for each of the others."""
+    flower: str | None = Field(default=None, max_length=64)
+    """The site's version of Flower, which fedfair 0.1.0 did not say."""
 
 
 class Session(Value):
@@ -82,12 +88,29 @@ def collect_as(disclosure: Disclosure, kind: type[T]) -> Exchange[dict[str, T]]:
 
 def introduce(roster: Roster, options: Value | None) -> Exchange[Session]:
     greetings = yield from collect_as(Introduce(roster=roster, options=options), Greeting)
+    _require_same_flower(greetings)
     return Session(
         roster=roster.fingerprint,
         options=options,
         data_tags={name: greeting.data_tag for name, greeting in greetings.items()},
         wrapped_secrets=greetings[roster.names[0]].wrapped_secrets,
     )
+
+
+def _require_same_flower(greetings: dict[str, Greeting]) -> None:
+    """Messages rest on names that Flower does not document, so only a patch release may differ."""
+    ours, faults = flwr.__version__, []
+    for name, greeting in greetings.items():
+        if greeting.flower is None:
+            faults.append(f"{name}: It runs an older fedfair. Have it install the hub's version.")
+        elif greeting.flower != ours:
+            differs = f"{name}: It runs Flower {quoted(greeting.flower)}, and the hub {ours}."
+            if greeting.flower.split(".")[:2] == ours.split(".")[:2]:
+                progress.note(differs)
+            else:
+                faults.append(f"{differs} Have it run `pip install flwr=={ours}` and restart.")
+    if faults:
+        raise FedfairError("\n".join(faults))
 
 
 def masked(exchange: Exchange[T], session: Session) -> Exchange[T]:
@@ -127,6 +150,7 @@ class Masker:
         peers = self._pairs if self._name == self._first else {}
         secret = _derive(self._own, "secret")
         return Greeting(
+            flower=flwr.__version__,
             data_tag=self._tag(data_digest),
             wrapped_secrets={
                 peer: aes_key_wrap(_derive(key, "wrap"), secret).hex()
