@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
-from flwr.serverapp.strategy import Strategy
+from flwr.serverapp.strategy import Result, Strategy
 
 from fedfair.errors import FedfairError
 from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of, quoted
@@ -19,12 +20,21 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.02
 
 
+@dataclass(repr=False)
+class SumResult(Result):
+    """Flower's Result, with what the exchange returned: that is seldom a set of arrays."""
+
+    outcome: Any = None
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\nOutcome:\n{self.outcome!r}\n"
+
+
 class SumStrategy(Strategy, Generic[T]):
     """Drives an exchange. Every site answers every question, or the run stops and names it.
 
     `sites` maps node ids to names; by default it is the nodes connected in the first round.
-    `run` goes on until the exchange ends. Flower's own `start` works too, given enough rounds,
-    and leaves the result in `outcome`.
+    `run` goes on until the exchange ends. Flower's own `start` works too, given enough rounds.
     """
 
     outcome: T
@@ -47,6 +57,18 @@ class SumStrategy(Strategy, Generic[T]):
                 on_round(server_round)
         return self.outcome
 
+    def start(self, *args: Any, **kwargs: Any) -> SumResult:
+        """Flower's own loop, with its arguments. It is an error if the rounds run out first."""
+        result = super().start(*args, **kwargs)
+        if self.question is not None:
+            raise FedfairError(
+                f"The exchange is not finished after {len(result.train_metrics_clientapp)} rounds, "
+                "so there is no result. It decides by itself how many it needs: call "
+                "`strategy.run(grid)`, which goes on from here, or give a larger num_rounds."
+            )
+        logging.getLogger("flwr").info("The result is in `result.outcome`, not in its arrays.")
+        return SumResult(**vars(result), outcome=self.outcome)
+
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
@@ -63,11 +85,11 @@ class SumStrategy(Strategy, Generic[T]):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        if isinstance(self.question, Disclosure):
-            self._advance(_disclosures(self._answers(replies)))
-        elif self.question is not None:
-            self._advance(_total(self._answers(replies)))
-        return None, None
+        if self.question is None:
+            return None, None
+        combine = _disclosures if isinstance(self.question, Disclosure) else _total
+        self._advance(combine(self._answers(replies)))
+        return None, MetricRecord({"num-sites": len(self.sites)})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

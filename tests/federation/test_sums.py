@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from flwr.app import ArrayRecord
+from flwr.serverapp.strategy import Result
 
 from fedfair import FedfairError, Site, SumStrategy, client_app
 from fedfair.data.table import Table
@@ -38,11 +39,25 @@ def test_exchanges_share_rounds():
     assert federate(counted(both), SITES) == ([7, 70], 3)
 
 
-def test_flowers_own_start_drives_the_strategy():
-    strategy = SumStrategy(column_sum("a", times=2))
-    grid = InProcessGrid(client_app(lambda context: SITES[context.node_id - 5]), [5, 6])
-    strategy.start(grid, ArrayRecord(), num_rounds=3)
-    assert strategy.outcome == 7
+@pytest.fixture
+def grid():
+    return InProcessGrid(client_app(lambda context: SITES[context.node_id - 5]), [5, 6])
+
+
+@pytest.mark.parametrize("rounds", [2, 3])
+def test_flowers_own_start_gives_flowers_result_with_the_outcome(grid, rounds):
+    result = SumStrategy(column_sum("a", times=rounds)).start(grid, ArrayRecord())
+    assert isinstance(result, Result) and result.outcome == 7
+    metrics = {number: dict(one) for number, one in result.train_metrics_clientapp.items()}
+    assert metrics == {number + 1: {"num-sites": 2} for number in range(rounds)}
+    assert "Outcome:\n7" in str(result)
+
+
+def test_too_few_rounds_for_flowers_own_start_are_an_error_and_not_lost(grid):
+    strategy = SumStrategy(counted(column_sum("a", times=4)))
+    with pytest.raises(FedfairError, match=r"not finished after 3 rounds.*strategy\.run"):
+        strategy.start(grid=grid, initial_arrays=ArrayRecord())
+    assert strategy.run(grid) == (7, 4)
 
 
 def test_a_failing_site_is_named_and_stops_the_run():
