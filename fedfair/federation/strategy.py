@@ -77,10 +77,7 @@ class SumStrategy(Strategy, Generic[T]):
         self.sites = self.sites or {node: f"node {node}" for node in grid.get_node_ids()}
         if not self.sites:
             raise FedfairError("No site is connected. Start the sites, then run again.")
-        content = as_content(encode(self.question))
-        return [
-            Message(content, node, MESSAGE_TYPE, group_id=str(server_round)) for node in self.sites
-        ]
+        return messages_to(self.sites, self.question, str(server_round))
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
@@ -112,21 +109,36 @@ class SumStrategy(Strategy, Generic[T]):
             self.question, self.outcome = None, finished.value
 
     def _answers(self, replies: Iterable[Message]) -> Iterator[tuple[str, Any]]:
-        waiting, faults = dict(self.sites), []
-        for reply in replies:
-            name = waiting.pop(reply.metadata.src_node_id, None)
-            if name is None:
-                continue
-            if reply.has_error():
-                faults.append(f"{name}: {quoted(reply.error.reason)}")
-                continue
-            try:
-                yield name, decode(payload_of(reply))
-            except FedfairError as error:
-                faults.append(f"{name}: {quoted(error)}")
-        faults += [f"{name}: no reply. Check that it is running." for name in waiting.values()]
+        faults: dict[str, str] = {}
+        yield from answers_in(replies, self.sites, faults)
         if faults:
-            raise FedfairError("\n".join(sorted(faults)))
+            raise FedfairError("\n".join(f"{name}: {faults[name]}" for name in sorted(faults)))
+
+
+def messages_to(
+    nodes: Iterable[int], question: Question | Disclosure, group: str = ""
+) -> list[Message]:
+    content = as_content(encode(question))
+    return [Message(content, node, MESSAGE_TYPE, group_id=group) for node in nodes]
+
+
+def answers_in(
+    replies: Iterable[Message], sites: Mapping[int, str], faults: dict[str, str]
+) -> Iterator[tuple[str, Any]]:
+    """Each site's name and answer, as it comes. Why a site gave none is put into `faults`."""
+    waiting = dict(sites)
+    for reply in replies:
+        name = waiting.pop(reply.metadata.src_node_id, None)
+        if name is None:
+            continue
+        if reply.has_error():
+            faults[name] = quoted(reply.error.reason)
+            continue
+        try:
+            yield name, decode(payload_of(reply))
+        except FedfairError as error:
+            faults[name] = quoted(error)
+    faults |= dict.fromkeys(waiting.values(), "no reply. Check that it is running.")
 
 
 def replies_to(grid: Grid, messages: Iterable[Message], timeout: float) -> Iterator[Message]:

@@ -16,7 +16,10 @@ def require_free(path: Path, *, overwrite: bool, marker: str | None = None) -> N
     """Refuse a path that is taken: by a file, or with a `marker`, by a folder's earlier output."""
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
-        raise FedfairError(f"{path} cannot be written, because of {nearest}. Choose another place.")
+        raise FedfairError(
+            f"{path} cannot be written, because of {nearest}. Choose another place.",
+            shareable="It may not write where it should. Its own log has the path.",
+        )
     if nearest != path:
         return
     if not (path.is_dir() if marker else path.is_file()):
@@ -124,7 +127,8 @@ def _writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise FedfairError(
             f"Could not write {path}: {error.strerror or error}. Nothing was replaced. "
-            "Check the free space and the permissions, or choose another place."
+            "Check the free space and the permissions, or choose another place.",
+            shareable=f"It could not write a file ({error.strerror}). Its own log has the path.",
         ) from error
 
 

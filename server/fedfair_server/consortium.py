@@ -11,18 +11,18 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from flwr.app import Context, Message, RecordDict
+from flwr.app import Context, RecordDict
 from flwr.serverapp import Grid
 
 from fedfair import progress
 from fedfair.deployment.handover import Present, RollCall
-from fedfair.deployment.masks import collect_as, introduce, masked
+from fedfair.deployment.masks import Unmasked, introduce, masked
 from fedfair.errors import FedfairError
 from fedfair.federation.apps import server_app
-from fedfair.federation.messages import MESSAGE_TYPE, as_content, payload_of, quoted
+from fedfair.federation.messages import payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange
-from fedfair.federation.strategy import replies_to
-from fedfair.federation.wire import Value, decode, encode
+from fedfair.federation.strategy import answers_in, messages_to, replies_to
+from fedfair.federation.wire import Value, decode
 from fedfair_server.grid import hub_grid
 from fedfair_server.hub import Hub
 from fedfair_server.journal import Heading, journaled, read_heading
@@ -77,9 +77,21 @@ class Consortium:
         resumed = journaled(exchange, self._journal, Heading.of(self.session))
         return self._drive(masked(resumed, self.session))
 
-    def collect(self, disclosure: Disclosure, kind: type[T]) -> dict[str, T]:
-        """One round outside the journal, for what every attempt must do again."""
-        return self._drive(masked(collect_as(disclosure, kind), self.session))
+    def collect(self, disclosure: Disclosure, kind: type[T]) -> tuple[dict[str, T], dict[str, str]]:
+        """One round outside the journal, which no site can stop: the replies, and the faults.
+
+        Both are by site. It suits what follows the result, such as the model's delivery.
+        """
+        messages = messages_to(self._names, Unmasked(session=self.session, disclosure=disclosure))
+        replies = replies_to(self.grid, messages, self._wait)
+        disclosed: dict[str, T] = {}
+        faults: dict[str, str] = {}
+        for name, value in answers_in(replies, self._names, faults):
+            if isinstance(value, kind):
+                disclosed[name] = value
+            else:
+                faults[name] = "its reply is malformed. Check its version of fedfair."
+        return disclosed, dict(sorted(faults.items()))
 
     def _drive(self, exchange: Exchange[T]) -> T:
         results: list[T] = []
@@ -110,8 +122,7 @@ def _roll_call(grid: Grid, hub: Hub, wait: float) -> dict[int, str]:
         if not nodes:
             time.sleep(1)
             continue
-        calls = [Message(as_content(encode(RollCall())), node, MESSAGE_TYPE) for node in nodes]
-        for reply in replies_to(grid, calls, deadline - time.monotonic()):
+        for reply in replies_to(grid, messages_to(nodes, RollCall()), deadline - time.monotonic()):
             if reply.has_error():
                 faults.append(f"Node {reply.metadata.src_node_id}: {quoted(reply.error.reason)}")
             elif isinstance(node := decode(payload_of(reply)), Present) and node.card in unfound:

@@ -1,7 +1,6 @@
 """A hub and its sites on disk, and a toy question to ask them."""
 
 import json
-from contextlib import contextmanager
 
 import numpy as np
 from scipy.stats import chisquare
@@ -52,9 +51,8 @@ def new_consortium(root, frames=(None, None, None), **settings):
     return hub, sites
 
 
-@contextmanager
-def gathered(hub, sites, options=None, *, restarting=False):
-    """A meeting with these sites. `restarting` gives each message to a new program."""
+def grid_of(sites, *, restarting=False):
+    """These sites' programs, in this process. `restarting` gives each message to a new one."""
     partners = [Partner(site) for site in sites]
 
     def reply(received, context):
@@ -62,9 +60,11 @@ def gathered(hub, sites, options=None, *, restarting=False):
         partner = Partner(SiteFolder(sites[index].path)) if restarting else partners[index]
         return partner.reply(received)
 
-    grid = InProcessGrid(replying_app(reply), range(2, 2 + len(sites)))
-    with meeting(hub, "train", options, wait=5, grid=grid) as consortium:
-        yield consortium
+    return InProcessGrid(replying_app(reply), range(2, 2 + len(sites)))
+
+
+def gathered(hub, sites, options=None, *, restarting=False):
+    return meeting(hub, "train", options, wait=5, grid=grid_of(sites, restarting=restarting))
 
 
 def run(hub, sites, exchange=None, **settings):
