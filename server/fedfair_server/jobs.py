@@ -56,13 +56,17 @@ def _study(args: Namespace, job: str, options: Options, targets: Sequence[float]
     with _sites(args, job, options) as sites:
         study = sites.run(federated_study(options, report=not args.no_report, targets=targets))
         progress.stage("handing the model to the sites")
-        receipts = sites.collect(Deliver(model=study.model), Receipt)
+        receipts, faults = sites.collect(Deliver(model=study.model), Receipt)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
             study.save(draft, report=not args.no_report)
-            (draft / "consortium.json").write_text(json_text(_record(sites, receipts)), "utf-8")
+            record = _record(sites, receipts, faults)
+            (draft / "consortium.json").write_text(json_text(record), "utf-8")
     print(f"\n{results_text(study.results())}")
     written = [out / name for name in (RESULTS, "model", "report.html", "consortium.json")]
     print(f"\nWrote {', '.join(str(path) for path in written if path.exists())}")
+    for name, fault in faults.items():
+        print(f"\n{name} did not confirm that it holds the model. Send it {out / 'model'}.")
+        print(f"{name}: {fault}")
 
 
 def audit(args: Namespace) -> None:
@@ -102,7 +106,9 @@ def _sites(args: Namespace, job: str, options: Value | None) -> Iterator[Consort
         yield sites
 
 
-def _record(sites: Consortium, receipts: dict[str, Receipt]) -> dict[str, Any]:
+def _record(
+    sites: Consortium, receipts: dict[str, Receipt], faults: dict[str, str]
+) -> dict[str, Any]:
     """Who took part, and what each released. Traffic is this attempt's, where the hub sees it."""
     traffic = sites.grid.traffic if isinstance(sites.grid, HubGrid) else {}
     return {
@@ -112,7 +118,8 @@ def _record(sites: Consortium, receipts: dict[str, Receipt]) -> dict[str, Any]:
             card.name: {
                 "card": card.fingerprint,
                 **traffic.get(card.name, {}),
-                "comparison": receipts[card.name].comparison,
+                "comparison": receipts[card.name].comparison if card.name in receipts else None,
+                "delivery_fault": faults.get(card.name),
             }
             for card in sites.roster.cards
         },
