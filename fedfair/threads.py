@@ -1,13 +1,16 @@
-"""Spread kernels that release the GIL over the cores.
+"""Kernels: compiled to release the GIL, and spread over the cores.
 
 A plain pool rather than OpenMP, whose spinning workers slow down every other site on the machine.
 """
 
+import inspect
 import os
+import stat
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numba
 
@@ -15,6 +18,44 @@ T = TypeVar("T")
 U = TypeVar("U")
 _MIN_ROWS = 8192  # Below this, handing work over costs more than it saves.
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile with Numba. With no safe place for its cache, each process compiles anew."""
+    cached = _has_cache(Path(inspect.getfile(function)))
+    return numba.njit(function, cache=cached, nogil=True, **options)
+
+
+inlined_kernel = partial(kernel, inline="always")
+
+
+def _has_cache(source: Path) -> bool:
+    """Whether one of Numba's places will do, in its own order. It fails if it finds none.
+
+    The cache holds pickles, and with no real home Numba would take /tmp or the working folder,
+    where anybody could have put some.
+    """
+    if not source.is_file():
+        return False
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    if (chosen and _can_hold(Path(chosen))) or _can_hold(source.parent / "__pycache__"):
+        return True
+    users = os.getenv("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
+    folder = Path(users, "numba")
+    return folder.is_absolute() and _can_hold(folder) and _is_private(_nearest(folder))
+
+
+def _can_hold(folder: Path) -> bool:
+    return (nearest := _nearest(folder)).is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+def _nearest(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if os.access(place, os.F_OK))
+
+
+def _is_private(folder: Path) -> bool:
+    found = folder.stat()
+    return os.name != "posix" or (found.st_uid == os.geteuid() and not found.st_mode & stat.S_IWOTH)
 
 
 @cache
