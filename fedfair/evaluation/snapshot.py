@@ -7,7 +7,6 @@ for the loss, the calibration and the global rates.
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Question, Sums
@@ -16,6 +15,7 @@ from fedfair.metrics.figures import large_enough, share
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
+from fedfair.threads import kernel
 
 STEPS_IN_LEVEL = 64
 """Steps of the score grid in one cell."""
@@ -129,7 +129,7 @@ class Snapshot:
         return round(float(fit[0]), 4), round(float(fit[1] - fit[0] * centre), 4)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(margins: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(margins)):
         cell = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _CELLS - 1)

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from numba import njit
 from pydantic import Field, FiniteFloat, model_validator
 from threadpoolctl import threadpool_limits
 
@@ -16,6 +15,7 @@ from fedfair.federation.wire import Value
 from fedfair.schema.columns import Column
 from fedfair.schema.edges import MAX_BINS, bin_column
 from fedfair.schema.encoding import Input, Transform
+from fedfair.threads import kernel
 
 _STEPS = 4096
 
@@ -126,7 +126,7 @@ def as_quantiles(quantiles: tuple[Quantiles, ...], matrix: np.ndarray) -> np.nda
     return np.array([one.apply(values) for one, values in zip(quantiles, matrix.T, strict=True)]).T
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _erase(vectors: np.ndarray, mean: np.ndarray, reads: np.ndarray, removes: np.ndarray) -> None:
     amounts, change = np.empty(len(removes)), np.empty(len(mean))
     for vector in vectors:

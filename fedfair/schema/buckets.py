@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from pydantic import Field, model_validator
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.federation.questions import Exchange, Query, Question, Sums, ask
+from fedfair.threads import kernel
 
 _MAX_BUCKETS = 1 << 22
 
@@ -124,7 +124,7 @@ def _split(buckets: Buckets, picked: np.ndarray, children: np.ndarray, free_bits
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_children(
     keys: np.ndarray, parents: np.ndarray, free_bits: int, counts: np.ndarray
 ) -> None:

@@ -1,10 +1,10 @@
 """Bin edges, agreed from counts. Bin 0 is for missing values."""
 
 import numpy as np
-from numba import njit
 
 from fedfair.federation.questions import Exchange
 from fedfair.schema.buckets import Buckets, Keys, descend, key_floats
+from fedfair.threads import kernel
 
 MAX_BINS = 64
 """For values that are present."""
@@ -43,7 +43,7 @@ def _too_coarse(_: int, buckets: Buckets) -> np.ndarray:
     return buckets.counts > _bin_size(buckets.counts) / 2
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def bin_column(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
     """1 + the number of edges at or below each value. Comparing with all beats a search."""
     used = 0

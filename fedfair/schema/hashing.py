@@ -3,13 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from pandas.util import hash_array
 
 from fedfair.data.table import Text
+from fedfair.threads import inlined_kernel, kernel
 
 
-@njit(cache=True, inline="always")
+@inlined_kernel
 def mix(key: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser. It takes arrays too."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -17,7 +17,7 @@ def mix(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def salted(hashes: np.ndarray, salt: np.uint64) -> np.ndarray:
     """New hashes, independent of the old ones for each salt."""
     result, salt = np.empty_like(hashes), mix(salt + np.uint64(0x9E3779B97F4A7C15))
@@ -44,7 +44,7 @@ def add_column(hashes: np.ndarray, column: np.ndarray, name: str) -> None:
         hashes += salted(column, name_hash(name))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_numbers(hashes: np.ndarray, bits: np.ndarray, salt: np.uint64) -> None:
     for row in range(len(hashes)):
         size = bits[row] & 0x7FFFFFFF

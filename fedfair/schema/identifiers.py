@@ -8,19 +8,18 @@ repeat give lumpier ones, by the number of times that a typical value is repeate
 import re
 
 import numpy as np
-from numba import njit
 
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.schema.columns import Column
 from fedfair.schema.hashing import label_hashes
-from fedfair.threads import over_items
+from fedfair.threads import kernel, over_items
 
 PRIME = 251
 _KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|ID)")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def remainders(keys: np.ndarray) -> np.ndarray:
     """Counts of uint64 keys by their remainder."""
     counts = np.zeros(PRIME, np.int64)

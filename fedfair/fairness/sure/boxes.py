@@ -3,7 +3,6 @@
 from typing import Self, TypeAlias
 
 import numpy as np
-from numba import njit
 from pydantic import model_validator
 
 from fedfair.data.sites import Site
@@ -13,6 +12,7 @@ from fedfair.models.scorer import Scorer
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.hashing import salted
+from fedfair.threads import kernel
 
 Side: TypeAlias = tuple[int, int, int]
 """A feature, and the first and last of its bins that are inside."""
@@ -89,7 +89,7 @@ def _sample(part: Part, share: float) -> Part:
     return part.memo["box sample"][1]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(bins: np.ndarray, rows: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -> None:
     for feature in range(len(bins)):
         of_row, of_feature = bins[feature], counts[feature]
@@ -97,7 +97,7 @@ def _count(bins: np.ndarray, rows: np.ndarray, wrong: np.ndarray, counts: np.nda
             of_feature[of_row[row], wrong[row]] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_extras(
     bins: np.ndarray, sides: np.ndarray, extras: np.ndarray, weights: np.ndarray
 ) -> None:

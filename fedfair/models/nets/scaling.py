@@ -4,13 +4,12 @@ from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from numba import njit
 from pydantic import model_validator
 
 from fedfair.federation.wire import Value
 from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS, bin_column
-from fedfair.threads import over_items
+from fedfair.threads import kernel, over_items
 
 ScalingName: TypeAlias = Literal["quantile", "standard", "log", "none"]
 MAX_WIDTH = 100_000
@@ -112,7 +111,7 @@ def in_spans(values: np.ndarray, edges: np.ndarray, method: str) -> np.ndarray:
     return ((values - centre) / (span or 1)).clip(-_OUTLIER, _OUTLIER)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quantiles(
     values: np.ndarray, bins: np.ndarray, edges: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
@@ -136,7 +135,7 @@ def _quantiles(
     return scaled
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _spread(
     scaled: np.ndarray,
     rows: np.ndarray,

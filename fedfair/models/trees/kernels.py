@@ -5,14 +5,15 @@ a row goes right if its bin is above the cut. A cut of `NO_SPLIT` sends every ro
 """
 
 import numpy as np
-from numba import njit
+
+from fedfair.threads import kernel
 
 NO_SPLIT = 255
 _BLOCK = 4096
 _VECTOR_LEVELS = 6
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def route(bins: np.ndarray, start: int, splits: np.ndarray, depth: int, nodes: np.ndarray) -> None:
     """The node that each row from `start` reaches after `depth` levels."""
     rows = len(nodes)
@@ -38,7 +39,7 @@ def route(bins: np.ndarray, start: int, splits: np.ndarray, depth: int, nodes: n
                 nodes[row] = child if nodes[row] == here else nodes[row]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_trees(
     bins: np.ndarray,
     start: int,

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numba import njit
 from pydantic import Field, FiniteFloat
 
 from fedfair.data.sites import Site
@@ -13,6 +12,7 @@ from fedfair.federation.questions import Question, Sums, to_fixed_point
 from fedfair.models.nets.net import Net, log_odds_of
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.hashing import mix
+from fedfair.threads import kernel
 
 UNIT = 2.0**36
 """Of the fixed-point sums."""
@@ -101,7 +101,7 @@ class TakeSteps(Question, family="nets"):
         return slopes if outputs.shape[1] == 1 else np.hstack([-slopes, slopes])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _draw(
     hashes: np.ndarray, labels: np.ndarray, cells: np.ndarray, salt: np.uint64, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,11 @@
 """The compiled loops that sum a site's gradients into histograms. All sums are integers."""
 
 import numpy as np
-from numba import njit
 
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES
 from fedfair.models.trees.kernels import route
 from fedfair.schema.hashing import mix
+from fedfair.threads import inlined_kernel, kernel
 
 _SAMPLED_BLOCK = 8192
 
@@ -17,7 +17,7 @@ CHANCES = np.ascontiguousarray(SCORES[_CHANCE_STEP // 2 :: _CHANCE_STEP])
 """A table of the logistic function that fits in the fastest cache."""
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sample_gradients(
     start: int,
     stop: int,
@@ -60,7 +60,7 @@ def sample_gradients(
     return rows[:kept], packed, mass
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fill_histograms(
     bins: np.ndarray,
     rows: np.ndarray,
@@ -107,7 +107,7 @@ def fill_histograms(
             base += width << depths[tree]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined_kernel
 def _add_rows(
     bins: np.ndarray,
     nodes: np.ndarray,

@@ -1,8 +1,8 @@
 """The coordinator's step: grow an open tree by one level from its summed histograms."""
 
 import numpy as np
-from numba import njit
 
+from fedfair.threads import kernel
 from fedfair.training.trees.histograms import OpenTree
 
 
@@ -24,7 +24,7 @@ def grow(
     return _split_nodes(np.ascontiguousarray(sums), features, bin_counts, l2, min_cover, level)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _split_nodes(
     sums: np.ndarray,
     features: np.ndarray,
