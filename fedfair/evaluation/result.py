@@ -1,14 +1,11 @@
 """The outcome of an audit, a selection or an explanation, as a dict that can be saved."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fedfair.errors import FedfairError
 from fedfair.models.model import Model
 from fedfair.report.page import write_page
 from fedfair.report.results import RESULTS, Results
-from fedfair.report.results.stored import stored_results
 from fedfair.report.terminal import results_text
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_file, new_folder
@@ -28,16 +25,6 @@ class Result(dict[str, Any]):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write results.json, report.html, and any chosen model as model/."""
-        kind = self["kind"]
-        with (
-            suppress(FedfairError),
-            stored_results(Path(folder)) as earlier,
-        ):  # Damaged ones may go.
-            kind = earlier.kind
-        if overwrite and kind != self["kind"]:
-            raise FedfairError(
-                f"{folder} holds the {kind} of another command. Choose another name."
-            )
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
             (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
             if self.model:

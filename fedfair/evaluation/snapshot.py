@@ -7,7 +7,6 @@ for the loss, the calibration and the global rates.
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from pydantic import Field
 
 from fedfair.data.sites import Site
@@ -19,6 +18,7 @@ from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
+from fedfair.threads import kernel
 
 STEPS_IN_LEVEL = 64
 """Steps of the score grid in one level."""
@@ -146,7 +146,7 @@ class Snapshot:
         return round(float(fit[0]), 4), round(float(fit[1] - fit[0] * centre), 4)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(margins: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(margins)):
         level = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _LEVELS - 1)
