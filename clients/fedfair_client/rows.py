@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fedfair import __version__
+from fedfair.data.dates import DateOrder
 from fedfair.data.sites import Site, open_site
 from fedfair.data.table import Kind, Table, Text
 from fedfair.errors import FedfairError, refusal
@@ -34,8 +35,8 @@ class AllowedColumns(Table):
     def kind(self, name: str) -> Kind:
         return self._table.kind(self._allowed(name))
 
-    def currency(self, name: str) -> str | None:
-        return self._table.currency(self._allowed(name))
+    def unit(self, name: str) -> str | None:
+        return self._table.unit(self._allowed(name))
 
     def numbers(self, name: str) -> np.ndarray:
         return self._table.numbers(self._allowed(name))
@@ -43,8 +44,17 @@ class AllowedColumns(Table):
     def text(self, name: str) -> Text:
         return self._table.text(self._allowed(name))
 
-    def periods(self, name: str) -> np.ndarray:
-        return self._table.periods(self._allowed(name))
+    def periods(self, name: str, order: DateOrder | None = None) -> np.ndarray:
+        return self._table.periods(self._allowed(name), order)
+
+    def date_order(self, name: str) -> DateOrder | None:
+        return self._table.date_order(self._allowed(name))
+
+    def time_kind(self, name: str) -> str | None:
+        return self._table.time_kind(self._allowed(name))
+
+    def placeholder_times(self, name: str) -> list[str]:
+        return self._table.placeholder_times(self._allowed(name))
 
     def _allowed(self, name: str) -> str:
         if not self._policy.allows_column(name):

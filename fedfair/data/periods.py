@@ -1,73 +1,147 @@
-"""Recognises dates, and gives a time column as numbers that are ordered by time."""
+"""A time column as numbers that are ordered by time, and the way that it counts."""
 
-import re
-from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fedfair.data.spellings import missing_words
+from fedfair.data.dates import ADVICE, DateOrder, WrittenDates, epoch_seconds, within_year
+from fedfair.data.spellings import missing_words, number_label
 from fedfair.errors import FedfairError
 
-_NAMES = (
-    "january february march april may june july august september october november december",
-    "januar februar märz april mai juni juli august september oktober november dezember",
-    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
-    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
-    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
-)
-_SPELLINGS = {
-    (name[:length], month)
-    for names in _NAMES
-    for month, name in enumerate(names.split(), 1)
-    for length in (3, 4, None)
+_YEAR = 365.25 * 86_400
+_DATES, _PLAIN = "dates", "plain numbers"
+# The ways to count in numbers: the least and the greatest, and by how much they grow in a year.
+_COUNTS = {
+    "years": (1900, 2100, 1),
+    "months like 202401": (190001, 210012, 100),
+    "days like 20240131": (19000101, 21001231, 1e4),
+    "times like 20240131235959": (19000101e6, 21001231e6, 1e10),
+    "seconds since 1970": (6e8, 4.2e9, _YEAR),
+    "milliseconds since 1970": (6e11, 4.2e12, 1e3 * _YEAR),
+    "microseconds since 1970": (6e14, 4.2e15, 1e6 * _YEAR),
+    "nanoseconds since 1970": (6e17, 4.2e18, 1e9 * _YEAR),
 }
-_MONTHS = {name: month for name, month in _SPELLINGS if name != "jui"}  # juin or juillet
-_CLOCK = (
-    r"(?i)(?:[\sT_,]+|:|\s+at\s+)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
+# Where databases, spreadsheets and Unix begin and end, and what people type for "never".
+_UNKNOWN_DAYS = np.array(
+    """0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1901-01-01 1904-01-01
+    1969-12-31 1970-01-01 2038-01-19 2079-06-06 2099-01-01 2099-12-31 2100-01-01 2100-12-31
+    2199-12-31 2999-12-31 4712-12-31 9999-01-01 9999-12-31""".split(),  # noqa: SIM905
+    "datetime64[D]",
 )
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
-_FILLER = re.compile(
-    rf"{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de|fy)(?![a-z])|[年月日]|uarter"
-)
-_ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
-# Formats of what `_plain` gives. pandas' own guess knows no year of two digits, nor 31JAN2024.
-_BY_ORDER = {"ymd": ["%y %m %d"], "dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
-_DAYS = ["%Y %m %d", "%d #%m %Y", "%d #%m %y", "#%m %d %Y", "#%m %d %y", "%Y #%m %d"]
-_LONGER = ["%Y %m", "%m %Y", "#%m %Y", "#%m %y", "%Y #%m", "%y #%m", "%Y m %m", "%G w %V %u"]
-_DECADE = 10 * 365 * 86_400
-_ADVICE = "Write dates like 2024-01-31, or give a column of numbers."
+_SECONDS = _UNKNOWN_DAYS.astype("datetime64[s]").astype(np.float64)
+_UNKNOWN_NUMBERS = [-1, 2**31 - 1, *(sign * (10**n - 1) for n in range(2, 15) for sign in (1, -1))]
+_UNKNOWN_NUMBERS += [int(str(d).replace("-", "")[:n]) for d in _UNKNOWN_DAYS for n in (4, 6, 8)]
+_UNKNOWN_NUMBERS += [
+    (s + late) * unit for s in _SECONDS for late in (0, 86_399) for unit in (1, 1e3)
+]
+_FAR_YEARS = 5
 
 
-def are_dates(labels: Sequence[str]) -> bool:
-    """Whether `periods` reads nine in ten as a day, week, month or quarter of some year."""
-    sample = pd.Series(labels[:: len(labels) // 50 + 1], dtype="str").str.strip()
-    sample = sample[~missing_words(pa.array(sample))]
-    days = sample[~sample.str.fullmatch(r"\D*|[-+]?[\d\s]*[.,]?\d*")]  # no words or plain numbers
-    if not len(days):
-        return False
-    readings = _readings(days.str.replace(_CLOCK, "", regex=True).tolist())
-    return bool(readings.notna().any(axis=1).sum() >= 0.9 * len(sample))
+class TimeColumn:
+    """Numbers stay as they are, dates become seconds since 1970, and names of months 1 to 12."""
 
+    def __init__(self, series: pd.Series) -> None:
+        self._name, self._dated = str(series.name), False
+        self._written: WrittenDates | None = None
+        self._labels: pd.Series | None = None
+        self._periods: dict[DateOrder | None, np.ndarray] = {}
+        if series.dtype.kind in "Mbiuf":
+            self._times = self._typed(series)
+            return
+        categories = series.astype("category").cat
+        labels = pd.Series(categories.categories.astype("str")).str.strip()
+        known = ~missing_words(pa.array(labels))
+        self._labels = labels[known]
+        self._codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[categories.codes]
+        if (times := self._standard(self._labels)) is None:
+            self._written, self._dated = WrittenDates(self._labels, self._name), True
+        else:
+            self._times = times
 
-def periods(series: pd.Series) -> np.ndarray:
-    """Float64, NaN where missing: numbers as they are, dates as seconds since 1970, months 1-12."""
-    if series.dtype.kind == "M":
-        return _seconds(pd.DatetimeIndex(pd.to_datetime(series, utc=True)))
-    if series.dtype.kind in "biuf":
+    @property
+    def order(self) -> DateOrder | None:
+        """The order of day, month and year, if the values and not their spelling settle it."""
+        orders = self._written.likely_orders if self._written else []
+        return orders[0] if len(orders) == 1 else None
+
+    def periods(self, order: DateOrder | None = None) -> np.ndarray:
+        """Float64, with NaN where missing."""
+        if order not in self._periods:
+            times = self._written.seconds(order) if self._written else self._times
+            by_row = times if self._labels is None else np.append(times, np.nan)[self._codes]
+            self._periods[order] = by_row
+        return self._periods[order]
+
+    def kind(self, rows: np.ndarray | slice) -> str | None:
+        times = np.unique(self._in_any_order()[rows])
+        return self._kind(times[~np.isnan(times)])
+
+    def placeholders(self, rows: np.ndarray | slice) -> list[str]:
+        """The values in these rows that often stand for no time, and lie far from the rest."""
+        every = self._in_any_order()
+        times = np.unique(every[~np.isnan(every)])
+        if self._dated:
+            found = (times < -200 * _YEAR) | (times > 250 * _YEAR)
+            usual = np.isin(times // 86_400 * 86_400, _SECONDS) & ~found
+        else:
+            found, usual = np.zeros(len(times), bool), np.isin(times, _UNKNOWN_NUMBERS)
+        if len(others := times[~usual & ~found]):
+            kind = self._kind(others) or _PLAIN
+            year = _YEAR if self._dated else _COUNTS[kind][2] if kind in _COUNTS else 0
+            far = _FAR_YEARS * year or max(10 * np.ptp(others), 100)
+            found[usual] = [np.abs(others - time).min() > far for time in times[usual]]
+        held = np.isin(every[rows], times[found])
+        if self._labels is not None:
+            return self._labels.iloc[np.unique(self._codes[rows][held])].tolist()
+        times = np.unique(every[rows][held])
+        if self._dated:
+            return list(
+                dict.fromkeys(map(str, (times // 86_400).astype(int).astype("datetime64[D]")))
+            )
+        return list(map(number_label, times))
+
+    def _in_any_order(self) -> np.ndarray:
+        return self.periods(self._written.likely_orders[0] if self._written else None)
+
+    def _kind(self, times: np.ndarray) -> str | None:
+        if not len(times):
+            return None
+        if self._dated:
+            return _DATES
+        if not (unknown := np.isin(times, _UNKNOWN_NUMBERS)).all():
+            times = times[~unknown]
+        for kind, (least, greatest, year) in _COUNTS.items():
+            fits = (times >= least) & (times <= greatest)
+            if "like" in kind:
+                month = times % year // (year / 100)
+                fits &= (month >= 1) & (month <= 12)
+            if fits.mean() >= 0.9:
+                return kind
+        return _PLAIN
+
+    def _typed(self, series: pd.Series) -> np.ndarray:
+        if series.dtype.kind == "M":
+            self._dated = True
+            return epoch_seconds(series)
         numbers = series.to_numpy(np.float64, na_value=np.nan)
-        _refuse_dates_out_of_order(numbers, str(series.name))
-        return _dotted_months(numbers) if series.dtype.kind == "f" else numbers
-    categories = series.astype("category").cat
-    labels = pd.Series(categories.categories.astype("str")).str.strip()
-    known = ~missing_words(pa.array(labels))
-    times = np.full(len(labels) + 1, np.nan)
-    if known.any():
-        times[:-1][known] = _times(labels[known], str(series.name))
-    return times[categories.codes.to_numpy()]
+        _refuse_dates_out_of_order(numbers, self._name)
+        times = _dotted_months(numbers) if series.dtype.kind == "f" else numbers
+        self._dated = times is not numbers
+        return times
+
+    def _standard(self, labels: pd.Series) -> np.ndarray | None:
+        """The times of labels that are all numbers, all ISO dates, or all without a year."""
+        cells = pa.array(labels)
+        for standard in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            with suppress(pa.ArrowInvalid):
+                cells[:16].cast(standard)  # A failed cast is slow, so the head goes first.
+                if np.isfinite(times := self._typed(cells.cast(standard).to_pandas())).all():
+                    return times
+        if all(map(within_year, labels)):
+            return np.array(list(map(within_year, labels)), np.float64)
+        return None
 
 
 def _refuse_dates_out_of_order(numbers: np.ndarray, column: str) -> None:
@@ -87,7 +161,7 @@ def _refuse_dates_out_of_order(numbers: np.ndarray, column: str) -> None:
         year_last.all() or (np.isin(hundredths, [11, 12]).any() and hundredths.max() > 12)
     ):
         fault = f"Column {column!r} seems to hold dates that do not sort as numbers"
-        raise FedfairError(f"{fault}, such as {seen[0]:.15g}. {_ADVICE}", shareable=f"{fault}.")
+        raise FedfairError(f"{fault}, such as {seen[0]:.15g}. {ADVICE}", shareable=f"{fault}.")
 
 
 def _dotted_months(numbers: np.ndarray) -> np.ndarray:
@@ -102,124 +176,3 @@ def _dotted_months(numbers: np.ndarray) -> np.ndarray:
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
     starts[known] = months.astype("datetime64[s]").astype(np.float64)
     return starts
-
-
-def _times(labels: pd.Series, column: str) -> np.ndarray:
-    cells = pa.array(labels)
-    for standard in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        try:
-            # A failed cast is slow, so the head goes first.
-            cells[:16].cast(standard)
-            times = periods(cells.cast(standard).to_pandas())
-        except pa.ArrowInvalid:
-            continue
-        if np.isfinite(times).all():
-            return times
-    # Millions of moments fall on a few thousand days, and only those are parsed one by one.
-    codes, days = pd.factorize(labels.str.replace(_CLOCK, "", regex=True))
-    return _days(days.tolist(), column)[codes] + _time_of_day(cells, column)
-
-
-def _time_of_day(cells: pa.Array, column: str) -> np.ndarray:
-    clock = pc.extract_regex(cells, _CLOCK)
-
-    def part(name: str) -> pa.Array:
-        return pc.struct_field(clock, name).fill_null("")
-
-    def number(name: str) -> np.ndarray:
-        digits = pc.utf8_lpad(pc.replace_substring(part(name), ",", "."), 1, "0")
-        return digits.cast(pa.float64()).to_numpy()
-
-    def starts(name: str, letter: str) -> np.ndarray:
-        return pc.starts_with(part(name), letter, ignore_case=True).to_numpy(zero_copy_only=False)
-
-    hour, minute, second = number("hour"), number("minute"), number("second")
-    wrong = np.flatnonzero((hour > 24) | (minute > 59) | (second >= 61))
-    if len(wrong):
-        raise _not_a_time(column, cells[int(wrong[0])].as_py())
-    hour = np.where(starts("half", "a"), hour % 12, hour)
-    hour = np.where(starts("half", "p"), hour % 12 + 12, hour)
-    ahead = np.where(starts("sign", "-"), -1, 1) * (number("hours") * 60 + number("minutes"))
-    return (hour * 60 + minute - ahead) * 60 + second
-
-
-def _days(labels: list[str], column: str) -> np.ndarray:
-    """The start of each day, month or quarter, in the one order of parts that fits them all."""
-    if all(map(_within_year, labels)):
-        return np.array(list(map(_within_year, labels)), np.float64)
-    readings = _readings(labels)
-    if (unread := readings.isna().all(axis=1)).any():
-        raise _not_a_time(column, unread.idxmax())
-    if (misfit := readings.isna().cummax().all(axis=1)).any():
-        fault = f"Column {column!r} spells its dates in more than one order"
-        raise FedfairError(
-            f"{fault}: {misfit.idxmax()!r} does not fit the others. {_ADVICE}",
-            shareable=f"{fault}.",
-        )
-    readings = readings.dropna(axis=1)
-    # 31/01/24 could be in 2031, but that reading scatters the days of a month over decades.
-    spans = readings.max() - readings.min()
-    first, *others = [
-        order
-        for order, span in spans.items()
-        if span <= _DECADE + (spans.min() if order == "ymd" else spans.get("ymd", span))
-    ]
-    for order in others:
-        if (differs := readings[first] != readings[order]).any():
-            fault = f"The dates in column {column!r} are ambiguous"
-            raise FedfairError(
-                f"{fault}: {differs.idxmax()!r} could be {_ORDERS[first]} or {_ORDERS[order]}, and "
-                f"no other value settles it. {_ADVICE}",
-                shareable=f"{fault} in the order of day and month.",
-            )
-    return readings[first].to_numpy()
-
-
-def _readings(labels: list[str]) -> pd.DataFrame:
-    """For each label and each order: seconds since 1970, or NaN if it is no date in that order."""
-    plain = np.array(list(map(_plain, labels)), object)
-    settled = _parsed(plain, _DAYS, np.full(len(plain), np.nan))
-    longer = _parsed(plain, _LONGER, settled)
-    # A code such as 4501-07 is no month.
-    settled = np.where((longer > -7 * _DECADE) & (longer < 13 * _DECADE), longer, settled)
-    return pd.DataFrame({o: _parsed(plain, f, settled) for o, f in _BY_ORDER.items()}, labels)
-
-
-def _parsed(plain: np.ndarray, formats: list[str], seconds: np.ndarray) -> np.ndarray:
-    """`seconds`, with its gaps filled by the first format that fits."""
-    seconds = seconds.copy()
-    for form in formats:
-        if (gaps := np.isnan(seconds) & (plain != "")).any():
-            seconds[gaps] = _seconds(pd.to_datetime(plain[gaps], format=form, errors="coerce"))
-    return seconds
-
-
-def _plain(label: str) -> str:
-    """The parts with a space between, and a month's name or a quarter as `#` and its month."""
-    label = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", _FILLER.sub(" ", label.lower()))
-    words = re.findall(r"\d+|[^\W\d_]+", label)
-    label = " ".join(f"#{_MONTHS[word]}" if word in _MONTHS else word for word in words)
-    if "q" in words or "w" in words:
-        label = re.sub(
-            r"\bq ([1-4])\b|^([1-4]) q\b", lambda q: f"#{3 * int(q[1] or q[2]) - 2}", label
-        )
-        label += " 1" * ("w" in words)  # its Monday
-    return label if re.fullmatch(r"#?\d+(?: [#mw ]*\d+)+", label) else ""
-
-
-def _within_year(label: str) -> int | None:
-    """The number of a month, quarter or week that is given without its year."""
-    numbered = re.fullmatch(r"(?:q|quarter|m|month|w|week)[\W_]*(\d{1,3})", label.lower())
-    return int(numbered[1]) if numbered else _MONTHS.get(label.lower().rstrip("."))
-
-
-def _seconds(moments: pd.DatetimeIndex) -> np.ndarray:
-    return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-
-
-def _not_a_time(column: str, label: str) -> FedfairError:
-    fault = f"Column {column!r} should hold dates, months or numbers"
-    return FedfairError(
-        f"{fault}, all of one kind, but it has {label[:60]!r} in it. {_ADVICE}",
-        shareable=f"{fault}, but holds other text.",
-    )

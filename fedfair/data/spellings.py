@@ -1,18 +1,22 @@
 """How people and spreadsheets write a number, or the lack of one."""
 
-import unicodedata
 from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair.data.units import standard_unit
+
 EXACT_INTEGERS = 2**53
 # Missing in any column. NA may be Namibia, but is far more often R's blank.
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "#N/A", "\\N")
 # Missing among numbers and dates, in any letter case. Among words, None or ? may be an answer.
 MISSING_WORDS = [*map(str.lower, MISSING_TEXT), "n.a.", "-nan", "(null)", "none", "nil", "missing"]
-MISSING_WORDS += ["?", ".", "-", "--", "–", "—", "0000-00-00"]
+MISSING_WORDS += ["?", ".", "-", "--", "–", "—"]
+MISSING_WORDS += ["0000-00-00", "0000-00-00 00:00:00", "00/00/0000", "00.00.0000"]
+TRUTH_WORDS = {"false": 0, "no": 0, "n": 0, "f": 0, "true": 1, "yes": 1, "y": 1, "t": 1}
+PLAIN_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 _MISSING = pa.array(MISSING_WORDS, pa.large_string())
 _INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
@@ -51,9 +55,12 @@ def as_bools(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
-def is_currency(unit: str) -> bool:
-    code = len(unit) == 3 and unit.isascii() and unit.isupper()
-    return code or any(unicodedata.category(letter) == "Sc" for letter in unit)
+def number_label(number: float | np.number) -> str:
+    """A number as a person would write it: 50, not 50.0, and a float32's 0.7, not 0.699999988."""
+    if isinstance(number, int | np.integer):
+        return str(int(number))
+    number = float(str(number)) if isinstance(number, np.float32) else float(number)
+    return str(int(number)) if number.is_integer() and abs(number) < 1e19 else f"{number:.15g}"
 
 
 def missing_words(values: pa.Array) -> np.ndarray:
@@ -61,7 +68,7 @@ def missing_words(values: pa.Array) -> np.ndarray:
     return as_bools(pc.is_in(pc.ascii_lower(values), _MISSING))
 
 
-def _matches(values: pa.Array, pattern: str) -> np.ndarray:
+def matches(values: pa.Array, pattern: str) -> np.ndarray:
     return as_bools(pc.match_substring_regex(values, pattern))
 
 
@@ -69,7 +76,7 @@ def _valid(digits: pa.Array, mark: str, thousands: str) -> np.ndarray:
     groups = rf"[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+"
     if thousands == ",":
         groups += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
-    return _matches(digits, rf"^(?:\d*|{groups})(?:[{mark}]\d*)?$")
+    return matches(digits, rf"^(?:\d*|{groups})(?:[{mark}]\d*)?$")
 
 
 class Spellings:
@@ -87,7 +94,7 @@ class Spellings:
             self.forms[which >= 0] = np.where(which[which >= 0] < 2, Form.TRUTH, Form.INFINITE)
             self._true = np.flatnonzero(which == 0)
         if pc.ascii_is_alpha(values).false_count:
-            maybe = np.flatnonzero(_matches(values, _MAYBE))
+            maybe = np.flatnonzero(matches(values, _MAYBE) & ~missing)
             if len(maybe):
                 self._undress(values.take(maybe), maybe)
 
@@ -134,7 +141,7 @@ class Spellings:
         signs = join(*(parts.field(name) for name in ("open", "sign", "inner", "close")), "")
         unit = pc.utf8_trim_whitespace(join(parts.field("before"), parts.field("after"), ""))
         percent = pc.equal(unit, "%")
-        sound = _matches(signs, r"^(?:|\+|-|\(\))$")
+        sound = matches(signs, r"^(?:|\+|-|\(\))$")
         sound &= ~as_bools(pc.and_(percent, pc.not_equal(power, "")))
         point, comma = _valid(digits, ".", ",") & sound, _valid(digits, ",", ".") & sound
         both = point & comma
@@ -160,7 +167,7 @@ class Spellings:
         self._at, self._valid = at, {".": point, ",": comma}
 
         units = pa.concat_arrays([pa.array([""]), unit]).dictionary_encode()
-        self.units = units.dictionary.to_pylist()
+        self.units = list(map(standard_unit, units.dictionary.to_pylist()))
         self.unit_codes[at] = units.indices.to_numpy()[1:]
         size = np.abs(self.numbers("."))[at]
         bare = (self.forms[at] == Form.INTEGER) & as_bools(pc.equal(power, "")) & ~as_bools(percent)

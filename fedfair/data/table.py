@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -11,18 +12,17 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from fedfair.data.dates import DateOrder, are_dates, epoch_seconds
 from fedfair.data.names import column_key, missing_column
-from fedfair.data.periods import are_dates, periods
+from fedfair.data.periods import TimeColumn
+from fedfair.data.spellings import PLAIN_NUMBER, TRUTH_WORDS, matches, missing_words, number_label
 from fedfair.errors import FedfairError
 
-Kind: TypeAlias = Literal["number", "text", "date", "empty"]
+Kind: TypeAlias = Literal["number", "code", "text", "date", "empty"]
+"""A code is text that looks like numbers, such as 02139."""
 MAX_LABEL_LENGTH = 100
-
-
-def number_label(number: float) -> str:
-    """A number as a person would write it: 50, not 50.0."""
-    return f"{number + 0.0:.15g}"
 
 
 def short_label(label: str) -> str:
@@ -65,9 +65,10 @@ class Table:
         self.source = source
         self.names = [str(name) for name in frame.columns]
         self._series = {column_key(name): series for name, series in frame.items()}
-        self._currencies = {column_key(n): c for n, c in frame.attrs.get("currencies", {}).items()}
+        self._units = {column_key(n): unit for n, unit in frame.attrs.get("units", {}).items()}
         self._parsed: dict[str, np.ndarray | Text] = {}
-        self._periods: dict[str, np.ndarray] = {}
+        self._kinds: dict[str, Kind] = {}
+        self._times: dict[str, TimeColumn] = {}
         self._rows: np.ndarray | None = None
         self.rows = len(frame)
 
@@ -83,30 +84,33 @@ class Table:
         return taken
 
     def kind(self, name: str) -> Kind:
-        column = self._whole(name)
-        if isinstance(column, Text):
-            if not column.labels:
-                return "empty"
-            return "date" if are_dates(column.labels) else "text"
-        if self._series[column_key(name)].dtype.kind == "M":
-            return "date"
-        # The head nearly always settles it, which spares a pass over the column.
-        blank = np.isnan(column[:64]).all() and np.isnan(column).all()
-        return "empty" if blank else "number"
+        if name not in self._kinds:
+            self._kinds[name] = _kind(self._whole(name), self._series[column_key(name)])
+        return self._kinds[name]
 
-    def currency(self, name: str) -> str | None:
-        """The currency that the column's amounts were written with, if any."""
-        return self._currencies.get(column_key(name))
+    def unit(self, name: str) -> str | None:
+        """What the column's numbers were written with, if anything: "%", "kg", "months", "EUR"."""
+        return self._units.get(column_key(name))
 
     def numbers(self, name: str) -> np.ndarray:
-        """The column in any numeric dtype, with NaN where missing. Dates are seconds since 1970."""
+        """The column in any numeric dtype, with NaN where missing.
+
+        Typed dates are seconds since 1970, and yes and no are 1 and 0.
+        """
         column = self._whole(name)
         if not isinstance(column, Text):
             return column if self._rows is None else column[self._rows]
         text = self.text(name)
-        parsed = pd.to_numeric(pd.Series(text.labels, dtype=object), errors="coerce")
-        numbers = text.lookup(parsed.to_numpy(np.float64), np.nan)
-        stray = np.flatnonzero(~np.isfinite(numbers) & (text.codes >= 0))
+        labels = pa.array(text.labels, pa.large_string())
+        plain, parsed = matches(labels, PLAIN_NUMBER), np.full(len(labels), np.inf)
+        parsed[plain] = labels.filter(plain).cast(pa.float64()).to_numpy()
+        if np.isin(parsed[plain], (0, 1)).all():
+            parsed[~plain] = [
+                TRUTH_WORDS.get(text.keys[at], np.inf) for at in np.flatnonzero(~plain)
+            ]
+        parsed[missing_words(labels)] = np.nan
+        numbers = text.lookup(parsed, np.nan)
+        stray = np.flatnonzero(np.isinf(numbers))
         if len(stray):
             fault = f"Column {name!r} should hold numbers"
             raise FedfairError(
@@ -122,14 +126,42 @@ class Table:
         if isinstance(column, Text):
             return column if self._rows is None else column.take(self._rows)
         codes, numbers = pd.factorize(self.numbers(name))
-        return Text(codes, [number_label(float(number)) for number in numbers])
+        return Text(codes, list(map(number_label, numbers)))
 
-    def periods(self, name: str) -> np.ndarray:
-        """The column as numbers that are ordered by time, with NaN where missing."""
+    def periods(self, name: str, order: DateOrder | None = None) -> np.ndarray:
+        """The column as numbers that are ordered by time, with NaN where missing.
+
+        `order` settles dates such as 01/02/2024, unless other values of the column rule it out.
+        """
+        return self._time_column(name).periods(order)[self._positions]
+
+    def date_order(self, name: str) -> DateOrder | None:
+        """The order that the values show. None if they are ambiguous, or their spelling is not."""
+        if self.kind(name) == "date":
+            with suppress(FedfairError):
+                return self._time_column(name).order
+        return None
+
+    def time_kind(self, name: str) -> str | None:
+        """How a time column counts, in words that hold no data. None if it holds no times."""
         self._whole(name)
-        if name not in self._periods:
-            self._periods[name] = periods(self._series[column_key(name)])
-        return self._periods[name] if self._rows is None else self._periods[name][self._rows]
+        with suppress(FedfairError):
+            return self._time_column(name).kind(self._positions)
+        return None
+
+    def placeholder_times(self, name: str) -> list[str]:
+        """The values of a time column that stand for unknown, such as 9999-12-31."""
+        return self._time_column(name).placeholders(self._positions)
+
+    @property
+    def _positions(self) -> np.ndarray | slice:
+        return slice(None) if self._rows is None else self._rows
+
+    def _time_column(self, name: str) -> TimeColumn:
+        self._whole(name)
+        if name not in self._times:
+            self._times[name] = TimeColumn(self._series[column_key(name)])
+        return self._times[name]
 
     def _whole(self, name: str) -> np.ndarray | Text:
         key = column_key(name)
@@ -155,17 +187,29 @@ class Stacked(Table):
         raise NotImplementedError("Take rows from each table, then stack them.")
 
     def kind(self, name: str) -> Kind:
-        kinds = (table.kind(name) for table in self._tables if name in table)
+        kinds = (table.kind(name) for table in self._having(name))
         return next((kind for kind in kinds if kind != "empty"), "empty")
 
-    def currency(self, name: str) -> str | None:
-        return next(filter(None, (table.currency(name) for table in self._tables)), None)
+    def unit(self, name: str) -> str | None:
+        return next(filter(None, (table.unit(name) for table in self._tables)), None)
 
     def numbers(self, name: str) -> np.ndarray:
         return np.concatenate([table.numbers(name) for table in self._tables])
 
-    def periods(self, name: str) -> np.ndarray:
-        return np.concatenate([table.periods(name) for table in self._tables])
+    def periods(self, name: str, order: DateOrder | None = None) -> np.ndarray:
+        order = self.date_order(name) or order
+        return np.concatenate([table.periods(name, order) for table in self._tables])
+
+    def date_order(self, name: str) -> DateOrder | None:
+        orders = {table.date_order(name) for table in self._having(name)} - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+    def time_kind(self, name: str) -> str | None:
+        return next(filter(None, (table.time_kind(name) for table in self._having(name))), None)
+
+    def placeholder_times(self, name: str) -> list[str]:
+        found = (table.placeholder_times(name) for table in self._having(name))
+        return list(dict.fromkeys(value for values in found for value in values))
 
     def text(self, name: str) -> Text:
         codes, known = [], dict[str, int]()
@@ -174,10 +218,27 @@ class Stacked(Table):
             codes.append(text.lookup(np.array(shared, np.int32), -1))
         return Text(np.concatenate(codes), list(known))
 
+    def _having(self, name: str) -> list[Table]:
+        return [table for table in self._tables if name in table]
+
+
+def _kind(column: np.ndarray | Text, series: pd.Series) -> Kind:
+    if isinstance(column, Text):
+        if not column.labels:
+            return "empty"
+        parts = (pa.array(labels, pa.string()) for labels in (column.labels[:16], column.labels))
+        if all(matches(part, PLAIN_NUMBER).all() for part in parts):
+            return "code"
+        return "date" if are_dates(column.labels) else "text"
+    if series.dtype.kind == "M":
+        return "date"
+    # The head nearly always settles it, which spares a pass over the column.
+    return "empty" if np.isnan(column[:64]).all() and np.isnan(column).all() else "number"
+
 
 def _parsed(series: pd.Series) -> np.ndarray | Text:
     if series.dtype.kind == "M":
-        return (series - pd.Timestamp(0, tz=series.dt.tz)).dt.total_seconds().to_numpy()
+        return epoch_seconds(series)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return series.to_numpy()
     if series.dtype.kind in "biuf":

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fedfair.data.spellings import PLAIN_NUMBER
 from fedfair.errors import FedfairError
 from fedfair.storage.outputs import new_file
 
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".bz2", ".xz", ".zst"}
 
 
@@ -83,7 +83,7 @@ def _inert(cells: pa.Array) -> pa.Array:
     formula = pc.match_substring_regex(cells, _FORMULA)
     if not formula.true_count:
         return cells
-    formula = pc.and_not(formula, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+    formula = pc.and_not(formula, pc.match_substring_regex(cells, PLAIN_NUMBER))
     return pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
 
 

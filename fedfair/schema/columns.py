@@ -23,7 +23,7 @@ class Column(Value):
     def numbers(self, table: Table, dtype: type | None = np.float32) -> np.ndarray:
         """The column, with NaN wherever it is missing. With no `dtype`, in its own precision."""
         read = table.periods(self.name) if self.dates else table.numbers(self.name)
-        if self.currency and (found := table.currency(self.name)) not in (None, self.currency):
+        if self.currency and (found := table.unit(self.name)) not in (None, self.currency):
             fault = f"Column {self.name!r} should be in {self.currency}, but is in {found}"
             raise FedfairError(f"{fault} in {table.source}. Convert it.", shareable=f"{fault}.")
         with np.errstate(over="ignore"):

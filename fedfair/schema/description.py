@@ -56,7 +56,7 @@ class Describe(Disclosure, family="data"):
             kinds={name: table.kind(name) for name in table.names},
             has_test_rows=site.given_test_rows > 0,
             faults=tuple(faults),
-            currencies={column_key(n): c for n in table.names if (c := table.currency(n))},
+            currencies={column_key(n): c for n in table.names if (c := table.unit(n))},
             time_is_dates=time_is_dates,
         )
 

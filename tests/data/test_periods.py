@@ -6,15 +6,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedfair.data.periods import periods
 from fedfair.data.reading import read_table
 from fedfair.data.spellings import MISSING_WORDS
-from fedfair.data.table import Table
+from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
 
 FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
 FORMATS += ["%d-%b-%y", "%d%b%Y", "%a, %d %b %Y", "%d/%m/%y", "%m/%d/%y"]
 CLOCKS = [" %H:%M:%S", "T%H:%M:%SZ", " %I:%M:%S %p"]
+
+
+def periods(series):
+    return Table(series.to_frame("when")).periods("when")
 
 
 def of(*labels):
@@ -130,3 +133,87 @@ def test_the_same_words_are_missing_among_numbers_and_dates(word):
     assert (table.kind("n"), table.kind("when")) == ("number", "date")
     np.testing.assert_array_equal(table.numbers("n"), [1, np.nan])
     np.testing.assert_array_equal(table.periods("when"), [seconds(2024, 1, 31), np.nan])
+
+
+def table(*values):
+    return Table(read_table(pd.DataFrame({"when": values})))
+
+
+@pytest.mark.parametrize(
+    ("values", "order"),
+    [
+        (["13/02/2024", "01/02/2024"], "dmy"),
+        (["02/13/2024 10:00", "02/01/2024 11:00"], "mdy"),
+        (["24-01-31", "24-01-01"], "ymd"),
+        (["01/02/2024", "03/04/2024"], None),
+        (["2024-01-31"], None),
+        (["31 Jan 2024"], None),
+        (["soon"], None),
+        ([20240131], None),
+    ],
+)
+def test_date_order(values, order):
+    assert table(*values).date_order("when") == order
+
+
+def test_a_given_order_settles_only_what_the_values_leave_open():
+    unclear, clear = table("01/02/2024"), table("01/02/2024", "13/02/2024")
+    assert unclear.kind("when") == "date"
+    assert unclear.periods("when", "dmy")[0] == seconds(2024, 2, 1)
+    assert unclear.periods("when", "mdy")[0] == seconds(2024, 1, 2)
+    assert clear.periods("when", "mdy")[0] == seconds(2024, 2, 1)
+    with pytest.raises(FedfairError, match="ambiguous"):
+        unclear.periods("when", "ymd")
+
+
+def test_stacked_tables_settle_each_other():
+    both = Stacked([table("01/02/2024"), table("13/02/2024", "31/12/9999")])
+    assert (both.date_order("when"), both.time_kind("when")) == ("dmy", "dates")
+    assert both.periods("when", "mdy")[0] == seconds(2024, 2, 1)
+    assert both.placeholder_times("when") == ["31/12/9999"]
+    assert Stacked([table("02/13/2024"), table("13/02/2024")]).date_order("when") is None
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (["01/02/2024"], "dates"),
+        ([datetime(2024, 1, 31)], "dates"),
+        ([12.2023, 1.2024], "dates"),
+        ([202312, 202401, 999912], "months like 202401"),
+        ([20231231, 20240131, 99991231, 0], "days like 20240131"),
+        ([20240131235959], "times like 20240131235959"),
+        ([2019, 2024, None], "years"),
+        ([1_700_000_000, 0], "seconds since 1970"),
+        ([1_700_000_000_000], "milliseconds since 1970"),
+        ([0, 1, 7], "plain numbers"),
+        ([202413, 202452], "plain numbers"),
+        (["01", "02"], "plain numbers"),
+        (["May", "June"], "plain numbers"),
+        (["soon"], None),
+        ([None], None),
+    ],
+)
+def test_time_kind(values, words):
+    assert table(*values).time_kind("when") == words
+
+
+@pytest.mark.parametrize(
+    ("real", "placeholders"),
+    [
+        (["2024-01-31", "2023-01-01"], ["0001-01-01", "1900-01-01", "1970-01-01", "9999-12-31"]),
+        (["01/02/2024 10:00"], ["1/1/0001 12:00:00 AM", "9999-12-31 23:59:59"]),
+        (["1968-05-04", "1970-01-01", "1990-01-01"], ["1900-01-01"]),
+        ([20240131, 20240201], [0, 19000101, 99991231]),
+        ([202401, 202402], [999912, 999999]),
+        ([1_700_000_000], [-1, 0, 253402300799]),
+        ([0, 1, 7], [9999]),
+        (list(range(0, 20_000, 3)), []),
+        ([date(2024, 1, 31)], [date(1, 1, 1), date(9999, 12, 31)]),
+    ],
+)
+def test_placeholder_times(real, placeholders):
+    times = table(*real, *placeholders)
+    assert times.placeholder_times("when") == list(map(str, placeholders))
+    assert times.take(np.arange(len(real))).placeholder_times("when") == []
+    assert np.isfinite(times.periods("when", "dmy")).all()

@@ -203,7 +203,7 @@ def test_text_and_skipped_columns_keep_their_spelling(saved):
     assert frame["zip"].tolist() == ["01234", "99999", "00001"]
     assert frame["mess"].tolist()[:2] == ["1", "inf"]
     (chunk,) = stream_table(path, columns=["Y", "zip", "absent"])
-    assert chunk.to_dict("list") == {"zip": [1234, 99999, 1], "y": [0, 1, 1]}
+    assert chunk.to_dict("list") == {"zip": ["01234", "99999", "00001"], "y": [0, 1, 1]}
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
@@ -242,7 +242,6 @@ def test_pandas_types():
                 "flag": pd.array([True, None], "boolean"),
                 "mixed": [1, "2.5"],
                 "decimal": [Decimal("0.10"), Decimal("2.675")],
-                "coded": pd.Categorical([3, None]),
                 "sparse": pd.arrays.SparseArray([0, 2]),
                 "wait": pd.to_timedelta([60, None], unit="s"),
                 "zoned": pd.to_datetime(["2024-01-31 01:00+01:00", None]),
@@ -252,11 +251,11 @@ def test_pandas_types():
             }
         )
     )
-    numbers = frame.iloc[:, :7].to_numpy().T
+    numbers = frame.iloc[:, :6].to_numpy().T
     nan = np.nan
-    expected = [[1, nan], [1, nan], [1, 2.5], [0.1, 2.675], [3, nan], [0, 2], [60, nan]]
+    expected = [[1, nan], [1, nan], [1, 2.5], [0.1, 2.675], [0, 2], [60, nan]]
     np.testing.assert_array_equal(numbers, expected)
-    assert all(isinstance(dtype, np.dtype) for dtype in frame.dtypes.iloc[:9])
+    assert all(isinstance(dtype, np.dtype) for dtype in frame.dtypes.iloc[:8])
     assert frame["zoned"][0] == frame["day"][0] == pd.Timestamp("2024-01-31")
     assert frame["month"].tolist() == ["2024-01", "2024-02"]
     assert frame["lists"][0] == "[1, 2]"

@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedfair.data.spellings import EXACT_INTEGERS, Spellings, as_bools, missing_words
+from fedfair.data.spellings import EXACT_INTEGERS, Spellings, as_bools, missing_words, number_label
 
 _PADDING = " \t\r\n\v\f\0\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_DATES = ("date", "datetime", "datetime64")
 _GUARDED_FORMULA = r"^'([=+\-@])"
 
 
@@ -23,7 +24,7 @@ class TextCells:
 
     codes: np.ndarray
     values: pa.Array
-    declared: bool = False  # a categorical by the user's choice, which keeps all its categories
+    declared: bool = False  # a categorical by the user's choice: text, with all its categories
     undecodable: int | None = None  # the code of a value that was not valid text
 
     def __len__(self) -> int:
@@ -71,14 +72,20 @@ def whole_numbers(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if exact else numbers
 
 
+def has_long_integers(numbers: np.ndarray) -> bool:
+    """Whether these are integers, of which a float would round some."""
+    wide = numbers.dtype in (np.int64, np.uint64) and len(numbers) > 0
+    return wide and max(int(numbers.max()), -int(numbers.min())) >= EXACT_INTEGERS
+
+
 def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> Cells:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind = column.type
-    if pa.types.is_dictionary(kind) and not _is_text(kind.value_type):
-        return from_arrow(column.dictionary.take(column.indices), as_text=as_text)
     if pa.types.is_dictionary(kind):
-        return _words(column)
+        if _is_text(kind.value_type):
+            return _words(column)
+        return from_arrow(column.dictionary.take(column.indices), as_text=as_text)
     if _is_text(kind):
         head = column[:256]
         if len(head) < 256 or len(head.unique()) < 256:
@@ -96,9 +103,11 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> 
         return from_arrow(column.cast(pa.int64()))
     if pa.types.is_floating(kind):
         numbers = column.to_numpy(zero_copy_only=False)
+        numbers = numbers.astype(np.float32) if numbers.dtype == np.float16 else numbers
         if as_text:
-            return from_arrow(pa.array(numbers.astype(float), from_pandas=True).cast(pa.string()))
-        return numbers.astype(np.float32) if numbers.dtype == np.float16 else numbers
+            codes, distinct = pd.factorize(numbers)
+            return TextCells(codes, pa.array(map(number_label, distinct), pa.large_string()))
+        return numbers
     if pa.types.is_integer(kind) and not as_text and not _rounded_as_floats(column):
         return column.to_numpy(zero_copy_only=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -118,6 +127,7 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> 
 def from_series(series: pd.Series, *, as_text: bool = False) -> Cells:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
+        as_text |= dtype.categories.inferred_type not in _DATES
         categories = from_series(pd.Series(dtype.categories), as_text=as_text)
         codes = series.cat.codes.to_numpy()
         if isinstance(categories, TextCells):
@@ -139,7 +149,7 @@ def from_objects(objects: np.ndarray, *, as_text: bool = False) -> Cells:
     """Python values, as a workbook or a DataFrame's object column holds them."""
     kind = pd.api.types.infer_dtype(objects, skipna=True)
     try:
-        if kind in ("date", "datetime", "datetime64"):
+        if kind in _DATES:
             return from_series(pd.Series(pd.to_datetime(objects, utc=True)), as_text=as_text)
         if not kind.startswith("mixed") or kind == "mixed-integer-float":
             cells = from_arrow(pa.array(objects, from_pandas=True), as_text=as_text)

@@ -23,7 +23,14 @@ from fedfair.data.reading.header import SAMPLE_ROWS, find_header
 from fedfair.data.reading.limits import file_fault
 from fedfair.data.reading.reader import Chunk, Place, TableReader
 from fedfair.data.reading.text import find_dialect, line_blocks
-from fedfair.data.spellings import EXACT_INTEGERS, MISSING_TEXT, Form, as_bools, missing_words
+from fedfair.data.spellings import (
+    EXACT_INTEGERS,
+    MISSING_TEXT,
+    Form,
+    as_bools,
+    matches,
+    missing_words,
+)
 from fedfair.errors import FedfairError
 
 _BLOCK_BYTES_PER_COLUMN = 128 << 10
@@ -125,10 +132,12 @@ class CsvReader(TableReader):
         """Numbers where Arrow reads them exactly, which is many times faster, or else text."""
         cells = column.chunk(0) if column.num_chunks else pa.array([], column.type)
         if numeric and cells.null_count < len(cells):
-            with suppress(pa.ArrowInvalid):
-                content = _content(cells)
-                if b"." not in content or not (self.decimal_mark == "," or self.points_may_group):
-                    numbers = _floats(cells, content, self.decimal_mark)
+            content = _content(cells)
+            bare = pc.ascii_trim_whitespace(cells) if b" " in content else cells
+            unclear = (self.decimal_mark == "," or self.points_may_group) and b"." in content
+            if not unclear and not _has_codes(bare):
+                with suppress(pa.ArrowInvalid):
+                    numbers = _floats(bare, self.decimal_mark)
                     if np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS:
                         return whole_numbers(numbers)
         return from_arrow(cells.view(pa.binary()))
@@ -193,11 +202,20 @@ def _oddly_quoted(column: pa.ChunkedArray) -> bool:
     return spaced or b"\n" in content or b"\r" in content
 
 
-def _floats(cells: pa.Array, content: bytes, mark: str | None) -> np.ndarray:
+def _has_codes(cells: pa.Array) -> bool:
+    """Whether a whole number has a zero in front. Two bytes of each cell mostly settle it."""
+    starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    content = np.frombuffer(cells.buffers()[2], np.uint8)
+    starts = starts[:-1].compress(starts[1:] - starts[:-1] > 1)
+    zeros = starts.compress(content.take(starts) == ord("0"))
+    zero_led = (content.take(zeros + 1) >= ord("0")).any()
+    return bool(zero_led and matches(cells.drop_null(), r"^0\d+$").any())
+
+
+def _floats(cells: pa.Array, mark: str | None) -> np.ndarray:
     if mark == ",":
-        buffers = [*cells.buffers()[:2], pa.py_buffer(content.replace(b",", b"."))]
+        buffers = [*cells.buffers()[:2], pa.py_buffer(_content(cells).replace(b",", b"."))]
         cells = pa.Array.from_buffers(cells.type, len(cells), buffers)
-    cells = pc.ascii_trim_whitespace(cells) if b" " in content else cells
     try:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:

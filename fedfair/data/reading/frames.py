@@ -22,6 +22,7 @@ class FrameReader(TableReader):
         indexes = [name for name in frame.index.names if name and column_key(name) in wanted]
         self._series += [pd.Series(frame.index.get_level_values(name)) for name in indexes]
         super().__init__("The DataFrame", [*header, *indexes])
+        self.units = frame.attrs.get("units", {})
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
         yield Chunk(0, {c: from_series(self._series[c], as_text=c in as_text) for c in columns})

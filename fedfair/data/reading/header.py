@@ -8,7 +8,8 @@ import numpy as np
 
 from fedfair.data.names import column_key
 from fedfair.data.reading.limits import check_columns, file_fault
-from fedfair.data.spellings import Form, is_currency, spell
+from fedfair.data.spellings import Form, spell
+from fedfair.data.units import is_currency
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 200_000

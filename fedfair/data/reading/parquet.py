@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from json import JSONDecodeError
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +25,10 @@ class ParquetReader(TableReader):
                 field for field in schema if not field.name.startswith("__index_level_")
             ]
             super().__init__(file.name, [field.name for field in self._fields])
+            columns = (schema.pandas_metadata or {}).get("columns", [])
+            self._categorical = {
+                c["field_name"] for c in columns if c["pandas_type"] == "categorical"
+            }
             groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
             stored = sum(group.total_byte_size for group in groups)
         cells = self._metadata.num_rows * len(self.names)
@@ -39,8 +44,11 @@ class ParquetReader(TableReader):
         return f"row {sum(place) + 1}"
 
     def _cells(self, column: int, array: pa.Array, as_text: bool) -> Cells:
-        cells = from_arrow(array, as_text=as_text)
-        declared = pa.types.is_dictionary(self._fields[column].type)
+        field = self._fields[column]
+        declared = pa.types.is_dictionary(field.type) or field.name in self._categorical
+        cells = from_arrow(
+            array, as_text=as_text or (declared and not pa.types.is_temporal(field.type))
+        )
         return replace(cells, declared=declared) if isinstance(cells, TextCells) else cells
 
     def _batches(self, columns: list[int], rows: int) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -74,4 +82,4 @@ class ParquetReader(TableReader):
         return batch
 
     def _faults(self) -> AbstractContextManager[None]:
-        return self._file.faults(pa.ArrowException, UnicodeDecodeError, KeyError)
+        return self._file.faults(pa.ArrowException, UnicodeDecodeError, KeyError, JSONDecodeError)

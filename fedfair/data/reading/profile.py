@@ -8,18 +8,18 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from fedfair.data.reading.cells import Cells, TextCells
+from fedfair.data.reading.cells import Cells, TextCells, has_long_integers
 from fedfair.data.reading.limits import MAX_CELL_LENGTH
 from fedfair.data.reading.reader import Place, TableReader
-from fedfair.data.spellings import Form, is_currency
+from fedfair.data.spellings import TRUTH_WORDS, Form, matches
+from fedfair.data.units import is_currency
 from fedfair.errors import FedfairError
 
 _FEW_WORDS = 3
 _FEW_NUMBERS = 20
 _MAX_UNITS = 32
 _OTHER_UNITS = "other units"
-_YES_NO = {"yes", "no", "y", "n", "t", "f"}
-_CODES = {"€": "EUR", "$": "USD", "US$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR"}
+_DIGITS = r"^(?:\d+|(?:0|[1-9]\d*)\.\d+)$"  # 02139 and 1.10, but not the amount 000123.50
 _NEVER_WITH = {".": Form.COMMA, ",": Form.POINT}
 
 _Key = tuple[Form, str]  # a form and a unit
@@ -32,8 +32,8 @@ class ColumnType:
     kind: Literal["number", "text", "empty"]
     dtype: np.dtype | None = None
     mark: str = "."
-    strict_missing: bool = False  # among yes and no, ? is no third answer
-    currency: str | None = None
+    strict_missing: bool = False  # among codes, or yes and no, ? is not one more value
+    unit: str | None = None
 
 
 class ColumnProfile:
@@ -44,6 +44,10 @@ class ColumnProfile:
         self._name = reader.names[column]
         self._text, self._skipped = text or skipped, skipped
         self._declared = self._gaps = self._filled = self._past_int64 = False
+        self._long_typed = self._has_digits = False
+        self._zero_led = 0  # the rows that hold a whole number with a zero in front
+        self._like_amounts = False  # whether some number has a sign, a unit or the like
+        self._long: set[str] = set()
         self._dtypes: set[np.dtype] = set()
         self._infinite: tuple[Place, str] | None = None
         self._rows: Counter[_Key] = Counter()
@@ -57,6 +61,7 @@ class ColumnProfile:
             self._add_words(cells, place)
             return
         self._dtypes.add(cells.dtype)
+        self._long_typed |= has_long_integers(cells)
         self._filled = self._filled or not (np.isnan(cells[:1]).all() and np.isnan(cells).all())
         if cells.dtype.kind == "f" and not self._infinite and np.isinf(cells).any():
             row = int(np.isinf(cells).argmax())
@@ -69,7 +74,9 @@ class ColumnProfile:
         if self._reader.decimal_mark == ",":
             plain = {Form.MISSING, Form.INTEGER, Form.COMMA, Form.COMMA_OR_THOUSANDS}
         odd = any(form not in plain or unit for form, unit in self._rows)
-        return bool(self._dtypes) and (odd or (self._infinite is not None and bool(self._rows)))
+        odd |= bool(self._zero_led) or (self._infinite is not None and bool(self._rows))
+        rounded = self._long_typed and (self._gaps or len(self._dtypes) > 1)
+        return bool(self._dtypes) and (odd or rounded)
 
     def column_type(self) -> ColumnType:
         if self._infinite:
@@ -77,11 +84,13 @@ class ColumnProfile:
         filled = {key: rows for key, rows in self._rows.items() if key[0] != Form.MISSING}
         if not (filled or self._filled):
             return ColumnType("empty", np.dtype(float))
-        if self._text:
+        if self._text or self._declared:
             return self._as_text()
         if not self._rows:
             return ColumnType("number", np.result_type(*self._dtypes, *[float] * self._gaps))
         mark = self._mark()
+        if self._are_codes(sum(filled.values()), mark):
+            return ColumnType("text", strict_missing=not self._words)
         odd = self._odd_keys(filled, mark)
         others = sum(filled[key] for key in odd)
         numbers = sum(filled.values()) - others
@@ -91,11 +100,13 @@ class ColumnProfile:
             return self._as_text()
         self._refuse_ambiguity()
         whole = not self._gaps and mark not in self._fractions
-        if 2 * self._count(Form.LONG) > numbers and (self._past_int64 or not whole):
+        long = 2 * self._count(Form.LONG) > numbers
+        long |= len(self._long) > 1 and mark not in self._fractions
+        if long and (self._past_int64 or not whole):
             return ColumnType("text", strict_missing=True)  # Floats would run these together.
         dtype = np.int64 if whole and not self._past_int64 else np.float64
-        currency = next((_CODES.get(unit, unit) for _, unit in filled if is_currency(unit)), None)
-        return ColumnType("number", np.result_type(dtype, *self._dtypes), mark, currency=currency)
+        unit = next((unit for _, unit in filled if unit), None)
+        return ColumnType("number", np.result_type(dtype, *self._dtypes), mark, unit=unit)
 
     def _add_words(self, words: TextCells, place: Callable[[int], Place]) -> None:
         def example(codes: np.ndarray) -> tuple[Place, str]:
@@ -109,9 +120,12 @@ class ColumnProfile:
         if not self._skipped:
             self._check_cells(words, example)
         self._gaps |= bool(words.codes.min() < 0 or words.counts[words.missing].any())
-        if self._text:
+        if self._text or words.declared:
             self._filled |= bool(used[pc.binary_length(words.values).to_numpy() > 0].any())
-            self._note_words(words, used & ~words.missing)
+            if len(self._words) <= len(TRUTH_WORDS):
+                digits = used & matches(words.values, _DIGITS)
+                self._has_digits |= bool(digits.any())
+                self._note_words(words, used & ~words.missing & ~digits)
             return
         spelled = words.spellings
         numeric = used & (spelled.forms >= Form.INTEGER)
@@ -124,6 +138,12 @@ class ColumnProfile:
             if key not in self._first:
                 self._first[key] = example(keys == code)
         if numeric.any():
+            if not self._like_amounts:
+                self._like_amounts = not matches(words.values.filter(numeric), _DIGITS).all()
+                self._zero_led += int(counts[numeric & matches(words.values, r"^0\d")].sum())
+            if len(self._long) < 2:
+                long = words.values.filter(used & (spelled.forms == Form.LONG))
+                self._long.update(long.unique()[:2].to_pylist())
             for mark in ".,":
                 numbers = spelled.numbers(mark)[numeric]
                 long = spelled.forms[numeric] == Form.LONG
@@ -135,9 +155,9 @@ class ColumnProfile:
             self._past_int64 |= spelled.integers(".") is None
 
     def _note_words(self, words: TextCells, which: np.ndarray) -> None:
-        if len(self._words) <= len(_YES_NO):
+        if len(self._words) <= len(TRUTH_WORDS):
             distinct = pc.ascii_lower(words.values.filter(which)).unique()
-            self._words.update(distinct[: len(_YES_NO) + 1].to_pylist())
+            self._words.update(distinct[: len(TRUTH_WORDS) + 1].to_pylist())
 
     def _check_cells(
         self, words: TextCells, example: Callable[[np.ndarray], tuple[Place, str]]
@@ -155,7 +175,17 @@ class ColumnProfile:
         return sum(rows for key, rows in self._rows.items() if key[0] == form)
 
     def _as_text(self) -> ColumnType:
-        return ColumnType("text", strict_missing=len(self._words) > 1 and self._words <= _YES_NO)
+        yes_no = len(self._words) > 1 and self._words <= TRUTH_WORDS.keys()
+        return ColumnType("text", strict_missing=not self._words if self._has_digits else yes_no)
+
+    def _are_codes(self, rows: int, mark: str) -> bool:
+        """Whether zeros in front mark these as codes. One 05 among many prices does not."""
+        grouped = mark == "," or (self._reader.points_may_group and not self._count(Form.POINT))
+        thousands = grouped and self._count(Form.POINT_OR_THOUSANDS)
+        if self._like_amounts or thousands or not self._zero_led:
+            return False
+        few = len(self._numbers) <= _FEW_NUMBERS
+        return "." not in self._fractions or few or self._zero_led > rows / 20
 
     def _mark(self) -> str:
         point, comma = self._count(Form.POINT), self._count(Form.COMMA)
@@ -190,7 +220,7 @@ class ColumnProfile:
 
     def _are_strays(self, odd: list[_Key], others: int, numbers: int) -> bool:
         """Whether these are slips among numbers, and not categories such as 1, 2, 3+."""
-        if self._declared or not self._numbers:
+        if not self._numbers:
             return False
         if all(form != Form.WORD and (not unit or is_currency(unit)) for form, unit in self._rows):
             return True  # two currencies, or two decimal marks

@@ -53,6 +53,7 @@ class TableReader(ABC):
     def __init__(self, name: str, header: Sequence[object]) -> None:
         check_columns(name, len(header))
         self.name = name
+        self.units: dict[str, str] = {}  # of columns whose numbers an earlier reading left bare
         self.names = _column_names(header)
 
     @abstractmethod

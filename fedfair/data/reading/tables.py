@@ -167,8 +167,10 @@ class _Reading:
                     values = values.copy()
             data[self.reader.names[column]] = values
         frame = pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
-        if currencies := {self.reader.names[c]: p.currency for c, p in types.items() if p.currency}:
-            frame.attrs["currencies"] = currencies
+        known = self.reader.units
+        units = {c: held.unit or known.get(self.reader.names[c]) for c, held in types.items()}
+        if any(units.values()):
+            frame.attrs["units"] = {self.reader.names[c]: unit for c, unit in units.items() if unit}
         return frame
 
     def _is_margin(self, column: int, held: ColumnType) -> bool:
