@@ -93,16 +93,21 @@ class Spellings:
             which = special.fill_null(-1).to_numpy()
             self.forms[which >= 0] = np.where(which[which >= 0] < 2, Form.TRUTH, Form.INFINITE)
             self._true = np.flatnonzero(which == 0)
-        if pc.ascii_is_alpha(values).false_count:
-            maybe = np.flatnonzero(matches(values, _MAYBE) & ~missing)
-            if len(maybe):
-                self._undress(values.take(maybe), maybe)
+        # Short runs of digits, as in a column of codes, need none of the patterns.
+        self._bare = as_bools(pc.ascii_is_decimal(values)) & (
+            pc.binary_length(values).to_numpy() < 16
+        )
+        self._bare_numbers = values.filter(self._bare).cast(pa.float64()).to_numpy()
+        self.forms[self._bare] = Form.INTEGER
+        others = np.flatnonzero(~(self._bare | missing | as_bools(pc.ascii_is_alpha(values))))
+        if len(others) and len(maybe := others[matches(values.take(others), _MAYBE)]):
+            self._undress(values.take(maybe), maybe)
 
     def numbers(self, mark: str) -> np.ndarray:
         """Each value as a correctly rounded float, or NaN."""
         if mark not in self._numbers:
             numbers = np.where(self.forms == Form.TRUTH, 0.0, np.nan)
-            numbers[self._true] = 1.0
+            numbers[self._true], numbers[self._bare] = 1.0, self._bare_numbers
             if len(self._at):
                 valid = self._valid[mark]
                 digits = self._plain(mark).filter(pa.array(valid))
