@@ -72,6 +72,15 @@ def whole_numbers(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if exact else numbers
 
 
+def same_cells(one: Cells, other: Cells) -> bool:
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return np.array_equal(one, other, equal_nan=True)
+    if isinstance(one, TextCells) and isinstance(other, TextCells):
+        first, second = (c.values.take(pa.array(c.codes, mask=c.codes < 0)) for c in (one, other))
+        return bool(first.equals(second))
+    return False
+
+
 def has_long_integers(numbers: np.ndarray) -> bool:
     """Whether these are integers, of which a float would round some."""
     wide = numbers.dtype in (np.int64, np.uint64) and len(numbers) > 0

@@ -36,8 +36,10 @@ from fedfair.errors import FedfairError
 _BLOCK_BYTES_PER_COLUMN = 128 << 10
 _MAX_BLOCK_BYTES = 32 << 20
 _MAX_WORKERS = 8
-_NOT_A_TABLE = re.compile(rb"\A\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|[\x01-\x08\x0e-\x19]")
-_NO_DATA = re.compile(r"[\s\0\x1a]*|```\w*")
+_NOT_A_TABLE = re.compile(
+    rb"\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|.{1,3}PNG|.*[\x01-\x08\x0e-\x19]"
+)
+_NO_DATA = re.compile(rb"(?:```\w*)?(?:[\s\0\x1a]|\xc2\xa0)*")
 
 _Block = tuple[int, bytes]  # its position among the file's bytes, and its lines
 
@@ -48,12 +50,12 @@ class CsvReader(TableReader):
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
-        self._file, self.name = file, file.name
+        self._file, self.name, self.names = file, file.name, []
         blocks = line_blocks(file, PIECE_BYTES)
         head = next(blocks, (0, b""))
-        if _NOT_A_TABLE.search(head[1][:256]):
+        if _NOT_A_TABLE.match(head[1][:256]):
             raise file_fault(file.name, f"is not a table that can be read. {FORMATS}")
-        self._dialect = find_dialect(head[1])
+        self._dialect = find_dialect(head[1], expect)
         sample = list(islice(self._records(chain([head], blocks)), SAMPLE_ROWS))
         rows = [[cell.encode(errors="replace").decode() for cell in row] for *_, row in sample]
         header = find_header(file.name, rows, expect)
@@ -62,6 +64,7 @@ class CsvReader(TableReader):
         super().__init__(file.name, (header.names + [""] * len(named))[: len(named)])
         self._named = max(column + 1 for column, name in enumerate(header.names) if name)
         self._numeric = set(np.flatnonzero((header.forms != Form.WORD).all(axis=0)).tolist())
+        self.units_row = self._line(start) if header.has_units else None
         self.decimal_mark = header.decimal_mark
         self.points_may_group = self._dialect.delimiter == ";" and not self.decimal_mark
 
@@ -69,17 +72,19 @@ class CsvReader(TableReader):
         numeric = self._numeric.difference(as_text)
 
         def parse(start: int, block: bytes, mended: bool = False) -> Chunk | None:
-            table = self._table(block, MISSING_TEXT)
-            if table is None or (
-                not mended and b'"' in block and any(map(_oddly_quoted, table.columns))
-            ):
+            # With one column, Arrow would take a line of spaces for a row.
+            if not mended and (self._dialect.aligned or len(self.names) == 1):
                 return None
-            if (kept := _filled_rows(table)) is not None:
-                kept = _filled_rows(self._table(block, [""]))  # A row of NA is a row.
-            rows = table.select(columns) if kept is None else table.select(columns).take(kept)
-            arrays = zip(columns, rows.columns, strict=True)
-            cells = {c: self._cells(array, c in numeric) for c, array in arrays}
-            return Chunk(start, cells, kept, len(table) - len(rows))
+            if (table := self._table(block, MISSING_TEXT)) is None:
+                return None
+            if not mended and b'"' in block and any(map(_oddly_quoted, table.columns)):
+                return None
+            if (filled := _filled_rows(table)) is not None:
+                filled = _filled_rows(self._table(block, [""]))  # A row of NA is a row.
+            arrays = zip(columns, table.select(columns).columns, strict=True)
+            return Chunk(
+                start, {c: self._cells(array, c in numeric) for c, array in arrays}, filled
+            )
 
         def parsed(workers: int) -> Iterator[tuple[_Block, Future[Chunk | None]]]:
             ahead: deque[tuple[_Block, Future[Chunk | None]]] = deque()
@@ -161,7 +166,7 @@ class CsvReader(TableReader):
                 spans_lines = len(held) > 1 or (cells and cells[-1].endswith(("\n", "\r")))
                 if spans_lines and not self._dialect.fits(row):
                     raise csv.Error
-                if cells:
+                if not _NO_DATA.fullmatch(row) or len(cells) == len(self.names) > 1:
                     yield start, row, cells
                 start += len(row)
                 held.clear()
@@ -173,12 +178,12 @@ class CsvReader(TableReader):
         width = len(self.names)
         for start, row, cells in self._records(blocks):
             if len(cells) != width:
-                if _NO_DATA.fullmatch("".join(cells)):
+                if not "".join(cells).strip():
                     cells = []
                 elif len(cells) < self._named or "".join(cells[width:]).strip():
                     fault = f"has {len(cells)} cells, but the header has {width}"
                     raise self._bad_line(start, fault)
-            plain = len(cells) == width and b' "' not in row
+            plain = len(cells) == width and b' "' not in row and not self._dialect.aligned
             yield row if plain else self._dialect.line((cells + [""] * width)[:width])
 
     def _line(self, position: int) -> str:

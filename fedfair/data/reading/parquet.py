@@ -1,5 +1,6 @@
 """Parquet files, a batch of the wanted columns at a time."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -36,9 +37,8 @@ class ParquetReader(TableReader):
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
         with self._faults():
-            for start, batch in self._batches(columns, chunk_rows(len(columns))):
-                arrays = zip(columns, batch.columns, strict=True)
-                yield Chunk(start, {c: self._cells(c, array, c in as_text) for c, array in arrays})
+            for start, arrays in self._batches(columns, chunk_rows(len(columns))):
+                yield Chunk(start, {c: self._cells(c, arrays[c], c in as_text) for c in columns})
 
     def locate(self, place: Place) -> str:
         return f"row {sum(place) + 1}"
@@ -51,9 +51,13 @@ class ParquetReader(TableReader):
         )
         return replace(cells, declared=declared) if isinstance(cells, TextCells) else cells
 
-    def _batches(self, columns: list[int], rows: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def _batches(self, columns: list[int], rows: int) -> Iterator[tuple[int, dict[int, pa.Array]]]:
+        # Asking for a name gives every column that has it, in the file's order.
+        places = defaultdict(list)
+        for column, field in enumerate(self._fields):
+            places[field.name].append(column)
         fields = [self._fields[column] for column in columns]
-        names = [field.name for field in fields]
+        names = list(dict.fromkeys(field.name for field in fields))
         # As a dictionary, one long text that a million rows repeat is held once.
         text = [field.name for field in fields if str(field.type).endswith(("string", "binary"))]
         start = 0
@@ -66,20 +70,23 @@ class ParquetReader(TableReader):
         ) as parquet:
             for group in range(parquet.num_row_groups):
                 for batch in parquet.iter_batches(rows, [group], names):
-                    yield start, self._used_values_only(batch.select(names), text)
+                    arrays = {
+                        column: batch.column(at)
+                        for name in names
+                        for column, at in zip(
+                            places[name], batch.schema.get_all_field_indices(name), strict=True
+                        )
+                    }
+                    yield start, {c: _used_values_only(array) for c, array in arrays.items()}
                     start += len(batch)
-
-    @staticmethod
-    def _used_values_only(batch: pa.RecordBatch, text: list[str]) -> pa.RecordBatch:
-        """A batch carries the dictionary of all the batches before it in its row group."""
-        for name in text:
-            column = batch.column(name)
-            if len(column.dictionary) > len(column):
-                used = column.indices.dictionary_encode()
-                values = column.dictionary.take(used.dictionary)
-                column = pa.DictionaryArray.from_arrays(used.indices, values)
-                batch = batch.set_column(batch.schema.get_field_index(name), name, column)
-        return batch
 
     def _faults(self) -> AbstractContextManager[None]:
         return self._file.faults(pa.ArrowException, UnicodeDecodeError, KeyError, JSONDecodeError)
+
+
+def _used_values_only(column: pa.Array) -> pa.Array:
+    """A batch carries the dictionary of all the batches before it in its row group."""
+    if not pa.types.is_dictionary(column.type) or len(column.dictionary) <= len(column):
+        return column
+    used = column.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary))

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from fedfair.data.names import column_key
 from fedfair.data.reading.cells import Cells, tidy, whole_numbers
-from fedfair.data.reading.limits import check_columns
-from fedfair.errors import FedfairError
+from fedfair.data.reading.header import NO_HEADER
+from fedfair.data.reading.limits import check_columns, file_fault
+from fedfair.data.reading.row_evidence import is_personal
 
 CHUNK_CELLS = 2_000_000
 UNNAMED = "Unnamed: "
@@ -24,8 +24,8 @@ class Chunk:
 
     start: int
     cells: dict[int, Cells]
+    filled: np.ndarray | None = None  # the rows with anything in any column, unless that is all
     kept: np.ndarray | None = None  # the positions that the rows had, once some are dropped
-    dropped: int = 0
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))
@@ -40,7 +40,7 @@ class Chunk:
             if isinstance(numbers, np.ndarray) and numbers.dtype == np.float64:
                 cells[column] = whole_numbers(numbers)
         kept = rows if self.kept is None else self.kept[rows]
-        return replace(self, cells=cells, kept=kept, dropped=self.dropped + len(self) - len(rows))
+        return Chunk(self.start, cells, None, kept)
 
 
 class TableReader(ABC):
@@ -49,33 +49,23 @@ class TableReader(ABC):
     decimal_mark: str | None = None  # as the first rows show it, if they do
     points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
     laid_out = False  # whether people may have added blank rows or totals, as in a sheet
+    units_row: str | None = None  # where a row of units was left out, such as "line 2"
 
     def __init__(self, name: str, header: Sequence[object]) -> None:
         check_columns(name, len(header))
         self.name = name
         self.units: dict[str, str] = {}  # of columns whose numbers an earlier reading left bare
         self.names = _column_names(header)
+        if any(map(is_personal, self.names)):
+            raise file_fault(name, NO_HEADER)
 
     @abstractmethod
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        """These columns. A reader that is `laid_out` leaves out its blank rows."""
+        """These columns, of every row."""
 
     @abstractmethod
     def locate(self, place: Place) -> str:
         """A row as the user would look it up, such as "line 12"."""
-
-    def refuse_repeated_names(self, columns: list[int]) -> None:
-        first: dict[str, int] = {}
-        for column in columns:
-            name = self.names[column]
-            earlier = first.setdefault(column_key(name), column)
-            if earlier != column:
-                where = f"(columns {earlier + 1} and {column + 1})"
-                raise FedfairError(
-                    f"{self.name} has two columns named {name[:60]!r} {where}. Rename or remove "
-                    "one; letter case and spaces do not tell names apart.",
-                    shareable=f"Its data has two columns of the same name {where}.",
-                )
 
 
 def chunk_rows(columns: int) -> int:

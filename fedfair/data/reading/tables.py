@@ -1,7 +1,7 @@
 """Reads a table whole or in chunks, once it knows what each column holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
@@ -9,21 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedfair import progress
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import Cells, TextCells
+from fedfair.data.reading.cells import Cells, same_cells
 from fedfair.data.reading.columns import join_chunks
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.frames import FrameReader
 from fedfair.data.reading.limits import file_fault
 from fedfair.data.reading.profile import ColumnProfile, ColumnType
 from fedfair.data.reading.reader import UNNAMED, Chunk, TableReader, chunk_rows
-from fedfair.data.spellings import as_bools
+from fedfair.data.reading.rows import without_empty_end, without_empty_rows, without_totals
 from fedfair.errors import FedfairError
-
-_TOTALS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"]
 
 
 def read_table(
@@ -32,19 +29,22 @@ def read_table(
     expect: Sequence[str] = (),
     text: Sequence[str] = (),
     skip: Sequence[str] = (),
+    omit: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
     """A table whose columns are NumPy numbers, categories or dates.
 
     `expect` holds names by which to know the header. Columns in `text` stay text whatever they
-    look like, and so do those in `skip`, which are never refused for what they hold.
+    look like, and so do those in `skip`, which are never refused for what they hold. A column
+    for whose name `omit` is true is not checked, named in a message or returned.
     """
-    reading = _Reading(_open(source, expect), None, text, skip)
+    reader = _open(source, expect)
+    columns = [column for column, name in enumerate(reader.names) if not (omit and omit(name))]
+    reading = _Reading(reader, columns, text, skip)
     try:
-        types, columns = reading.profile(keep=True)
-        return reading.frame(types, columns)
+        return reading.frame(*reading.profile(keep=True))
     except MemoryError:
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
-        raise file_fault(reading.reader.name, fault) from None
+        raise file_fault(reader.name, fault) from None
 
 
 def stream_table(
@@ -53,13 +53,22 @@ def stream_table(
     expect: Sequence[str] = (),
     text: Sequence[str] = (),
     columns: Sequence[str] | None = None,
+    every_row: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """The frame of `read_table` in chunks, with only those of `columns` that exist.
 
     A file is read twice: once to settle what each column holds, so that any refusal comes before
     the first chunk, and once to convert it. Each chunk has its own categories.
+
+    With `every_row`, the rows line up with those of the file: only blank lines, and rows of empty
+    cells at its end, are left out.
     """
-    reading = _Reading(_open(source, [*expect, *(columns or ())]), columns, text, ())
+    reader = _open(source, [*expect, *(columns or ())])
+    if every_row and reader.units_row:
+        fault = f"may hold units and not data in {reader.units_row}, so its rows cannot be counted"
+        raise file_fault(reader.name, f"{fault}. Remove that row, or correct its numbers.")
+    wanted = _positions(reader, reader.names if columns is None else columns)
+    reading = _Reading(reader, wanted, text, (), every_row=every_row)
     types, _ = reading.profile(keep=False)
     step = chunk_rows(max(len(types), 1))
     for chunk in reading.chunks():
@@ -91,18 +100,23 @@ class _Reading:
     def __init__(
         self,
         reader: TableReader,
-        names: Sequence[str] | None,
+        columns: list[int],
         text: Sequence[str],
         skip: Sequence[str],
+        *,
+        every_row: bool = False,
     ) -> None:
-        self.reader = reader
         if not reader.names:
             raise file_fault(reader.name, "has no columns.")
-        self._columns = self._positions(reader.names if names is None else names)
-        reader.refuse_repeated_names(self._columns)
-        self._text, self._skip = set(self._positions(text)), set(self._positions(skip))
+        self.reader, self._every_row = reader, every_row
+        self._text, self._skip = set(_positions(reader, text)), set(_positions(reader, skip))
         self._as_text = self._text | self._skip
+        first: dict[str, int] = {}
+        originals = {c: first.setdefault(column_key(reader.names[c]), c) for c in columns}
+        self._columns = list(first.values())
+        self._copies = {c: o for c, o in originals.items() if c != o and c not in self._skip}
         self._rows = 0
+        self._left_out = Counter[str]()
 
     def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, list[Cells]]]:
         """A type for each column that the frame will have, and with `keep`, its cells."""
@@ -114,6 +128,7 @@ class _Reading:
         self._rows = 0
         for chunk in self.chunks():
             self._rows += len(chunk)
+            self._check_copies(chunk)
             for column, profile in profiles.items():
                 profile.add(chunk.cells[column], chunk.place)
                 if keep:
@@ -126,6 +141,10 @@ class _Reading:
             kept.clear()
             return self.profile(keep=keep)
         types = {column: profile.column_type() for column, profile in profiles.items()}
+        if self.reader.units_row:
+            progress.note(
+                f"Left out {self.reader.units_row} of {self.reader.name}, which holds units."
+            )
         if blank := self._left_out["blank"]:
             progress.note(f"Left out {blank:,} blank row(s) of {self.reader.name}.")
         if self._left_out["totals"]:
@@ -133,22 +152,16 @@ class _Reading:
         return {c: held for c, held in types.items() if not self._is_margin(c, held)}, kept
 
     def chunks(self) -> Iterator[Chunk]:
-        """The rows of data: without empty rows, and without a last row of totals."""
-        held, totals, self._left_out = None, 0, Counter[str]()
-        for chunk in self.reader.chunks(sorted({0, *self._columns}), self._as_text):
-            self._left_out["blank"] += chunk.dropped
-            if len(chunk):
-                if held is not None:
-                    yield held
-                held = chunk
-                totals += int(_totals(chunk).sum())
+        """The rows of data. The first column always comes too, as it shows a row of totals."""
+        self._left_out.clear()
+        as_text = self._as_text | {c for c, o in self._copies.items() if o in self._as_text}
+        chunks = self.reader.chunks(sorted({0, *self._columns, *self._copies}), as_text)
+        if self._every_row:
+            return without_empty_end(chunks)
+        chunks = without_empty_rows(chunks, self._left_out)
         # In a column that a model reads as text, Total is a value like any other.
         may_have_totals = self.reader.laid_out and 0 not in self._text
-        if held is not None and may_have_totals and totals == 1 and _totals(held)[-1:].any():
-            self._left_out["totals"] = 1
-            held = held.take(np.arange(len(held) - 1))
-        if held is not None and len(held):
-            yield held
+        return without_totals(chunks, self._left_out) if may_have_totals else chunks
 
     def frame(
         self, types: dict[int, ColumnType], columns: dict[int, list[Cells]], rows: int | None = None
@@ -177,16 +190,17 @@ class _Reading:
         """A column with no name and no values, as a separator at the end of each line makes."""
         return held.kind == "empty" and self.reader.names[column].startswith(UNNAMED)
 
-    def _positions(self, names: Sequence[str]) -> list[int]:
-        keys = {column_key(name) for name in ([names] if isinstance(names, str) else names)}
-        return [column for column, name in enumerate(self.reader.names) if column_key(name) in keys]
+    def _check_copies(self, chunk: Chunk) -> None:
+        for copy, original in self._copies.items():
+            if not same_cells(chunk.cells[copy], chunk.cells[original]):
+                name, where = self.reader.names[copy], f"(columns {original + 1} and {copy + 1})"
+                raise FedfairError(
+                    f"{self.reader.name} has two columns named {name[:60]!r} {where}, whose values "
+                    "differ. Rename or remove one; letter case and spaces do not tell names apart.",
+                    shareable=f"Its data has two different columns of the same name {where}.",
+                )
 
 
-def _totals(chunk: Chunk) -> np.ndarray:
-    """For each row, whether its first cell is a word for a total."""
-    cells = chunk.cells[0]
-    if not isinstance(cells, TextCells):
-        return np.zeros(0, bool)
-    words = pc.ascii_lower(pc.ascii_rtrim(cells.values, ":"))
-    totals = as_bools(pc.is_in(words, pa.array(_TOTALS, words.type)))
-    return np.append(totals, False)[cells.codes] if totals.any() else np.zeros(0, bool)
+def _positions(reader: TableReader, names: Sequence[str]) -> list[int]:
+    keys = {column_key(name) for name in ([names] if isinstance(names, str) else names)}
+    return [column for column, name in enumerate(reader.names) if column_key(name) in keys]

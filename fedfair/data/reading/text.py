@@ -4,12 +4,14 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
 
+from fedfair.data.names import column_key
 from fedfair.data.reading.files import DataFile
 from fedfair.data.reading.limits import MAX_ROW_BYTES, file_fault
 
@@ -23,15 +25,23 @@ _ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp93
 class Dialect:
     delimiter: str
     escapechar: str | None = None
+    aligned: bool = False  # whether a run of spaces is one separator
 
     def rows(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
         # The csv module's limit is the process's own, and a dropped column may hold anything.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-        return csv.reader(lines, skipinitialspace=True, strict=strict, **vars(self))
+        padded = self.delimiter != " " or self.aligned
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            escapechar=self.escapechar,
+            skipinitialspace=padded,
+            strict=strict,
+        )
 
     def line(self, cells: list[str]) -> bytes:
         text = io.StringIO()
-        csv.writer(text, **vars(self)).writerow(cells)
+        csv.writer(text, delimiter=self.delimiter, escapechar=self.escapechar).writerow(cells)
         return text.getvalue().encode(errors="surrogateescape")
 
     def fits(self, lines: bytes) -> bool:
@@ -43,14 +53,34 @@ class Dialect:
         return True
 
 
-def find_dialect(head: bytes) -> Dialect:
+def find_dialect(head: bytes, expect: Sequence[str]) -> Dialect:
     lines = head[: head.find(b"\n", _SAMPLE_BYTES) + 1 or None].replace(b"\0", b"").splitlines()
     sample = b"\n".join([line for line in lines if line][:60]).decode(errors="replace")
     marks = [mark for mark in _DELIMITERS if mark in sample] or [","]
     delimiter = marks[0] if len(marks) == 1 else _most_consistent(sample, marks)
+    if spaced := _spaced(sample, delimiter, expect):
+        return spaced
     dialects = Dialect(delimiter), Dialect(delimiter, "\\")  # Spark and MySQL write \" for ""
     text = b"\n".join(lines)
     return dialects[b'\\"' in text and [each.fits(text) for each in dialects] == [False, True]]
+
+
+def _spaced(sample: str, rival: str, expect: Sequence[str]) -> Dialect | None:
+    """Spaces are common within cells, so they separate them only where nothing else does."""
+    lines = sample[:MAX_ROW_BYTES].split("\n")
+
+    def evenness(dialect: Dialect) -> float:
+        widths = Counter(map(len, dialect.rows(lines)))
+        return max((widths[width] for width in widths if width > 1), default=0) / widths.total()
+
+    unquoted = re.sub('"[^"]*"', "", sample)
+    commas_in_numbers = rival == "," and not re.search(r"(?<!\d),|,(?!\d)", unquoted)
+    one_column = column_key(lines[0]) in map(column_key, expect)
+    if one_column or (evenness(Dialect(rival)) >= 0.5 and not commas_in_numbers):
+        return None
+    runs = any(line.startswith(" ") or "  " in line for line in lines)
+    best = max([Dialect(" ", aligned=True)] * runs + [Dialect(" ")], key=evenness)
+    return best if evenness(best) > 0.6 else None
 
 
 def _most_consistent(sample: str, marks: list[str]) -> str:
@@ -102,5 +132,14 @@ def _encoding(piece: bytes) -> str:
         start = max(int((np.frombuffer(piece, np.uint8) > 127).argmax()) - 256, 0)
         cells = re.split(rb"[,;\t\r\n]", piece[start : start + 4 * _SAMPLE_BYTES])
         cut_off = cells.pop() if len(piece) - start > _SAMPLE_BYTES else b""
-        sample = b" ".join(dict.fromkeys(c for c in cells if not c.isascii())) or cut_off
+        cells = [cell for cell in cells if not cell.isascii()]
+        # Stray bytes in one column must not garble the accents of the others.
+        sound = [
+            c
+            for c in cells
+            if re.search(b"[a-z]", c) and "\ufffd" not in c.decode(errors="replace")
+        ]
+        sample = (
+            b" ".join(dict.fromkeys(sound if len(sound) > len(cells) / 10 else cells)) or cut_off
+        )
     return (chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8").lower()

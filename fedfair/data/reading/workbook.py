@@ -41,11 +41,12 @@ class WorkbookReader(TableReader):
         self._first_row = (sheet.start or (0, 0))[0] + header.body + 1
         self._cells = np.array(rows, object).reshape(len(rows), sheet.width)
         self._cells[self._cells == ""] = None
+        self.units_row = self.locate((0, -1)) if header.has_units else None
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        kept = np.flatnonzero([any(map(_is_filled, row)) for row in self._cells])
-        cells = {c: from_objects(self._cells[kept, c], as_text=c in as_text) for c in columns}
-        yield Chunk(0, cells, kept, len(self._cells) - len(kept))
+        filled = np.flatnonzero([any(map(_is_filled, row)) for row in self._cells])
+        cells = {c: from_objects(self._cells[:, c], as_text=c in as_text) for c in columns}
+        yield Chunk(0, cells, filled if len(filled) < len(self._cells) else None)
 
     def locate(self, place: Place) -> str:
         return f"row {self._first_row + place[1]} of sheet {self._sheet!r}"
@@ -56,19 +57,22 @@ def _table_sheet(
 ) -> tuple[CalamineSheet, Header]:
     """The largest of the sheets that hold the most expected names."""
     found: list[tuple[CalamineSheet, Header]] = []
-    fault = file_fault(source, "is empty. Export it again.")
+    fault, refused_size = file_fault(source, "is empty. Export it again."), 0
     for sheet in sheets:
         rows = [list(map(_shown, row)) for row in sheet.to_python(nrows=SAMPLE_ROWS)]
         try:
             header = find_header(source, rows, expect)
         except FedfairError as error:
-            fault = error if rows else fault
+            if _size(sheet) > refused_size:
+                fault, refused_size = error, _size(sheet)
             continue
         header.names.extend([""] * (sheet.width - len(header.names)))
         found.append((sheet, header))
     if not found:
         raise fault
-    best, header = max(found, key=lambda pair: (pair[1].hits, pair[0].height * pair[0].width))
+    best, header = max(found, key=lambda pair: (pair[1].hits, _size(pair[0])))
+    if not header.hits and refused_size > _size(best):
+        raise fault  # A sheet of notes must not stand in for a table that lacks its header.
     twins = [sheet.name for sheet, other in found if set(other.names) == set(header.names)]
     if len(twins) > 1:
         raise FedfairError(
@@ -77,6 +81,10 @@ def _table_sheet(
             shareable="Its workbook has the same columns in several sheets.",
         )
     return best, header
+
+
+def _size(sheet: CalamineSheet) -> int:
+    return sheet.height * sheet.width
 
 
 def _is_filled(cell: object) -> bool:
