@@ -184,5 +184,5 @@ class Spellings:
 
 def spell(cells: list[str]) -> Spellings:
     """The spellings of a few cells of a sample."""
-    values = pa.array([cell.strip() for cell in cells], pa.large_string())
+    values = pa.array(cells, pa.large_string())
     return Spellings(values, missing_words(values))

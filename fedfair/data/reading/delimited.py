@@ -57,7 +57,10 @@ class CsvReader(TableReader):
             raise file_fault(file.name, f"is not a table that can be read. {FORMATS}")
         self._dialect = find_dialect(head[1], expect)
         sample = list(islice(self._records(chain([head], blocks)), SAMPLE_ROWS))
-        rows = [[cell.encode(errors="replace").decode() for cell in row] for *_, row in sample]
+        rows = [
+            row if line.isascii() else [cell.encode(errors="replace").decode() for cell in row]
+            for _, line, row in sample
+        ]
         header = find_header(file.name, rows, expect)
         start, line, named = sample[header.body - 1]
         self._body = start + len(line)
@@ -140,10 +143,11 @@ class CsvReader(TableReader):
             content = _content(cells)
             bare = pc.ascii_trim_whitespace(cells) if b" " in content else cells
             unclear = (self.decimal_mark == "," or self.points_may_group) and b"." in content
-            if not unclear and not _has_codes(bare):
+            if not unclear:
                 with suppress(pa.ArrowInvalid):
                     numbers = _floats(bare, self.decimal_mark)
-                    if np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS:
+                    exact = np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS
+                    if exact and not _has_codes(bare, numbers):
                         return whole_numbers(numbers)
         return from_arrow(cells.view(pa.binary()))
 
@@ -207,11 +211,11 @@ def _oddly_quoted(column: pa.ChunkedArray) -> bool:
     return spaced or b"\n" in content or b"\r" in content
 
 
-def _has_codes(cells: pa.Array) -> bool:
+def _has_codes(cells: pa.Array, numbers: np.ndarray) -> bool:
     """Whether a whole number has a zero in front. Two bytes of each cell mostly settle it."""
     starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
     content = np.frombuffer(cells.buffers()[2], np.uint8)
-    starts = starts[:-1].compress(starts[1:] - starts[:-1] > 1)
+    starts = starts[:-1].compress((numbers == np.rint(numbers)) & (starts[1:] - starts[:-1] > 1))
     zeros = starts.compress(content.take(starts) == ord("0"))
     zero_led = (content.take(zeros + 1) >= ord("0")).any()
     return bool(zero_led and matches(cells.drop_null(), r"^0\d+$").any())

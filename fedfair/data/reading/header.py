@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 
 import numpy as np
 
@@ -35,8 +36,8 @@ def find_header(source: str, rows: list[list[str]], expect: Sequence[str]) -> He
 
     Either is refused unless it is unlike the rows below it.
     """
-    rows = [[cell.strip() for cell in row] for row in rows]
-    used = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=0)
+    rows = [list(map(str.strip, row)) for row in rows]
+    used = max((max(compress(count(1), row), default=0) for row in rows), default=0)
     if not used:
         raise file_fault(source, "is empty. Export it again.")
     check_columns(source, used)

@@ -86,13 +86,14 @@ def _signs(rows: list[list[str]], forms: np.ndarray) -> dict[int, _Sign]:
     body = [at for at in range(1, len(rows)) if rows[at] != rows[0]]
     numbers, known = forms[body] >= Form.TRUTH, forms[body] != Form.MISSING
     numeric = numbers.sum(axis=0) > known.sum(axis=0) / 2
+    words = [np.compress(column == Form.WORD, body) for column in forms[body].T]
     signs = {}
     for column, cell in enumerate(rows[0]):
         if forms[0, column] == Form.MISSING or _NO_ANSWER.fullmatch(cell.lower()):
             signs[column] = _Sign.NONE
         elif forms[0, column] >= Form.TRUTH:
             signs[column] = _Sign.VALUE if numbers[:, column].any() else _Sign.NONE
-        elif numeric[column] and all(rows[at][column] != cell for at in body):
+        elif numeric[column] and cell not in (rows[at][column] for at in words[column]):
             signs[column] = _Sign.NAME
         else:
             below = [rows[at][column] for at in body if forms[at, column] != Form.MISSING]
