@@ -14,6 +14,7 @@ os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 _PUBLIC = {
     "FairClassifier": "fedfair.api.estimator",
     "FedfairError": "fedfair.errors",
+    "FedfairWarning": "fedfair.errors",
     "Model": "fedfair.models.model",
     "NullspaceProjection": "fedfair.api.projection",
     "Options": "fedfair.options",

@@ -20,3 +20,7 @@ class NotEnoughData(FedfairError):
 def refusal(reason: str) -> FedfairError:
     """A fault that quotes no data, so that the coordinator may be told it."""
     return FedfairError(reason, shareable=reason)
+
+
+class FedfairWarning(UserWarning):
+    """A doubt about the rows given to a model or an audit."""

@@ -1,8 +1,11 @@
 """Progress and notes, shown only inside `with shown():`, as the commands do."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from fedfair.errors import FedfairWarning
 
 _listener: ContextVar[tuple[Callable[[str], None], Callable[[str], None]] | None] = ContextVar(
     "progress", default=None
@@ -51,3 +54,11 @@ def shown() -> Iterator[None]:
         finally:
             _listener.reset(token)
             _stage.set("")
+
+
+def warn(text: str) -> None:
+    """A doubt about the user's rows: a note for a command, and a warning in Python."""
+    if _listener.get():
+        note(f"Warning: {text}")
+    else:
+        warnings.warn(printable(text), FedfairWarning, stacklevel=3)

@@ -35,3 +35,14 @@ def federated(data, **options):
 
 def scores(study, rows):
     return study.model.predict_proba(rows)[:, 1]
+
+
+def transactions(customers=1500, each=12, seed=0):
+    """A customer's traits and label are the same in every row. Merchants are shared."""
+    rng, people = np.random.default_rng(seed), applicants(customers, seed)
+    people["home_risk"] = rng.random(customers).round(4)
+    people["customer_id"] = seed * 10**6 + rng.permutation(customers)
+    rows = people.loc[people.index.repeat(each)].reset_index(drop=True)
+    rows["amount"] = rng.gamma(2, 30, len(rows)).round(2)
+    rows["merchant_id"] = [f"M{number}" for number in rng.integers(120, size=len(rows))]
+    return rows.sample(frac=1, random_state=seed, ignore_index=True)

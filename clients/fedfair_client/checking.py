@@ -37,7 +37,7 @@ def _check_data(folder: SiteFolder, options: DataOptions) -> None:
         try:
             checkup = str(alone(check_sites(options), site))
         except NotEnoughData as error:
-            checkup = f"The file is too small to train on alone, but it can take part. ({error})"
+            checkup = f"The file is not enough to train on alone, but it can take part. ({error})"
     print(checkup, flush=True)
 
 

@@ -31,6 +31,9 @@ def parser() -> argparse.ArgumentParser:
     new.add_argument("--data", required=True, metavar="FILE", help="its rows, which stay in place")
     add_test_file(new)
     new.add_argument(
+        "--customer", metavar="COL", help="whose row it is; this prevails over the hub's"
+    )
+    new.add_argument(
         "--min-sites",
         type=int,
         default=3,
@@ -53,7 +56,7 @@ def init(args: argparse.Namespace) -> None:
     from fedfair_client.folder import SiteFolder
 
     folder = SiteFolder.create(
-        args.site, args.invite, args.name, args.data, args.test, args.min_sites
+        args.site, args.invite, args.name, args.data, args.test, args.min_sites, args.customer
     )
     print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
     print(f"Card  {folder.card.fingerprint}  {folder.name}")

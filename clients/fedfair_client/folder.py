@@ -2,7 +2,9 @@
 
 import logging
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field
 
 from fedfair.deployment.invite import Invite
 from fedfair.deployment.keys import SiteKeys
@@ -21,6 +23,10 @@ class SiteSettings(TomlFile):
     test: str | None = None
     proxy: str | None = None
     """An HTTP proxy to tunnel through. Proxy variables in the environment are ignored."""
+    customer: str | None = None
+    keep: tuple[str, ...] = ()
+    rename: dict[str, str] = Field(default_factory=dict)
+    values: dict[str, dict[str, Annotated[str, BeforeValidator(str)]]] = Field(default_factory=dict)
 
 
 class SiteFolder:
@@ -49,6 +55,7 @@ class SiteFolder:
         data: str | Path,
         test: str | Path | None = None,
         min_sites: int = 3,
+        customer: str | None = None,
     ) -> Self:
         require_new(Path(folder))
         invite = Invite.read(Path(invite_path))
@@ -57,7 +64,9 @@ class SiteFolder:
                 raise FedfairError(f"{file} does not exist. Check the path.")
         # Not resolved: a link such as latest.csv should keep following its target.
         settings = SiteSettings(
-            data=str(Path(data).absolute()), test=str(Path(test).absolute()) if test else None
+            data=str(Path(data).absolute()),
+            test=str(Path(test).absolute()) if test else None,
+            customer=customer,
         )
         keys = SiteKeys.generate()
         card = keys.card(name, invite.fingerprint)

@@ -1,6 +1,6 @@
 """What a site allows: columns, families of questions, roster size, and release of its figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,10 +49,11 @@ class Policy(TomlFile):
     def write_template(self, path: Path) -> None:
         path.write_text(_TEMPLATE.format(min_sites=self.min_sites), "utf-8")
 
-    def allows_column(self, name: str) -> bool:
-        key = column_key(name)
-        listed = self.columns == "all" or key in map(column_key, self.columns)
-        return listed and key not in map(column_key, self.withhold)
+    def allows_column(self, names: Sequence[str]) -> bool:
+        """Given all the names that it goes by."""
+        keys = set(map(column_key, names))
+        listed = self.columns == "all" or not keys.isdisjoint(map(column_key, self.columns))
+        return listed and keys.isdisjoint(map(column_key, self.withhold))
 
     def require_question(self, question: Question | Disclosure) -> None:
         if self.questions == "all":

@@ -2,71 +2,20 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Hashable
 from pathlib import Path
 
-import numpy as np
-
 from fedfair import __version__
+from fedfair.data.own_columns import OwnColumns
 from fedfair.data.sites import Site, open_site
-from fedfair.data.table import Kind, Table, Text
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions
 from fedfair_client.folder import SiteFolder
 from fedfair_client.policy import Policy
 
-
-class AllowedColumns(Table):
-    """A table that lists only the allowed columns, and says why when asked for another."""
-
-    def __init__(self, whole: Table, policy: Policy) -> None:
-        self._table, self._policy = whole, policy
-        self.source, self.rows = whole.source, whole.rows
-        self.names = [name for name in whole.names if policy.allows_column(name)]
-
-    def __contains__(self, name: str) -> bool:
-        return self._policy.allows_column(name) and name in self._table
-
-    def take(self, rows: np.ndarray) -> Table:
-        return AllowedColumns(self._table.take(rows), self._policy)
-
-    def kind(self, name: str) -> Kind:
-        return self._table.kind(self._allowed(name))
-
-    def currency(self, name: str) -> str | None:
-        return self._table.currency(self._allowed(name))
-
-    def numbers(self, name: str) -> np.ndarray:
-        return self._table.numbers(self._allowed(name))
-
-    def text(self, name: str) -> Text:
-        return self._table.text(self._allowed(name))
-
-    def periods(self, name: str) -> np.ndarray:
-        return self._table.periods(self._allowed(name))
-
-    def _allowed(self, name: str) -> str:
-        if not self._policy.allows_column(name):
-            raise refusal(
-                f"Its policy does not allow the column {name!r}. Leave it out with --drop, or ask "
-                "the site to allow it in its policy.toml."
-            )
-        return name
-
-
-def restricted(site: Site, policy: Policy, folder: SiteFolder) -> Site:
-    for name in policy.withhold:
-        # A misspelt name would otherwise leave the real column open.
-        if name not in site.table:
-            raise FedfairError(
-                f"{folder.path / 'policy.toml'} withholds {name!r}, but {site.table.source} has no "
-                "such column. Correct the name, or take it out.",
-                shareable="Its policy.toml does not fit its data. Its own log has the cause.",
-            )
-    if policy.columns != "all" or policy.withhold:
-        site.table = AllowedColumns(site.table, policy)
-    return site
+_log = logging.getLogger("fedfair")
 
 
 class ResidentRows:
@@ -94,12 +43,25 @@ class ResidentRows:
 
     def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
         data, *test = self._folder.files
-        site = open_site(self._folder.name, data, options, test=test[0] if test else None)
-        site = restricted(site, policy, self._folder)
+        settings = self._folder.settings
+        own = OwnColumns(
+            settings.customer,
+            settings.rename,
+            settings.values,
+            settings.keep,
+            policy.allows_column,
+            policy.withhold,
+        )
+        site = open_site(self._folder.name, data, options, test=test[0] if test else None, own=own)
+        _log.info(
+            "Read %s rows. The customer's column: %s.",
+            site.table.rows,
+            site.customer_column or "none",
+        )
         digests = [_digest(file) for file in self._folder.files]
         if self._stamps != self._current_stamps():
             raise refusal("Its data was being written as it was read. Give the command again.")
-        facts = json.dumps([__version__, digests, policy.columns, policy.withhold])
+        facts = json.dumps([__version__, digests, policy.columns, policy.withhold, settings.digest])
         return site, hashlib.sha256(facts.encode()).hexdigest()
 
     def _current_stamps(self) -> list[tuple[int, ...]]:

@@ -1,12 +1,13 @@
 """Audit, select, explain and sweep, on files and frames. Several of them are a site each."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from fedfair import progress
-from fedfair.api.simulated_sites import Data, open_tables
-from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.evaluation.audit.exchange import Audit, federated_audit
 from fedfair.evaluation.explanation.exchange import Explanation, federated_explanation
 from fedfair.evaluation.request import reading_options
@@ -15,6 +16,7 @@ from fedfair.federation.questions import Exchange, alone
 from fedfair.models.folder import load
 from fedfair.models.model import MANIFEST, Model
 from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.options.simulation import SiteOptions
 from fedfair.report.results import RESULTS
 from fedfair.report.results.stored import stored_results
 from fedfair.report.results.study import Pick, StudyResults
@@ -94,8 +96,11 @@ def _run(
     models: dict[str, Model],
 ) -> T:
     """One table's owner may see groups of any size, and needs no transport."""
-    tables = open_tables(data, reading_options(request, models))
-    sites = [Site(name, table, simulated=True) for name, table in tables.items()]
+    options = reading_options(request, models.values())
+    count = len(sources_in(data))
+    sites = SimulatedSites.open(data, None, options, SiteOptions(clients=count)).sites
+    for site, model in product(sites, models.values()):
+        model.warn_of_drift(site.table)
     progress.step("counting")
     if len(sites) == 1:
         return alone(exchange_for(1), sites[0])

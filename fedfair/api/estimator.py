@@ -1,5 +1,6 @@
 """fedfair as a scikit-learn classifier."""
 
+from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from fedfair.api.simulated_sites import SimulatedSites, open_tables
+from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.catalog import METHODS
 from fedfair.data.names import column_key
 from fedfair.errors import FedfairError
@@ -90,14 +91,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise FedfairError(f"Only binary classification is supported, and y has {found}.")
 
         grouped = sensitive_features is not None
-        options = self._options(list(rows.columns), grouped)
-        tables = open_tables(
-            _with_groups(rows, sensitive_features).assign(**{_LABEL: labels}), options
+        table = _with_groups(rows, sensitive_features).assign(**{_LABEL: labels})
+        options = self._options(grouped)
+        how = SiteOptions.of(
+            clients=self.clients and min(self.clients, len(rows)), partition=self.partition
         )
-        clients = self.clients and min(self.clients, len(rows))
-        members = SimulatedSites(
-            tables, None, options, SiteOptions.of(clients=clients, partition=self.partition)
-        )
+        members = SimulatedSites.open(table, None, options, how)
+        inputs = [name for name in rows if name not in members.sites[0].set_aside]
+        options = options.but(keep=[*options.keep, *inputs])
         shares = Split(test_share=0)
         if np.bincount(labels).min() < _ENOUGH_TO_VALIDATE:
             shares = shares.but(validation_share=0)
@@ -113,7 +114,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The calibrated chance of each class."""
         check_is_fitted(self)
-        score = self.model_.predict_proba(self._rows(X, reset=False))[:, 1].astype(np.float64)
+        score = self.model_.predict_proba(self._rows(X, reset=False), accept_drift=True)[
+            :, 1
+        ].astype(np.float64)
         return np.column_stack([1 - score, score])
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -130,7 +133,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise FedfairError("The method thresholds needs sensitive_features to predict too.")
         rows = self._rows(X, reset=False)
         check_consistent_length(rows, sensitive_features)
-        return self.classes_[self.model_.predict(_with_groups(rows, sensitive_features))]
+        return self.classes_[
+            self.model_.predict(_with_groups(rows, sensitive_features), accept_drift=True)
+        ]
 
     def _rows(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
@@ -142,7 +147,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             names = [f"x{index}" for index in range(X.shape[1])]
         return X.set_axis(names, axis=1).reset_index(drop=True)
 
-    def _options(self, columns: list[str], grouped: bool) -> Options:
+    def _options(self, grouped: bool) -> Options:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = (seed or np.random).randint(2**31)
@@ -150,7 +155,6 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         given = {
             "label": _LABEL,
             "group": _GROUP if grouped else None,
-            "keep": columns,
             "model": self.model,
             "fairness": automatic if self.fairness == "auto" else self.fairness,
             "resample": self.resample,
@@ -174,5 +178,11 @@ def _with_groups(rows: pd.DataFrame, sensitive_features: Any) -> pd.DataFrame:
     if sensitive_features is None:
         return rows
     columns = pd.DataFrame(sensitive_features).reset_index(drop=True).convert_dtypes()
-    first, *others = (column.astype("string") for _, column in columns.items())
-    return rows.assign(**{_GROUP: first.str.cat(others, sep=" & ") if others else first})
+    parts = [column.astype("string") for _, column in columns.items()]
+    groups = parts[0]
+    if len(parts) > 1:  # The groups of `p*q`.
+        quoted = (part.mask(part.str.contains("&", na=False), "'" + part + "'") for part in parts)
+        groups = reduce(
+            lambda left, right: left + " & " + right, (one.fillna("(missing)") for one in quoted)
+        )
+    return rows.assign(**{_GROUP: groups.where(columns.notna().any(axis=1)).astype("category")})

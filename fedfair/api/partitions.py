@@ -9,33 +9,53 @@ import numpy as np
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import MAX_SITES
+from fedfair.options.simulation import SiteOptions
 
 _DEFAULT_SITES = 3
 
 
+def site_column(spec: str) -> str | None:
+    kind, _, argument = spec.partition(":")
+    return argument if kind.strip().lower() == "by" else None
+
+
 def partition(
-    table: Table, spec: str, sites: int | None, seed: int, labels: Callable[[], np.ndarray]
+    table: Table,
+    how: SiteOptions,
+    seed: int,
+    labels: Callable[[], np.ndarray],
+    customers: np.ndarray | None,
 ) -> dict[str, np.ndarray]:
-    """The positions of each site's rows, by site name. Every site gets at least one."""
-    kind, _, argument = str(spec).partition(":")
+    """The positions of each site's rows, by site name. Every site gets at least one.
+
+    Dealt at random, a customer's rows go to one site.
+    """
+    (kind, _, argument), sites = how.partition.partition(":"), how.clients
     kind, rng = kind.strip().lower(), np.random.default_rng(seed)
-    most = min(MAX_SITES, table.rows)
-    if sites is not None and not (isinstance(sites, int | np.integer) and 1 <= sites <= most):
-        raise FedfairError(f"--clients {sites!r}: choose from 1 to {most:,} sites.")
-    if kind == "by" and argument:
-        names, owners = _by_column(table, argument, sites)
+    first: np.ndarray | slice = slice(None)
+    spread, units = first, table.rows
+    if customers is not None:
+        _, first, spread = np.unique(customers, return_index=True, return_inverse=True)
+        units = len(first)
+    if sites is not None and not 1 <= sites <= min(MAX_SITES, units):
+        raise FedfairError(
+            f"--clients {sites!r}: choose from 1 to {min(MAX_SITES, units):,} sites."
+        )
+    if column := site_column(how.partition):
+        names, owners = _by_column(table, column, sites)
     else:
-        sites = sites or min(_DEFAULT_SITES, table.rows)
+        sites = sites or min(_DEFAULT_SITES, units)
         names = site_names(sites)
         if kind == "iid" and not argument:
-            owners = rng.integers(sites, size=table.rows, dtype=np.int16)
+            owners = rng.integers(sites, size=units, dtype=np.int16)
         elif kind == "dirichlet":
-            owners = _dirichlet(labels(), _alpha(argument), sites, rng)
+            owners = _dirichlet(labels()[first], _alpha(argument), sites, rng)
         else:
             raise FedfairError(
-                f"--partition {spec!r} is not known. Use iid, dirichlet:0.5 or by:COLUMN."
+                f"--partition {how.partition!r} is not known. Use iid, dirichlet:0.5 or by:COLUMN."
             )
-        owners[rng.choice(table.rows, sites, replace=False)] = np.arange(sites)
+        owners[rng.choice(units, sites, replace=False)] = np.arange(sites)
+        owners = owners[spread]
     order = np.argsort(owners, kind="stable")
     ends = np.cumsum(np.bincount(owners, minlength=len(names)))
     return dict(zip(names, np.split(order, ends[:-1]), strict=True))

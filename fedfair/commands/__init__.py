@@ -10,6 +10,7 @@ from importlib import import_module
 
 from fedfair.commands.program import Program
 from fedfair.errors import FedfairError
+from fedfair.progress import printable
 
 _COMMANDS = {
     "generate": "write synthetic bank-account applications",
@@ -53,7 +54,7 @@ def exit_status(program: str, action: Callable[[], int | None]) -> int:
     try:
         return action() or 0
     except (FedfairError, OSError) as error:
-        print(f"{program}: {error}", file=sys.stderr)
+        print(f"{program}: {printable(str(error))}", file=sys.stderr)
         return 1
     except MemoryError:
         print(f"{program}: out of memory. Use fewer rows or columns.", file=sys.stderr)

@@ -64,3 +64,9 @@ def add_test_file(parser: ArgumentParser) -> None:
 
 def add_data(parser: ArgumentParser, nargs: str = "+") -> None:
     parser.add_argument("data", nargs=nargs, metavar="DATA", help="a file, or a file for each site")
+
+
+def add_accept_drift(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept-drift", action="store_true", help="score a batch that looks like a broken feed"
+    )

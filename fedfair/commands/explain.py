@@ -9,7 +9,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import add_data, add_options, given
+from fedfair.commands.arguments import add_accept_drift, add_data, add_options, given
 from fedfair.commands.findings import MODEL, add_result_outputs, check_outputs, present
 from fedfair.errors import FedfairError
 from fedfair.options.analysis import ExplainOptions
@@ -28,6 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     add_data(parser)
     add_explain_options(parser)
+    add_accept_drift(parser)
     add = parser.add_argument_group("reasons (for one file; they need no label)").add_argument
     add("--reasons", metavar="FILE", help="write four reasons for each flagged row here")
     add(
@@ -48,8 +49,8 @@ def run(args: Namespace) -> None:
         raise FedfairError(
             "Reasons describe single rows, so they stay at their site. Give one file."
         )
-    if args.background and not args.reasons:
-        raise FedfairError("--background applies only with --reasons. Leave it out, or add that.")
+    if (args.background or args.accept_drift) and not args.reasons:
+        raise FedfairError("--background and --accept-drift apply only with --reasons. Add that.")
     asked = ExplainOptions.of(**given(args, ExplainOptions)).changed()
     if not args.reasons or args.out or args.json or args.beside or asked:
         with progress.shown():
@@ -58,6 +59,8 @@ def run(args: Namespace) -> None:
     if args.reasons:
         (model,) = models_to_audit(args.model).values()
         with progress.shown():
-            chunks = reasons_in_chunks(model, args.data[0], args.background)
+            chunks = reasons_in_chunks(
+                model, args.data[0], args.background, accept_drift=args.accept_drift
+            )
             flagged = write_table(chunks, args.reasons, overwrite=args.overwrite)
         print(f"Wrote the reasons for {flagged:,} flagged rows to {args.reasons}")

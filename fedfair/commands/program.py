@@ -1,5 +1,7 @@
 """What the three programs' command lines share."""
 
+import io
+import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +11,9 @@ from fedfair import __version__
 
 class Program:
     def __init__(self, name: str, description: str, example: str) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # A pipe's encoding may lack some letters.
+                stream.reconfigure(errors="backslashreplace")
         self.parser = ArgumentParser(
             prog=name, description=description, epilog=f"example: {name} {example}"
         )

@@ -1,6 +1,6 @@
 """A site: one institution's rows, and how they are opened."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -10,7 +10,9 @@ import pandas as pd
 
 from fedfair import progress
 from fedfair.data import baf
+from fedfair.data.customers import Customers, customer_keys, find_people
 from fedfair.data.names import column_key, names_rows, spec_parts
+from fedfair.data.own_columns import OwnColumns
 from fedfair.data.reading import read_table
 from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
@@ -21,7 +23,7 @@ Source: TypeAlias = str | Path | pd.DataFrame
 T = TypeVar("T")
 
 MIN_ROWS_TO_NAME = 10
-"""No value is spelled out, and no cell refined, unless this many rows share it."""
+"""No value is spelled out, and no bucket refined, unless this many customers share it."""
 
 
 @dataclass(eq=False)
@@ -41,7 +43,18 @@ class Site:
     """In a simulation: all sites' rows as one site, and where this site's rows are in it."""
     simulated: bool = False
     """Whoever asks holds the rows too, so a fault may quote a cell."""
+    partition: str | None = None
+    """How a simulation dealt one table out, where it did."""
+    customers: Customers | None = None
+    customer_column: str | None = None
+    """For the site's own log. It may be withheld."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """The columns that the site keeps from being inputs, each with the reason."""
     _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
+
+    @property
+    def customer_numbers(self) -> np.ndarray | None:
+        return self.customers.numbers if self.customers else None
 
     def cached(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
         """The result of `build`, kept until `slot` is asked for with another key."""
@@ -56,8 +69,13 @@ class Site:
             self._cache.pop(slot, None)
 
 
-def open_table(source: Source, options: DataOptions | None = None, name: str = "the data") -> Table:
-    options = options or DataOptions()
+def open_table(
+    source: Source,
+    options: DataOptions | None = None,
+    name: str = "the data",
+    own: OwnColumns | None = None,
+) -> Table:
+    options, own = options or DataOptions(), own or OwnColumns()
     name = name if isinstance(source, pd.DataFrame) else str(source)
     progress.step(f"reading {name}")
     dropped = set(map(column_key, options.drop))
@@ -65,40 +83,80 @@ def open_table(source: Source, options: DataOptions | None = None, name: str = "
         key for spec in options.group or [baf.GROUP] for key, *_ in spec_parts(spec, dropped)
     }
     unused = dropped - grouped - {column_key(options.time or "")}
-    expect = [options.label] if options.label else baf.LABELS
-    return Table(read_table(source, expect=expect, skip=sorted(unused)), name)
+    unused |= {column_key(options.customer or ""), column_key(own.shared_name(own.customer or ""))}
+    frame = read_table(
+        source,
+        expect=[
+            own.own_name(label) for label in ([options.label] if options.label else baf.LABELS)
+        ],
+        text=[*map(own.own_name, options.category), *map(own.own_name, own.values)],
+        skip=lambda column: (
+            column_key(own.shared_name(column)) in unused - {""} or not own.allows(column)
+        ),
+    )
+    return Table(own.translated(frame), name)
 
 
 def open_site(
-    name: str, data: Source, options: DataOptions | None = None, *, test: Source | None = None
+    name: str,
+    data: Source,
+    options: DataOptions | None = None,
+    *,
+    test: Source | None = None,
+    own: OwnColumns | None = None,
 ) -> Site:
-    """One site, from its own file. `test` holds its test rows, if they are kept apart."""
-    table = open_table(data, options)
-    return site_of(name, table, open_test_table(test, [table], options or DataOptions()))
+    """One site, from its own file. `test` holds its test rows, if they are kept apart.
+
+    No question can read its customer's column, one that names people, or one that it withholds.
+    """
+    options, own = options or DataOptions(), own or OwnColumns()
+    table = open_table(data, options, own=own)
+    tables = [table, *filter(None, [open_test_table(test, [table], options, own)])]
+    own.require_fit(table)
+    withheld = [column for column in table.names if not own.allows(column)]
+    people = find_people(
+        table, options.but(customer=own.customer_given(options.customer)), own.keep
+    )
+    site = site_of(name, tables, [customer_keys(one, people.customer) for one in tables])
+    site.set_aside = {name: why for name, why in people.set_aside.items() if name not in withheld}
+    site.table = site.table.without([*withheld, *people.set_aside])
+    site.customer_column = people.customer
+    return site
 
 
 def open_test_table(
-    source: Source | None, tables: Collection[Table], options: DataOptions
+    source: Source | None,
+    tables: Collection[Table],
+    options: DataOptions,
+    own: OwnColumns | None = None,
 ) -> Table | None:
     """The test rows, checked to be written like those that train."""
     if source is None:
         return None
-    test, train = open_table(source, options, "the test rows"), Stacked(list(tables))
+    test, train = open_table(source, options, "the test rows", own), Stacked(list(tables))
     options = baf.with_conventions(options, train.names)
-    ignored = {column_key(name) for name in (options.label, options.time, *options.drop)}
-    faults = [
-        f"Column {name!r} of {test.source} holds text, where training has numbers. "
-        "Correct it, or leave it out with --drop."
-        for name in train.names
-        if name in test and column_key(name) not in ignored and not names_rows(name)
-        if (train.kind(name), test.kind(name)) == ("number", "text")
-    ]
+    ignored = {column_key(name or "") for name in (options.label, options.time, *options.drop)}
+    faults = []
+    for name in train.names:
+        if name not in test or column_key(name) in ignored or names_rows(name):
+            continue
+        if (train.kind(name), test.kind(name)) == ("number", "text"):
+            faults.append(
+                f"Column {name!r} of {test.source} holds text, where training has numbers."
+            )
+        elif train.unit(name) and test.unit(name) not in (None, train.unit(name)):
+            faults.append(
+                f"Column {name!r} of {test.source} is in {test.unit(name)}, not {train.unit(name)}."
+            )
     if faults:
-        raise FedfairError("\n".join(faults), shareable="Its test rows are unlike its other rows.")
+        message = "\n".join(f"{fault} Correct it, or leave it out with --drop." for fault in faults)
+        raise FedfairError(message, shareable="Its test rows are unlike its other rows.")
     return test
 
 
-def site_of(name: str, table: Table, test: Table | None, simulated: bool = False) -> Site:
-    if test is None:
-        return Site(name, table, simulated=simulated)
-    return Site(name, Stacked([table, test]), given_test_rows=test.rows, simulated=simulated)
+def site_of(name: str, tables: Sequence[Table], keys: Sequence[np.ndarray]) -> Site:
+    """From its rows and then any test rows, each with the `customer_keys`."""
+    site = Site(name, Stacked(tables) if tables[1:] else tables[0], sum(t.rows for t in tables[1:]))
+    if any(one.any() for one in keys):
+        site.customers = Customers.of(np.concatenate(keys))
+    return site

@@ -23,7 +23,14 @@ from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.roster import Roster
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.messages import quoted
-from fedfair.federation.questions import Disclosure, Exchange, Question, Sums, collect, relayed
+from fedfair.federation.questions import (
+    Disclosure,
+    Exchange,
+    Question,
+    Sums,
+    collect_as,
+    relayed,
+)
 from fedfair.federation.wire import Value
 
 T = TypeVar("T")
@@ -76,14 +83,6 @@ class Unmasked(ControlRequest, family="federation"):
 
     session: Session
     disclosure: Disclosure
-
-
-def collect_as(disclosure: Disclosure, kind: type[T]) -> Exchange[dict[str, T]]:
-    disclosed = yield from collect(disclosure)
-    for name, value in disclosed.items():
-        if not isinstance(value, kind):
-            raise FedfairError(f"{name}: its reply is malformed. Check its version of fedfair.")
-    return disclosed
 
 
 def introduce(roster: Roster, options: Value | None) -> Exchange[Session]:

@@ -38,7 +38,11 @@ class TomlFile(Value):
             raise damaged(path, faults_of(error)) from error
 
     def write(self, path: Path, comment: str) -> None:
-        fields = {"format": FORMAT} | self.model_dump(exclude_none=True)
+        fields = {"format": FORMAT} | {
+            name: value
+            for name, value in self.model_dump(exclude_none=True).items()
+            if value not in ({}, ())
+        }
         with new_file(path, overwrite=True) as draft:
             text = f"# {comment}\n{tomli_w.dumps(fields, multiline_strings=True)}"
             draft.write_text(text, "utf-8")

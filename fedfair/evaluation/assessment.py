@@ -1,19 +1,21 @@
 """A model's exact global figures on validation or test rows, in two rounds."""
 
 import numpy as np
+import pandas as pd
 
 from fedfair.data.sites import Site
-from fedfair.federation.questions import Exchange, Question, Sums, ask
+from fedfair.evaluation.decisions import Tally, count_decisions
+from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point, together
 from fedfair.metrics.confusion import Confusion, Floor
 from fedfair.metrics.curve import Curve
 from fedfair.metrics.figures import Decisions, Figures, decisions
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
-from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.rows import PartName
 
 # Near 1, neighbouring steps round to one float32 score. Those rows are tied.
 _FIRST_OF_TIE = np.flatnonzero(np.diff(SCORES, prepend=-1))
+_SQUARE_UNIT = 2.0**50
 
 
 def count_steps(steps: np.ndarray, labels: np.ndarray) -> Sums:
@@ -42,8 +44,46 @@ class CountFlags(Question, family="evaluation"):
     def answer(self, site: Site) -> Sums:
         part = self.model.dataset.part(site, self.part)
         reached = np.searchsorted(self.cuts, grid_steps(self.model.decision_margins(part)), "right")
-        sizes = self.model.schema.sizes
-        return by_grouping(part.groups, sizes, part.labels, reached, len(self.cuts) + 1)
+        schema = self.model.schema
+        return count_decisions(
+            part, schema.sizes, reached, len(self.cuts), by_customer=schema.split.by_customer
+        )
+
+
+class SumSquaredInfluences(Question, family="evaluation"):
+    """The square of how far each customer's rows move the AUC, which adds up to its variance."""
+
+    model: Model
+    part: PartName
+    steps: np.ndarray
+    influences: np.ndarray
+    """Labels by `steps`."""
+
+    def answer(self, site: Site) -> Sums:
+        part = self.model.dataset.part(site, self.part)
+        steps = grid_steps(self.model.decision_margins(part))
+        negative, positive = (np.interp(steps, self.steps, one) for one in self.influences)
+        moves = np.where(part.labels, positive, negative)
+        if part.customers is not None:
+            order = np.lexsort((moves, part.customers))  # The same sums in any order of rows.
+            moves = np.bincount(pd.factorize(part.customers[order])[0], moves[order])
+        return {
+            "squares": to_fixed_point(moves**2, _SQUARE_UNIT, "The AUC's variance").sum(
+                keepdims=True
+            )
+        }
+
+
+def _auc_variance(model: Model, part: PartName, curve: Curve) -> Exchange[float | None]:
+    """Where rows hang together by customer (Obuchowski 1997). Else the curve knows it."""
+    if not model.schema.split.by_customer or curve.auc() is None:
+        return None
+    shares = (curve.counts / curve.counts.sum(axis=1, keepdims=True)).mean(axis=0).cumsum()
+    steps = np.unique(np.searchsorted(shares, np.linspace(1e-9, 1 - 1e-9, 256)))
+    question = SumSquaredInfluences(
+        model=model, part=part, steps=steps, influences=curve.influences[:, steps]
+    )
+    return float((yield from ask(question))["squares"][0] / _SQUARE_UNIT)
 
 
 def score_curve(question: Question) -> Exchange[Curve]:
@@ -64,10 +104,10 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
     curve = curve or (yield from score_curve(CountSteps(model=model, part=part)))
     window, saved = window_steps(curve, model.fpr), step_at(model.threshold)
     cuts = sorted({*window, saved, MARGIN_LIMIT})
-    tables = tables_in((yield from ask(CountFlags(model=model, part=part, cuts=tuple(cuts)))))
-
-    def at(*steps: int) -> list[Confusion]:
-        return [Confusion.at(table, *(1 + cuts.index(step) for step in steps)) for table in tables]
+    total, variance = yield from together(
+        ask(CountFlags(model=model, part=part, cuts=tuple(cuts))), _auc_variance(model, part, curve)
+    )
+    at = Tally(total, cuts, model.schema.groupings).at
 
     def decided(confusions: list[Confusion]) -> Decisions:
         groupings = zip(model.schema.groupings, confusions, strict=False)
@@ -80,7 +120,7 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
     return {
         **here,
         "auc": curve.auc(),
-        "auc_interval": curve.auc_interval(),
+        "auc_interval": curve.auc_interval(variance),
         "tpr_at_fpr": here["tpr"] if curve.negatives else None,
         "threshold": threshold_at(window[1]),
         "accuracy": accuracy.value,

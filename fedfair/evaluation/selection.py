@@ -11,7 +11,7 @@ import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.exchange import AuditPlan, Candidate, measure, plan_audit
+from fedfair.evaluation.audit.exchange import AuditPlan, Candidate, doubts, measure, plan_audit
 from fedfair.evaluation.audit.sources import Votes
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
@@ -83,6 +83,7 @@ def federated_selection(
             candidates=candidates,
             models=audited,
             test=test,
+            warnings=doubts(audited),
         )
     )
     selection.model = models.get(chosen or "")

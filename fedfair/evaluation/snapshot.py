@@ -4,6 +4,7 @@ Scores are counted in steps of 1/64 in log-odds. That keeps the reply small, and
 for the loss, the calibration and the global rates.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -97,20 +98,27 @@ class Snapshot:
         flagged, part = flagged_by_cut(counts)[:, ::-1], places - below
         return (flagged[:, below] * (1 - part) + flagged[:, below + 1] * part).mean(axis=1)
 
-    def confusion(self, fpr: float, grouping: int = 0) -> Confusion:
-        return Confusion.at(self.counts[grouping], self.curve.cut(fpr))
+    def confusion(self, fpr: float, constraint: Constraint | None = None) -> Confusion:
+        """By the constraint's groups, or else of all rows."""
+        if constraint is None:
+            return Confusion.at(self.curve.counts[None], self.curve.cut(fpr))
+        counts = self.counts[constraint.grouping]
+        return Confusion.at(counts, self.curve.cut(fpr), is_group=constraint.is_group)
 
-    def figures(self, fpr: float) -> dict[str, float | None]:
-        confusion = self.confusion(fpr)
-        return {
+    def figures(self, fpr: float, constraints: Sequence[Constraint]) -> dict[str, float | None]:
+        """Each ratio is the lowest among the constraints' groupings."""
+        figures = {
             "loss": self.loss(),
             "auc": self.curve.auc(),
-            "tpr_at_fpr": confusion.overall.rate("tpr").value,
-            **{
-                measure.key: confusion.ratio(measure.rate, Floor(fpr), interval=False).value
-                for measure in MEASURES.values()
-            },
+            "tpr_at_fpr": self.confusion(fpr).rate("tpr").value,
         }
+        confusions = [self.confusion(fpr, constraint) for constraint in constraints]
+        for measure in MEASURES.values():
+            ratios = [
+                one.ratio(measure.rate, Floor(fpr), interval=False).value for one in confusions
+            ]
+            figures[measure.key] = min((r for r in ratios if r is not None), default=None)
+        return figures
 
     def loss(self, slope: float = 1, offset: float = 0) -> float:
         """The mean log loss."""

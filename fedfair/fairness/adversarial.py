@@ -80,7 +80,9 @@ class Adversarial(Method):
         options, (self._constraint,) = job.options, job.constraints
         self._counts = job.group_counts[self._constraint.grouping]
         self.loop = RatioLoop(self._constraint, self._counts.shape[1], _GAIN, _LIMIT)
-        self._counted = self._constraint.steerable(self._counts.sum(axis=0))
+        self._counted = self._constraint.steerable(
+            self._constraint.compared(self._counts.sum(axis=0))
+        )
         """The adversary guesses among these groups: the others are too small for a ratio."""
         guessed = int(self._counted.sum())
         self._adversary = (
@@ -135,9 +137,7 @@ class Adversarial(Method):
             "lambda": self.weight,
             "adversary_loss": float(-(shares * log_chances).sum()),
             "adversary_accuracy": float(shares[guesses, np.arange(_POINTS)].sum()),
-            "classifier_accuracy": snapshot.confusion(self._constraint.fpr)
-            .overall.rate("accuracy")
-            .value,
+            "classifier_accuracy": snapshot.confusion(self._constraint.fpr).rate("accuracy").value,
         }
 
     def penalty(self, snapshot: Snapshot) -> float:

@@ -13,7 +13,6 @@ from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, SiteWeight, Weighting
 from fedfair.federation.questions import Sums, to_fixed_point
-from fedfair.metrics.confusion import large_enough
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import MARGIN_UNIT
 from fedfair.schema.counting import tabulate
@@ -94,7 +93,7 @@ class FairFed(Method):
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
         constraint = self._constraint
         hits, totals = snapshot.rates(constraint)
-        counted = np.flatnonzero(large_enough(totals, constraint.fpr))
+        counted = np.flatnonzero(constraint.steerable(totals, hits))
         if len(counted) >= 2:
             rates = hits[counted] / totals[counted]
             self._site_weight = GapWeight(

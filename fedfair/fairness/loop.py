@@ -8,7 +8,6 @@ overshot, and never goes below 0, so a model that is already fair is left alone.
 import numpy as np
 
 from fedfair.evaluation.snapshot import Snapshot
-from fedfair.metrics.confusion import large_enough
 from fedfair.metrics.constraint import Constraint
 
 _FAR_OFF = 0.2
@@ -29,7 +28,9 @@ class RatioLoop:
     def update(self, snapshot: Snapshot, lag: float = 0) -> None:
         """The model takes `lag` rounds to follow λ. Looking that far ahead damps swings."""
         excess, errors = self._excess(snapshot)
-        moving = (self._pairs > 0) | (excess > errors)
+        # Among many groups some gap is large by chance, so each must be the surer.
+        surety = max(1, np.log((excess > -1).any(axis=1).sum().clip(1)) ** 0.5)
+        moving = (self._pairs > 0) | (excess > surety * errors)
         # A group in many pairs takes their mean step, not their sum.
         partners = (moving | moving.T).sum(axis=1)
         # A model that stays far off answers weakly to λ, so it gets larger steps.
@@ -52,10 +53,11 @@ class RatioLoop:
         constraint = self.constraint
         hits, totals = snapshot.rates(constraint)
         log_rates = np.log((hits + 0.5) / (totals + 0.5 / constraint.fpr))
-        expected = np.maximum(totals * hits.sum() / totals.sum(), 1e-9)
+        # A group that is flagged far more often than expected is known better than its size says.
+        expected = np.maximum(totals * hits.sum() / totals.sum(), np.maximum(hits / 2, 1e-9))
         errors = np.sqrt(np.add.outer(1 / expected, 1 / expected))
         slack = -np.log(constraint.target) + (errors - _TRUSTED_ERROR).clip(0)
-        counted = large_enough(totals, constraint.fpr)
+        counted = constraint.steerable(totals, hits)
         excess = np.subtract.outer(log_rates, log_rates) - slack
         return np.where(np.outer(counted, counted), excess, -1), errors
 

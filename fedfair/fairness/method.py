@@ -11,7 +11,7 @@ from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.federation.questions import Exchange, Sums, at_once
 from fedfair.federation.wire import Value
-from fedfair.metrics.constraint import Constraint, constraints_of
+from fedfair.metrics.constraint import Constraint, steered
 from fedfair.models.model import Model, Recipe
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
@@ -28,6 +28,7 @@ class Job:
     options: Options
     group_counts: list[np.ndarray]
     """For each grouping, rows by part (training, validation), group and label, after resampling."""
+    rows_per_customer: float = 1
     history: list[dict[str, Any]] = field(default_factory=list)
     """Validation figures, an entry a round."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -39,7 +40,7 @@ class Job:
 
     @cached_property
     def constraints(self) -> tuple[Constraint, ...]:
-        return constraints_of(self.options, self.dataset.schema.specs)
+        return steered(self.options, self.dataset.schema, self.rows_per_customer)
 
     @property
     def counts(self) -> np.ndarray:

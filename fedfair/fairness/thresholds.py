@@ -8,7 +8,6 @@ import numpy as np
 from fedfair.evaluation.snapshot import STEPS_IN_LEVEL, take_snapshots
 from fedfair.fairness.method import Method
 from fedfair.federation.questions import Exchange
-from fedfair.metrics.confusion import large_enough
 from fedfair.metrics.curve import flagged_by_cut, lowest_cut
 from fedfair.models.model import Model
 from fedfair.models.scorer import threshold_at
@@ -23,8 +22,8 @@ class Thresholds(Method):
         flagged = flagged_by_cut(snapshot.whole[constraint.grouping])
         compared = constraint.compared(flagged)
         totals = compared[:, 0]
-        counted = large_enough(totals, model.fpr)
         common = lowest_cut(flagged[:, 0].sum(axis=0), model.fpr)
+        counted = constraint.steerable(totals, compared[:, common])
 
         def cuts_at(rate: float) -> np.ndarray:
             own = np.abs(compared - rate * totals[:, None]).argmin(axis=1)

@@ -19,7 +19,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from fedfair.errors import refusal
+from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
 
 T = TypeVar("T")
@@ -176,3 +176,11 @@ def to_fixed_point(values: np.ndarray, scale: float, what: str) -> np.ndarray:
     else:
         return scaled.astype(np.int64)
     raise refusal(message)
+
+
+def collect_as(disclosure: Disclosure, kind: type[T]) -> Exchange[dict[str, T]]:
+    disclosed = yield from collect(disclosure)
+    for name, value in disclosed.items():
+        if not isinstance(value, kind):
+            raise FedfairError(f"{name}: its reply is malformed. Check its version of fedfair.")
+    return disclosed

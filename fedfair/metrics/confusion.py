@@ -2,29 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.metrics.curve import flagged_by_cut
+from fedfair.metrics.evidence import MIN_EXPECTED_FLAGS, large_enough, stands_out
 from fedfair.metrics.intervals import Interval, ratio_interval, tpr_interval, wilson
 
 Rate: TypeAlias = Literal["tpr", "fpr", "precision", "recall", "f1", "accuracy", "selection_rate"]
 RATES: tuple[Rate, ...] = get_args(Rate)
-MIN_EXPECTED_FLAGS = 5
 MIN_GROUP = 30
+_TERMS: dict[Rate, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    "tpr": ((0, 0, 0, 1), (0, 0, 1, 1)),
+    "fpr": ((0, 1, 0, 0), (1, 1, 0, 0)),
+    "precision": ((0, 0, 0, 1), (0, 1, 0, 1)),
+    "recall": ((0, 0, 0, 1), (0, 0, 1, 1)),
+    "f1": ((0, 0, 0, 2), (0, 1, 1, 2)),
+    "accuracy": ((1, 0, 0, 1), (1, 1, 1, 1)),
+    "selection_rate": ((0, 1, 0, 1), (1, 1, 1, 1)),
+}
+"""Each rate's numerator and denominator, in the counts of TN, FP, FN and TP."""
+_HITS_TO_TRUST = 4
 
 
 class Estimate(NamedTuple):
     value: float | None
     interval: Interval | None = None
     unknown_because: str | None = None
-
-
-def large_enough(totals: np.ndarray, fpr: float) -> np.ndarray:
-    """Whether so many rows expect enough flags for a ratio."""
-    return totals * fpr >= MIN_EXPECTED_FLAGS - 1e-9
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,14 @@ class Floor:
         return min(self.min_group or MIN_GROUP, MIN_ROWS_TO_NAME)
 
 
+class Clusters(NamedTuple):
+    """How rows hang together by customer: for each group, and last for all rows."""
+
+    customers: np.ndarray
+    products: np.ndarray
+    """The sums over customers of the products of their counts of TN, FP, FN and TP."""
+
+
 @dataclass(frozen=True)
 class Confusion:
     totals: np.ndarray
@@ -48,74 +62,98 @@ class Confusion:
     flagged: np.ndarray
     nearby: np.ndarray | None = None
     """Where the threshold was set on these rows: `flagged` at a higher FPR, and at a lower one."""
+    is_group: np.ndarray | bool = True
+    """False for the rows whose group is unknown. They are reported, and stay out of every ratio."""
+    clusters: Clusters | None = None
 
     @classmethod
-    def at(cls, counts: np.ndarray, *cuts: int) -> "Confusion":
+    def at(cls, counts: np.ndarray, *cuts: int, **known: Any) -> "Confusion":
         """From rows by group, label and level of score. Give one cut, or a `Curve.window`."""
         flagged = np.moveaxis(flagged_by_cut(counts)[..., list(cuts)], -1, 0)
-        return cls(counts.sum(axis=-1), flagged[len(cuts) // 2], flagged[::2] if cuts[1:] else None)
+        nearby = flagged[::2] if cuts[1:] else None
+        return cls(counts.sum(axis=-1), flagged[len(cuts) // 2], nearby, **known)
 
     def __add__(self, other: "Confusion") -> "Confusion":
         nearby = None if self.nearby is None or other.nearby is None else self.nearby + other.nearby
-        return Confusion(self.totals + other.totals, self.flagged + other.flagged, nearby)
+        clusters = (
+            self.clusters
+            and other.clusters
+            and Clusters(*map(np.add, self.clusters, other.clusters))
+        )
+        totals, flagged = self.totals + other.totals, self.flagged + other.flagged
+        return Confusion(totals, flagged, nearby, self.is_group, clusters or None)
 
     @cached_property
     def overall(self) -> "Confusion":
         """All rows as one group."""
-        counts = self.totals, self.flagged, self.nearby
-        return Confusion(*(c if c is None else c.sum(axis=-2, keepdims=True) for c in counts))  # type: ignore[arg-type]
+        return Confusion(
+            self.totals.sum(axis=0, keepdims=True),
+            self.flagged.sum(axis=0, keepdims=True),
+            None if self.nearby is None else self.nearby.sum(axis=1, keepdims=True),
+            clusters=self.clusters and Clusters(*(sums[[-1, -1]] for sums in self.clusters)),
+        )
 
     @cached_property
     def rows(self) -> np.ndarray:
         return self.totals.sum(axis=1)
 
-    @cached_property
-    def fractions(self) -> dict[Rate, tuple[np.ndarray, np.ndarray]]:
-        """Each rate's numerator and denominator in each group."""
-        (negatives, positives), (false, true) = self.totals.T, self.flagged.T
-        return {
-            "tpr": (true, positives),
-            "fpr": (false, negatives),
-            "precision": (true, true + false),
-            "recall": (true, positives),
-            "f1": (2 * true, true + false + positives),
-            "accuracy": (true + negatives - false, self.rows),
-            "selection_rate": (true + false, self.rows),
-        }
+    @property
+    def customers(self) -> np.ndarray:
+        return self.clusters.customers[:-1] if self.clusters else self.rows
+
+    def fraction(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
+        """The rate's numerator and denominator in each group."""
+        hits, totals = np.array(_TERMS[rate]) @ self._outcomes.T
+        return hits, totals
+
+    def effective(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
+        """As `fraction`, in as many independent rows as would tell as much."""
+        hits, totals = self.fraction(rate)
+        effects = self._design_effects(rate)[:-1]
+        return hits / effects, totals / effects
 
     def rate(self, rate: Rate, group: int = 0) -> Estimate:
-        hits, total = (float(counts[group]) for counts in self.fractions[rate])
+        hits, total = (float(counts[group]) for counts in self.fraction(rate))
         if not total:
             return Estimate(None)
-        interval = wilson(hits, total)
+        effect = self._design_effects(rate)[group]
+        interval = wilson(hits / effect, total / effect)
         if rate == "f1":  # It is no proportion, but 2J / (1 + J) of one: TP / (TP + FP + FN).
-            low, high = wilson(hits / 2, total - hits / 2) or (0, 1)
+            low, high = wilson(hits / 2 / effect, (total - hits / 2) / effect) or (0, 1)
             interval = 2 * low / (1 + low), 2 * high / (1 + high)
         elif rate in ("tpr", "recall") and self.nearby is not None:
             # The threshold rests on the negatives of all groups.
             window = np.insert(self.nearby, 1, self.flagged, axis=0)
             moving = np.column_stack([window[..., 0].sum(axis=1), window[:, group, 1]])
-            interval = tpr_interval(moving, np.array([self.totals[:, 0].sum(), total]))
+            effects = np.array([self._design_effects("fpr")[-1], effect])
+            totals = np.array([self.totals[:, 0].sum(), total])
+            interval = tpr_interval(moving / effects, totals / effects)
         return Estimate(hits / total, interval)
 
     def known(self, rate: Rate, floor: Floor) -> np.ndarray:
-        """For each group, whether this rate rests on enough rows to be shown."""
-        hits, totals = self.fractions[rate]
+        """For each group, whether this rate rests on enough evidence to be shown."""
+        hits, totals = self.effective(rate)
         if floor.min_group:
-            return totals >= 1
+            return totals > 0
         known = totals >= MIN_EXPECTED_FLAGS
         if rate == "fpr":
-            known &= large_enough(totals, max(floor.fpr, hits.sum() / max(totals.sum(), 1)))
-        return known
+            known &= totals * self._usual(rate, floor) >= MIN_EXPECTED_FLAGS - 1e-9
+        return known | stands_out(hits, totals)
 
     def counted(self, rate: Rate, floor: Floor) -> np.ndarray:
         """For each group, whether this rate counts in its ratio and its range."""
-        return self.known(rate, floor) & (self.rows >= (floor.min_group or MIN_GROUP))
+        hits, totals = (counts * self.is_group for counts in self.effective(rate))
+        if floor.min_group:
+            return (totals > 0) & (self.customers >= floor.min_group)
+        expected = (totals >= MIN_EXPECTED_FLAGS) & (self.customers >= MIN_GROUP)
+        if rate in ("fpr", "selection_rate"):
+            expected &= large_enough(totals, self._usual(rate, floor))
+        return expected | (stands_out(hits, totals) & (self.customers >= MIN_ROWS_TO_NAME))
 
     def ratio(self, rate: Rate, floor: Floor, *, interval: bool = True) -> Estimate:
         """The lowest rate over the highest, among the groups that count."""
         counted = self.counted(rate, floor)
-        hits, totals = (counts[counted] for counts in self.fractions[rate])
+        hits, totals = (counts[counted] for counts in self.fraction(rate))
         if rate != "accuracy" and self.rows.any() and not self.flagged.any():
             return Estimate(None, None, "nobody was flagged")
         if len(totals) < 2:
@@ -123,18 +161,50 @@ class Confusion:
         if not hits.any():
             return Estimate(None, None, "the rate is 0 in every group that counts")
         slopes, rates = None, hits / totals
+        if not interval:
+            return Estimate(float(rates.min() / rates.max()))
         if rate == "fpr" and self.nearby is not None:
             moved = (self.nearby[0] - self.nearby[1])[counted, 0]
             slopes = moved / totals / (moved.sum() / totals.sum()) if moved.any() else None
-        value = float(rates.min() / rates.max())
-        return Estimate(value, ratio_interval(hits, totals, slopes) if interval else None)
+        hits, totals = (counts[counted] for counts in self.effective(rate))
+        return Estimate(float(rates.min() / rates.max()), ratio_interval(hits, totals, slopes))
 
     def range(self, rate: Rate, floor: Floor) -> float | None:
         """The highest rate less the lowest, among the groups that count."""
-        hits, totals = (counts[self.counted(rate, floor)] for counts in self.fractions[rate])
+        hits, totals = (counts[self.counted(rate, floor)] for counts in self.fraction(rate))
         return float(np.ptp(hits / totals)) if len(totals) > 1 else None
 
     def worst_accuracy(self) -> float | None:
         """Among the groups that are large enough to name."""
-        hits, totals = (c[self.rows >= MIN_ROWS_TO_NAME] for c in self.fractions["accuracy"])
+        named = (self.customers >= MIN_ROWS_TO_NAME) & self.is_group
+        hits, totals = (counts[named] for counts in self.fraction("accuracy"))
         return float((hits / totals).min()) if len(totals) else None
+
+    @cached_property
+    def _outcomes(self) -> np.ndarray:
+        return np.stack([self.totals - self.flagged, self.flagged], axis=-1).reshape(-1, 4)
+
+    def _usual(self, rate: Rate, floor: Floor) -> float:
+        hits, totals = self.fraction(rate)
+        return max(floor.fpr, hits.sum() / max(totals.sum(), 1))
+
+    def _design_effects(self, rate: Rate) -> np.ndarray:
+        """For each group and for all rows: the rate's variance, over that on independent rows.
+
+        A few hits show little of how they cluster, so a group leans on all rows, and those on the
+        worst case, in which a customer's rows all fare alike.
+        """
+        if not self.clusters:
+            return np.ones(len(self.totals) + 1)
+        outcomes = np.vstack([self._outcomes, self._outcomes.sum(axis=0)])
+        above, below = np.array(_TERMS[rate])
+        totals = (outcomes @ below).clip(1e-9)
+        residuals = above - np.outer(outcomes @ above / totals, below)
+        spread = np.einsum("gi,gij,gj->g", residuals, self.clusters.products, residuals)
+        independent = (residuals**2 * outcomes).sum(axis=1)
+        worst = np.einsum("i,gij,j->g", below, self.clusters.products, below) / totals
+        overall = (spread[-1] + worst[-1]) / (independent[-1] + 1)
+        prior = np.minimum(overall, worst)
+        weight = _HITS_TO_TRUST * prior
+        effects = (spread + weight * prior) / (independent + weight).clip(1e-9)
+        return np.where(worst > 0, effects, 1).clip(min=np.minimum(worst, 1).clip(1e-9))

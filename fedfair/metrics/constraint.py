@@ -1,13 +1,16 @@
 """What fairness asks of a model: that one rate is about equal among one grouping's groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedfair.metrics.confusion import Estimate, Rate, large_enough
+from fedfair.data.sites import MIN_ROWS_TO_NAME
+from fedfair.metrics.confusion import Estimate, Rate
+from fedfair.metrics.evidence import large_enough, stands_out
 from fedfair.metrics.figures import FAIR_RATIO, Decisions, estimate
 from fedfair.options import Options
+from fedfair.schema.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -36,25 +39,45 @@ class Constraint:
     target: float
     fpr: float
     """Of all rows, at the threshold where the ratio is taken."""
+    is_group: np.ndarray | bool = True
+    rows_per_customer: float = 1
 
     def compared(self, counts: np.ndarray) -> np.ndarray:
         """From counts by group and label to those by group of the rows whose flags count."""
         return counts[:, list(self.measure.labels)].sum(axis=1)
 
-    def steerable(self, counts: np.ndarray) -> np.ndarray:
-        """From rows by group and label: whether each group is large enough to steer."""
-        return large_enough(self.compared(counts), self.fpr)
+    def steerable(self, totals: np.ndarray, hits: np.ndarray | None = None) -> np.ndarray:
+        """Whether each group, with so many rows that count and so many flagged, is steered."""
+        totals = totals * self.is_group
+        steerable = large_enough(totals, self.fpr)
+        if hits is not None:
+            people = totals / self.rows_per_customer
+            odd = stands_out(hits * self.is_group / self.rows_per_customer, people)
+            steerable |= odd & (people >= MIN_ROWS_TO_NAME)
+        return steerable
 
     def ratio(self, figures: Decisions) -> Estimate:
         return estimate(figures["groupings"][self.spec], self.measure.key)
 
 
 def constraints_of(options: Options, specs: Sequence[str]) -> tuple[Constraint, ...]:
-    """What a run steers and is judged by, given its groupings."""
+    """What a run is judged by, given its groupings."""
     measure = MEASURES[options.constraint]
     return tuple(
         Constraint(measure, index, spec, options.target_ratio, options.fpr)
         for index, spec in enumerate(specs[:1])
+    )
+
+
+def steered(options: Options, schema: Schema, rows_per_customer: float) -> tuple[Constraint, ...]:
+    """The same, with what steering needs to know of the rows."""
+    return tuple(
+        replace(
+            one,
+            is_group=schema.groupings[one.grouping].is_group,
+            rows_per_customer=rows_per_customer,
+        )
+        for one in constraints_of(options, schema.specs)
     )
 
 

@@ -34,12 +34,12 @@ class Curve:
             return None
         return float(self.counts[1] @ self._placements[1] / self.positives)
 
-    def auc_interval(self) -> Interval | None:
-        """DeLong's variance, on the logit scale."""
+    def auc_interval(self, variance: float | None = None) -> Interval | None:
+        """On the logit scale, with DeLong's variance unless one is given."""
         auc = self.auc()
         if auc is None or min(self.negatives, self.positives) < 2:
             return None
-        variance = sum(
+        variance = variance or sum(
             counts @ (placements - auc) ** 2 / (total - 1) / total
             for counts, placements, total in zip(
                 self.counts, self._placements, (self.negatives, self.positives), strict=True
@@ -51,6 +51,11 @@ class Curve:
         reach = Z * np.sqrt(variance) / (auc * (1 - auc))
         low, high = 1 / (1 + (1 - auc) / auc * np.exp([reach, -reach]))
         return float(low), float(high)
+
+    @property
+    def influences(self) -> np.ndarray:
+        """Labels by levels: how far one such row moves the AUC."""
+        return (np.array(self._placements) - self.auc()) / self.counts.sum(axis=1, keepdims=True)
 
     @cached_property
     def _placements(self) -> tuple[np.ndarray, np.ndarray]:

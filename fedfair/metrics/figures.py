@@ -46,6 +46,8 @@ class GroupRates(Rates, total=False):
     in_ratio: bool
     left_out: list[Rate]
     """The rates that count in no ratio or range."""
+    no_group: bool
+    """True for the rows whose group is unknown."""
 
 
 class Ratio(TypedDict):
@@ -114,10 +116,12 @@ def grouping_figures(names: Sequence[str], confusion: Confusion, floor: Floor) -
     groups: dict[str, GroupRates] = {}
     for index in np.flatnonzero(confusion.rows).tolist():
         rates = rates_of(confusion, index, [rate for rate in RATES if not known[rate][index]])
-        if rates["rows"] < floor.rows_to_show:
+        if confusion.customers[index] < floor.rows_to_show:
             rates = cast(Rates, dict.fromkeys(rates) | {"rows": rates["rows"]})
         left_out = [rate for rate in RATES if not counted[rate][index]]
         groups[names[index]] = {**rates, "in_ratio": "fpr" not in left_out, "left_out": left_out}
+        if not np.broadcast_to(confusion.is_group, len(names))[index]:
+            groups[names[index]]["no_group"] = True
     found = {rate: confusion.ratio(rate, floor) for rate in RATIOS.values()}
     return {
         "fpr_ratio": found["fpr"].value,
@@ -146,7 +150,14 @@ def pooled_ratio(
 ) -> float | None:
     """One ratio from the counts of several folds or seeds. A mean of ratios is biased low."""
     groupings = [test["groupings"][spec or next(iter(test["groupings"]))] for test in tests]
-    names = sorted({name for grouping in groupings for name in grouping["groups"]})
+    names = sorted(
+        {
+            name
+            for grouping in groupings
+            for name, group in grouping["groups"].items()
+            if not group.get("no_group")
+        }
+    )
 
     def counts(grouping: GroupingFigures) -> Confusion:
         groups: list[Mapping[str, Any]] = [grouping["groups"].get(name, {}) for name in names]

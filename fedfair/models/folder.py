@@ -30,12 +30,14 @@ def opened(
     manifest: dict[str, Any], read: Callable[[str], bytes], folder: Path, module: object
 ) -> Model:
     """The inverse of `Model.files`."""
+    if manifest["format"] == 1:
+        _from_format_1(manifest)
     files = {name: read(name) for name in manifest["files"]}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
             raise ValueError(f"{name} has changed since it was saved")
     scorer = resolve_name(SCORERS[manifest["scorer"]]).from_files(files, folder, module)
-    plain = ("recipe", "fpr", "threshold", "group_thresholds")
+    plain = ("recipe", "fpr", "threshold", "group_thresholds", "profiles")
     return Model(
         schema=manifest["schema"],
         encoding=_encoding(manifest["encoding"]),
@@ -52,3 +54,13 @@ def _encoding(stored: dict[str, Any]) -> Encoding:
     if transform:
         transform = resolve_name(TRANSFORMS[transform.pop("kind")])(**transform)
     return Encoding(inputs=stored["inputs"], edges=edges, transform=transform)
+
+
+def _from_format_1(manifest: dict[str, Any]) -> None:
+    schema, inputs = manifest["schema"], manifest["encoding"]["inputs"]
+    factors = [factor for grouping in schema["groupings"] for factor in grouping["factors"]]
+    for column in [*schema["inputs"], *(one["column"] for one in inputs + factors)]:
+        column["unit"] = column.pop("currency", None)
+    for one in inputs:
+        one["column"]["optional"] = one["categories"] == [None]  # It was reported as no input.
+    manifest["profiles"] = []

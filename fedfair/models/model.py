@@ -1,28 +1,31 @@
 """A trained model: how to read rows, how to score them, and where the threshold is."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, FiniteFloat, model_validator
 
-from fedfair import __version__
+from fedfair import __version__, progress
 from fedfair.data.reading import stream_table
 from fedfair.data.sites import Source
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
+from fedfair.models.drift import BatchCheck
 from fedfair.models.scorer import Scorer, step_at
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.profile import Profile
 from fedfair.schema.schema import Schema
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 
 MANIFEST = "model.json"
@@ -40,17 +43,30 @@ class Recipe(Value):
 
 
 class Model(Value):
-    """Its methods take rows as a DataFrame or a file. Extra columns are ignored."""
+    """Its methods take rows as a DataFrame or a file. Extra columns are ignored.
+
+    A batch that looks like a broken feed is refused, unless `accept_drift`.
+    """
 
     recipe: Recipe
     schema: Schema
     encoding: Encoding
     scorer: Scorer
-    fpr: float
-    threshold: float = 0.5
+    fpr: float = Field(gt=0, lt=1)
+    threshold: FiniteFloat = 0.5
     """Rows that score this or more are flagged. It gave at most `fpr` on the validation rows."""
-    group_thresholds: tuple[float, ...] = ()
+    group_thresholds: tuple[FiniteFloat, ...] = ()
     """One for each group, in place of `threshold`. Only the method `thresholds` sets them."""
+    profiles: tuple[Profile, ...] = ()
+    """Of each input in training. A model of format 1 has none."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if len(self.group_thresholds) not in (0, *self.schema.sizes[:1]):
+            raise ValueError("the thresholds do not fit the groups")
+        if len(self.profiles) not in (0, len(self.encoding.inputs)):
+            raise ValueError("the profiles do not fit the inputs")
+        return self
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -61,46 +77,46 @@ class Model(Value):
         """The names of the columns of `transform`."""
         return [feature.column.name for feature in self.encoding.features]
 
-    def transform(self, rows: Source) -> np.ndarray:
+    def transform(self, rows: Source, *, accept_drift: bool = False) -> np.ndarray:
         """The float32 matrix that the scorer reads. Stock XGBoost takes it as it is."""
-        matrices = [self.encoding.matrix(table) for table in self.tables(rows)]
-        return np.concatenate(matrices or [np.empty((0, len(self.features)), np.float32)])
+        batches = self.batches(rows, accept_drift=accept_drift)
+        return np.concatenate([self.encoding.transformed(inputs) for _, inputs in batches])
 
-    def predict_proba(self, rows: Source) -> np.ndarray:
+    def predict_proba(self, rows: Source, *, accept_drift: bool = False) -> np.ndarray:
         """Two columns, as in scikit-learn: 1 − score, and the score."""
-        scores = [self._scores(table) for table in self.tables(rows)]
-        score = np.concatenate(scores or [np.empty(0, np.float32)])
+        batches = self.batches(rows, accept_drift=accept_drift)
+        score = np.concatenate([self.score_inputs(inputs) for _, inputs in batches])
         return np.column_stack([1 - score, score])
 
-    def predict(self, rows: Source) -> np.ndarray:
+    def predict(self, rows: Source, *, accept_drift: bool = False) -> np.ndarray:
         """1 for each row that is flagged, else 0."""
-        return self.score(rows)["flag"].to_numpy()
+        return self.score(rows, accept_drift=accept_drift)["flag"].to_numpy()
 
-    def score(self, rows: Source) -> pd.DataFrame:
-        """The columns `score` and `flag`, one row for each input row."""
-        chunks = list(self.score_in_chunks(rows)) or [pd.DataFrame({"score": [], "flag": []})]
-        return pd.concat(chunks, ignore_index=True)
+    def score(self, rows: Source, *, accept_drift: bool = False) -> pd.DataFrame:
+        """The columns `score` and `flag`, one row for each input row, with a frame's index."""
+        return pd.concat(self.score_in_chunks(rows, accept_drift=accept_drift))
 
     def score_in_chunks(
-        self, rows: Source, unseen: Counter[str] | None = None
+        self, rows: Source, *, accept_drift: bool = False
     ) -> Iterator[pd.DataFrame]:
-        """As `score`, in constant memory. `unseen` counts values that training did not name."""
-        for table in self.tables(rows, with_group=bool(self.group_thresholds)):
-            if unseen is not None:
-                unseen.update(self._unseen(table))
-            yield self.score_table(table)
+        """As `score`, in constant memory. A broken feed may be refused after the last chunk."""
+        done = 0
+        for table, inputs in self.batches(rows, accept_drift=accept_drift, with_group=True):
+            scores, span = self.score_inputs(inputs), range(done, done := done + table.rows)
+            index = rows.index[span.start : done] if isinstance(rows, pd.DataFrame) else span
+            yield pd.DataFrame(
+                {"score": scores, "flag": self.flags(scores, table).astype(np.int8)}, index
+            )
 
-    def score_table(self, table: Table) -> pd.DataFrame:
-        scores, threshold = self._scores(table), np.array(self.threshold)
+    def flags(self, scores: np.ndarray, table: Table) -> np.ndarray:
+        threshold = np.array(self.threshold)
         if self.group_thresholds:
             threshold = np.array(self.group_thresholds)[self.schema.groupings[0].codes(table)]
-        flags = scores.astype(np.float64) >= threshold
-        return pd.DataFrame({"score": scores, "flag": flags.astype(np.int8)})
+        return scores.astype(np.float64) >= threshold
 
     def score_inputs(self, inputs: np.ndarray) -> np.ndarray:
         """The scores of rows that are encoded, but not yet transformed."""
-        transform = self.encoding.transform
-        return self.scorer.scores(transform.apply(inputs) if transform else inputs, self.encoding)
+        return self.scorer.scores(self.encoding.transformed(inputs), self.encoding)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `fedfair.load` and `fedfair predict` read."""
@@ -131,6 +147,7 @@ class Model(Value):
                 "edges": [edges[edges < np.inf].tolist() for edges in encoding.edges],
             },
             "schema": self.schema.model_dump(),
+            "profiles": [profile.model_dump() for profile in self.profiles],
         }
         return files | {MANIFEST: json_text(manifest).encode()}
 
@@ -142,37 +159,46 @@ class Model(Value):
         shifts = np.array([step_at(own) for own in self.group_thresholds]) - step_at(self.threshold)
         return margins - shifts[part.group(0)]
 
-    def tables(self, rows: Source, *, with_group: bool = False) -> Iterator[Table]:
-        """The rows in chunks, each checked to hold the columns that this model reads."""
-        columns = [one.column for one in self.encoding.inputs]
-        columns += [f.column for f in self.schema.groupings[0].factors] if with_group else []
+    def batches(
+        self, rows: Source, *, accept_drift: bool = False, with_group: bool = False
+    ) -> Iterator[tuple[Table, np.ndarray]]:
+        """The rows in chunks, each with its encoded inputs. `with_group` is for `flags`."""
+        factors = self.schema.groupings[0].factors if with_group and self.group_thresholds else ()
+        groups = [factor.column.but(optional=False) for factor in factors]
+        columns = [*(one.column for one in self.encoding.inputs), *groups]
         names = list(dict.fromkeys(column.name for column in columns))
         text = [column.name for column in columns if column.kind == "text"]
         source = "the data" if isinstance(rows, pd.DataFrame) else str(rows)
-        for frame in stream_table(rows, expect=names, text=text, columns=names):
+        check, ungrouped = BatchCheck(self.encoding.inputs, self.profiles, accepted=accept_drift), 0
+        for frame in stream_table(rows, expect=names, text=text, columns=names, every_row=True):
             table = Table(frame, source)
-            if absent := [name for name in names if name not in table]:
+            if absent := [c.name for c in columns if c.name not in table and not c.optional]:
                 raise FedfairError(
                     f"The model needs columns that {source} lacks: {', '.join(map(repr, absent))}. "
                     "Add them; a cell may be empty where its value is unknown."
                 )
-            yield table
+            check.add(table, inputs := self.encoding.encoded_inputs(table))
+            ungrouped += sum(
+                (f.codes(table) == len(f.values)).sum() for f in factors if f.rule == "values"
+            )
+            yield table, inputs
+        check.finish()
+        if ungrouped:
+            progress.warn(
+                f"{ungrouped:,} rows have a group unseen in training, and got the common threshold."
+            )
 
-    def _scores(self, table: Table) -> np.ndarray:
-        if not table.rows:
-            return np.empty(0, np.float32)
-        return self.score_inputs(self.encoding.encoded_inputs(table))
-
-    def _unseen(self, table: Table) -> dict[str, int]:
-        counts = {
-            one.column.name: one.encode(table.text(one.column.name)) == one.categories.index(None)
-            for one in self.encoding.inputs
-            if one.categories
-        }
-        for factor in self.schema.groupings[0].factors if self.group_thresholds else ():
-            if factor.rule == "values":
-                counts[factor.column.name] = factor.codes(table) == len(factor.values)
-        return {name: int(other.sum()) for name, other in counts.items() if other.any()}
+    def warn_of_drift(self, table: Table) -> None:
+        """For an audit, which measures the model on the rows as they are."""
+        sample = (
+            table
+            if table.rows < 20_000
+            else table.take(np.arange(0, table.rows, table.rows // 10_000))
+        )
+        if all(one.column.name in table or one.column.optional for one in self.encoding.inputs):
+            check = BatchCheck(self.encoding.inputs, self.profiles, accepted=True)
+            check.add(sample, self.encoding.encoded_inputs(sample))
+            check.finish(with_notes=False)
 
     def __repr__(self) -> str:
         return f"Model({self.recipe.name}, threshold={self.threshold:.4g})"

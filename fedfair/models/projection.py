@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from fedfair.federation.wire import Value
 from fedfair.schema.columns import Column
 from fedfair.schema.edges import MAX_BINS, bin_column
-from fedfair.schema.encoding import Input, Transform
+from fedfair.schema.encoding import Transform
+from fedfair.schema.inputs import Input
 from fedfair.threads import kernel
 
 _STEPS = 4096

@@ -94,5 +94,6 @@ def vote(members: Sequence[Model], needed: int) -> Model:
         encoding=Encoding(inputs=inputs, edges=no_edges),
         scorer=scorer,
         fpr=members[0].fpr,
+        profiles=members[0].profiles,
         threshold=threshold_at(MARGIN_LIMIT),
     )

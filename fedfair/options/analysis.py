@@ -23,7 +23,17 @@ class AuditOptions(Request):
     score: Annotated[
         Names, Flag("COL", "a column of scores; higher is riskier", repeated=True)
     ] = ()
-    flag: Annotated[Names, Flag("COL", "a column of decisions: 0/1 or yes/no", repeated=True)] = ()
+    flag: Annotated[Names, Flag("COL", "a column of decisions", repeated=True)] = ()
+
+    flagged: Annotated[
+        Names,
+        Flag(
+            "VALUE",
+            "the decision that means flagged, unless 1, true, yes or the positive label",
+            Need("--flag", lambda one: one.flag),
+            repeated=True,
+        ),
+    ] = ()
     intersections: Annotated[bool, Flag("", "add every pair of the groupings")] = False
     fpr: Annotated[
         float | None,

@@ -36,6 +36,8 @@ def _as_text(value: Any) -> Any:
 
 
 def _one_or_many(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
     names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return tuple(dict.fromkeys(map(str, names)))
 
@@ -102,6 +104,9 @@ class Declared(Value):
         """The words that give these options on a command line."""
         words, flags = [], self.flags()
         for name, value in self.changed().items():
+            if isinstance(value, bool):
+                words.append(flag_name(name if value else f"no_{name}"))
+                continue
             for one in value if flags[name].repeated else [spelled(value)]:
                 words += [flag_name(name), one]
         return words

@@ -40,8 +40,12 @@ class RoleOptions(Declared):
 
     label: Annotated[Name, Flag("COL", "the true outcome; a model brings its own")] = None
     positive: Annotated[
-        Name, Flag("VALUE", "the label's positive value, unless 1, true or yes")
-    ] = None
+        Names, Flag("VALUE", "the label's positive value, unless 1, true or yes", repeated=True)
+    ] = ()
+    negative: Annotated[
+        Names,
+        Flag("VALUE", "its negative value; rows with any other are then left out", repeated=True),
+    ] = ()
     group: Annotated[
         Names,
         Flag(
@@ -49,6 +53,14 @@ class RoleOptions(Declared):
             "sex, 'age>=50', age:30,50 or 'sex*race'; the first is trained for, all are reported",
             repeated=True,
         ),
+    ] = ()
+
+    customer: Annotated[
+        Name, Flag("COL", "whose row it is, or none; it is found by name and content unless given")
+    ] = None
+
+    category: Annotated[
+        Names, Flag("COL", "codes, though they look like numbers", repeated=True)
     ] = ()
 
 
@@ -59,8 +71,13 @@ class DataOptions(RoleOptions):
     keep: Annotated[
         Names, Flag("COL", "a group, time or id column to use as an input", repeated=True)
     ] = ()
+
     time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("S", "for the split and the training")] = 0
+
+    accept_differences: Annotated[
+        bool, Flag("", "train although a site's scale, codes or label look unlike the others'")
+    ] = False
 
 
 AnyOptions = TypeVar("AnyOptions", bound=DataOptions)

@@ -63,7 +63,7 @@ def row_notes(results: AuditResults) -> list[str]:
     own = [name for name, one in results.models.items() if one["threshold_from"] != "votes"]
     if options.rows == "all" and set(own) - {*options.score, *options.flag}:
         notes.append("All rows count. If the model was trained on some, use --rows test.")
-    return notes
+    return results.warnings + notes
 
 
 def audit_findings(name: str, figures: ModelAudit) -> Iterator[Finding]:

@@ -81,7 +81,7 @@ class Document:
 def figure(value: float | None, interval: Sequence[float] | None = None, digits: int = 3) -> Cell:
     if value is None:
         return Cell(NO_DATA, tone="quiet")
-    detail = f"({interval[0]:.{digits}f}–{interval[1]:.{digits}f})" if interval else ""
+    detail = f"({interval[0]:.{digits}f}-{interval[1]:.{digits}f})" if interval else ""
     return Cell(f"{value:.{digits}f}", detail)
 
 

@@ -43,7 +43,7 @@ def _recommendation(summary: Summary, best: Line) -> Finding:
             f"On the test rows it catches {best.tpr.value:.1%} of the positives (its TPR) when it "
             f"may wrongly flag {100 * fpr:g}% of the negatives (its FPR)."
         )
-        positives = plural(summary.data["parts"]["test"]["positives"], "positive")
+        positives = plural(summary.data["parts"]["test"]["positives"] or 0, "positive")
         low, high = best.tpr.interval
         doubt = f"With {positives} to test on, the 95% interval is {low:.1%} to {high:.1%}."
         frozen = best.first.test["frozen"]

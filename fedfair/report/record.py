@@ -5,7 +5,7 @@ import shlex
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name, spelled
 from fedfair.options.training import SweepOptions
-from fedfair.report.document import Block, Cell, Code, Grid, Section, listed
+from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
 from fedfair.report.results.study import StudyResults
 
@@ -54,8 +54,12 @@ def study_record(results: StudyResults) -> Section:
             [
                 name,
                 Cell(f"{size['rows']:,}"),
-                Cell(f"{size['positives']:,}"),
-                Cell(f"{size['positives'] / max(size['rows'], 1):.1%}"),
+                count_cell(size["positives"]),
+                Cell(
+                    ""
+                    if size["positives"] is None
+                    else f"{size['positives'] / max(size['rows'], 1):.1%}"
+                ),
             ]
             for name, size in counted.items()
         ]

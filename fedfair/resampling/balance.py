@@ -46,7 +46,7 @@ class Balancer(Resampler):
     def plan(cls, dataset: Dataset, options: Options) -> Exchange[Self]:
         if options.balance == "group" and not dataset.schema.groupings:
             raise FedfairError("--balance group needs a group. Name one with --group.")
-        counts = (yield from count_rows(dataset.schema))[0][0].sum(axis=0)
+        counts = (yield from count_rows(dataset.schema))["0"][0].sum(axis=0)
         present = float(counts.min() / counts.max())
         ratio = max(present, options.resample_ratio or min(1, _DEFAULT_FACTOR * present))
         odds = ratio if counts[1] <= counts[0] else 1 / ratio

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from fedfair.data import baf
+from fedfair.data.customers import THE_CUSTOMER
 from fedfair.data.names import column_key, names_rows
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, at_once, collect, together
 from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions
+from fedfair.schema.categories import Categories
 from fedfair.schema.columns import Column
-from fedfair.schema.description import Describe, Descriptions
+from fedfair.schema.description import Describe, Descriptions, customer_named
 from fedfair.schema.groups import Grouping, agree_groupings
 from fedfair.schema.holdout import (
     common_rows,
@@ -19,23 +21,29 @@ from fedfair.schema.holdout import (
     split_notes,
 )
 from fedfair.schema.identifiers import find_identifiers
+from fedfair.schema.labels import Label, label_of
 from fedfair.schema.schema import Schema, Split
 
 MAX_INPUTS = 4000
+_COPIED = 1.6
 
 
 @dataclass(frozen=True)
 class Agreement:
     schema: Schema
-    sites: list[str]
+    descriptions: Descriptions
     left_out: dict[str, str]
     """The columns that are no input, each with the reason."""
     notes: list[str]
-    has_test_rows: bool
+    group_values: dict[str, Categories]
+
+    @property
+    def test_files(self) -> int:
+        return sum(site.has_test_rows for site in self.descriptions.sites.values())
 
 
 class _Roles(Value):
-    label: str
+    label: Label
     groupings: tuple[Grouping, ...]
     candidates: tuple[Column, ...]
     left_out: dict[str, str]
@@ -44,18 +52,23 @@ class _Roles(Value):
 def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Agreement]:
     """`shares` says how many rows to hold out, where the usual ones do not suit."""
     descriptions = Descriptions((yield from collect(Describe(options=given))))
-    options = baf.with_conventions(given, descriptions.names())
-    has_test_rows = any(site.has_test_rows for site in descriptions.sites.values())
-    if has_test_rows and given.time:
+    options, sites = baf.with_conventions(given, descriptions.names), descriptions.sites.values()
+    test_files = sum(site.has_test_rows for site in sites)
+    if test_files and given.time:
         raise FedfairError("Both --test and --time say which rows to test on. Give only one.")
     roles = _assign_roles(descriptions, options)
-    time = None if has_test_rows else options.time
+    time = None if test_files else options.time
 
-    (inputs, identifiers, copies_apart), groupings, periods, labels = yield from together(
+    (
+        (inputs, identifiers, common, copies),
+        (groupings, values),
+        periods,
+        labels,
+    ) = yield from together(
         _agree_inputs(roles.candidates, options),
         agree_groupings(roles.groupings),
-        count_periods(time, roles.label, options.positive) if time else at_once(None),
-        count_labels(roles.label, options.positive),
+        count_periods(time, roles.label) if time else at_once(None),
+        count_labels(roles.label),
     )
     test_from = first_test_period(periods) if periods else None
     if given.time and test_from is None:
@@ -63,40 +76,76 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
             f"--time {time!r}: all rows fall in one period, so none is left to test on. "
             "Use --drop for that column, and the test rows are drawn at random."
         )
+    with_customers = sum(site.has_customers for site in sites)
+    copied = copies >= _COPIED and not with_customers
+    named = [key for key, why in descriptions.set_aside.items() if why == THE_CUSTOMER]
     split = (shares or Split()).but(
         seed=options.seed,
         time=None if test_from is None else time,
         test_from=test_from,
-        copies_apart=copies_apart,
+        copies_apart=common,
+        by_customer=bool(with_customers or copied),
+        copies_are_one=copied,
+        customer=descriptions.names[named[0]] if len(named) == 1 else None,
     )
-    if has_test_rows or split.time:
+    if test_files == len(sites) or split.time:
         split = split.but(test_share=0)
+    notes = split_notes(split, test_files)
+    if with_customers:
+        by = f" by {', '.join(descriptions.names[key] for key in named)}" if named else ""
+        where = f", at {with_customers} of {len(sites)} sites" * (with_customers < len(sites))
+        notes.insert(
+            0,
+            f"Customers are known{by}{where}. Each counts once in floors and intervals, and is "
+            "never an input.",
+        )
+    elif copied:
+        notes.append(
+            f"A typical row occurs {copies:.0f} times, so its copies count as one in floors and "
+            "intervals. If the file repeats by mistake, remove them."
+        )
+    if baf.is_baf(descriptions.names):
+        found = [f"label {roles.label.column}", *(f"group {spec}" for spec in options.group[:1])]
+        found += [f"time column {options.time}"] if options.time else []
+        notes.insert(0, f"Recognised BAF data: {', '.join(found)}, and its missing-value codes.")
+    if labels[0]:
+        other = " or is neither --positive nor --negative" * bool(options.negative)
+        notes.append(f"Left out {labels[0]:,} rows whose label is missing{other}.")
+    if split.time and (undated := labels[1:].sum() - periods.counts.sum()):
+        notes.append(f"{undated:,} rows have no {time}, and are not used for testing.")
+    notes += _lacking(
+        descriptions, [*(c.name for c in inputs), *(n for g in groupings for n in g.columns)]
+    )
     schema = Schema(
-        label=roles.label,
+        label=roles.label.column,
         positive=options.positive,
+        negative=options.negative,
         inputs=inputs,
         groupings=groupings,
         split=split,
     )
-    notes = split_notes(split, has_test_rows)
-    if baf.is_baf(descriptions.names()):
-        found = [f"label {roles.label}", *(f"group {spec}" for spec in options.group[:1])]
-        found += [f"time column {options.time}"] if options.time else []
-        notes.insert(0, f"Recognised BAF data: {', '.join(found)}, and its missing-value codes.")
-    if labels[0]:
-        notes.append(f"Left out {labels[0]:,} rows whose label is missing.")
-    if split.time and (undated := labels[1:].sum() - periods.counts.sum()):
-        notes.append(f"{undated:,} rows have no {time}, and are not used for testing.")
-    return Agreement(
-        schema, list(descriptions.sites), roles.left_out | identifiers, notes, has_test_rows
-    )
+    return Agreement(schema, descriptions, roles.left_out | identifiers, notes, values)
+
+
+def _lacking(descriptions: Descriptions, used: list[str]) -> list[str]:
+    lacks = {
+        site: [
+            name for name in dict.fromkeys(used) if site not in descriptions.kinds[column_key(name)]
+        ]
+        for site in descriptions.sites
+    }
+    return [
+        f"{site} has no {', '.join(names)}, so its rows count as missing there."
+        for site, names in lacks.items()
+        if names
+    ]
 
 
 def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
-    columns, kinds = descriptions.columns(), descriptions.kinds()
-    named = [("time", options.time)] if options.time else []
-    named += [("drop", name) for name in options.drop] + [("keep", name) for name in options.keep]
-    groupings, faults = descriptions.groupings(options.label, options.group, named)
+    columns, kinds = descriptions.columns(options.category), descriptions.kinds
+    named = customer_named(options) + ([("time", options.time)] if options.time else [])
+    named += [(how, name) for how in ("drop", "keep", "category") for name in getattr(options, how)]
+    groupings, faults = descriptions.groupings(options, options.group, named)
     assert options.label
 
     label = column_key(options.label)
@@ -108,18 +157,24 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
     left_out, candidates = {}, {}
     for key, column in columns.items():
         reasons = {
+            descriptions.set_aside.get(key, ""): key in descriptions.set_aside.keys() - kept,
             "dropped": key in dropped,
-            "empty": set(kinds[key].values()) == {"empty"},
+            "empty": not kinds[key],
             "the group": key in grouped - kept,
             "the time": key in timed - kept,
             "dates": "date" in kinds[key].values() and key not in kept,
             "an identifier": names_rows(key) and key not in kept,
+            "at one site only": descriptions.at_one_site(key),
         }
         if reason := next((reason for reason, holds in reasons.items() if holds), None):
             left_out[column.name] = reason
         elif key != label:
             candidates[key] = column
-    faults += descriptions.faults({label, *grouped, *timed, *candidates}, any_kind={label, *timed})
+    faults += descriptions.faults(
+        {label, *timed},
+        {*grouped, *candidates} - {*map(column_key, options.category)},
+        options.time,
+    )
     if len(candidates) > MAX_INPUTS:
         faults.append(
             f"There are {len(candidates):,} inputs; the limit is {MAX_INPUTS:,}. Leave some out."
@@ -128,7 +183,7 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
         raise FedfairError("\n".join(faults))
     left_out.pop(columns[label].name, None)
     return _Roles(
-        label=columns[label].name,
+        label=label_of(options, columns[label].name),
         groupings=tuple(groupings),
         candidates=tuple(candidates.values()),
         left_out=left_out,
@@ -137,15 +192,16 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
 
 def _agree_inputs(
     candidates: tuple[Column, ...], options: DataOptions
-) -> Exchange[tuple[tuple[Column, ...], dict[str, str], tuple[int, ...]]]:
-    kept = {column_key(name) for name in options.keep}
-    identifiers = yield from find_identifiers(
-        [column for column in candidates if column_key(column.name) not in kept]
-    )
+) -> Exchange[tuple[tuple[Column, ...], dict[str, str], tuple[int, ...], float]]:
+    kept = {column_key(name) for name in (*options.keep, *options.category)}
+    identifiers, has_fractions = yield from find_identifiers(list(candidates))
+    identifiers = {name: why for name, why in identifiers.items() if column_key(name) not in kept}
     inputs = tuple(column for column in candidates if column.name not in identifiers)
     if not inputs:
         raise FedfairError(
             "No column is left to learn from, once the label, groups, time and identifiers are "
             "set aside. Use --keep to make one an input."
         )
-    return inputs, identifiers, (yield from common_rows(inputs))
+    common, copies = yield from common_rows(inputs)
+    # Without a measurement among the inputs, different people have equal rows.
+    return inputs, identifiers, common, copies if has_fractions else 1

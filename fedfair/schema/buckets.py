@@ -5,12 +5,13 @@ leading bits. Each later round splits the buckets that the coordinator picks by 
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from fedfair.data.hashing import first_of_each
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.federation.questions import Exchange, Query, Question, Sums, ask
 from fedfair.threads import kernel
@@ -71,10 +72,10 @@ def descend(
     keys: Keys,
     series: int,
     steps: tuple[int, ...],
-    worth_refining: Callable[[int, Buckets], np.ndarray],
+    worth_refining: Callable[[list[Buckets]], Iterable[np.ndarray]],
     floor: int = MIN_ROWS_TO_NAME,
 ) -> Exchange[list[Buckets]]:
-    """Count keys of `sum(steps)` bits, a step a round. No bucket under `floor` rows is refined."""
+    """Count keys of `sum(steps)` bits, a step a round. No bucket under `floor` keys is refined."""
     free_bits = sum(steps)
     root = Buckets(np.zeros(1, np.uint64), np.zeros(1, np.int64), np.array([free_bits]))
     buckets, picked = [root] * series, [np.ones(1, bool)] * series
@@ -92,15 +93,20 @@ def descend(
         children = np.split(total["counts"], np.cumsum([len(starts) for starts in parents]))
         buckets = [_split(buckets[i], picked[i], children[i], free_bits) for i in range(series)]
         picked = [
-            worth_refining(i, one) & (one.free_bits == free_bits) & (one.counts >= floor)
-            for i, one in enumerate(buckets)
+            worth & (one.free_bits == free_bits) & (one.counts >= floor)
+            for worth, one in zip(worth_refining(buckets), buckets, strict=True)
         ]
     return buckets
 
 
-def float_keys(values: np.ndarray) -> np.ndarray:
-    """Sorted keys, as wide as the floats and in the same order. NaN is left out."""
+def float_keys(values: np.ndarray, customers: np.ndarray | None = None) -> np.ndarray:
+    """Sorted keys, as wide as the floats and in the same order. NaN is left out.
+
+    A customer's value counts once, however many of their rows hold it.
+    """
     values = values + values.dtype.type(0)  # A copy in which -0 is 0.
+    if customers is not None:
+        values = values[first_of_each(values.view(f"u{values.itemsize}"), customers)]
     values.sort()
     signed = values[: np.searchsorted(values, values.dtype.type(np.nan))].view(
         f"i{values.itemsize}"
@@ -115,6 +121,25 @@ def key_floats(keys: np.ndarray, dtype: type) -> np.ndarray:
     """The floats that these keys stand for."""
     signed = keys.astype(f"u{np.dtype(dtype).itemsize}").view(f"i{np.dtype(dtype).itemsize}")
     return np.where(signed < 0, signed ^ np.iinfo(signed.dtype).min, ~signed).view(dtype)
+
+
+def cuts_below(buckets: Buckets, dtype: type, floor: int = MIN_ROWS_TO_NAME) -> np.ndarray:
+    """For each bucket, a float that parts it from the one before, and spells out no rare value.
+
+    That is its own value where `floor` customers share it, and else a point in the gap below it
+    that shows only about how wide the gap is.
+    """
+    starts = key_floats(buckets.starts, dtype)
+    lasts = buckets.starts + ((np.uint64(1) << buckets.free_bits.astype(np.uint64)) - np.uint64(1))
+    before = np.append(-np.inf, key_floats(lasts, dtype))[:-1]
+    with np.errstate(all="ignore"):
+        inside = (before + 0.7 * 2 ** np.floor(np.log2(starts - before))).astype(dtype)
+    below = np.nextafter(starts, dtype(-np.inf))
+    named = (buckets.free_bits == 0) & (buckets.counts >= floor)
+    hidden = np.where((before < inside) & (inside < starts), inside, below)
+    return np.where(
+        named | ((hidden <= before) & (np.roll(buckets.free_bits, 1) == 0)), starts, hidden
+    )
 
 
 def _split(buckets: Buckets, picked: np.ndarray, children: np.ndarray, free_bits: int) -> Buckets:

@@ -1,11 +1,10 @@
-"""A column as every site agrees to read it."""
+"""A column as every site agrees to read it. One that a table lacks reads as empty."""
 
 from typing import Literal
 
 import numpy as np
 
-from fedfair.data.table import Table
-from fedfair.errors import FedfairError
+from fedfair.data.table import Table, Text
 from fedfair.federation.wire import Value
 
 _LARGEST = np.finfo(np.float32).max
@@ -18,14 +17,30 @@ class Column(Value):
     """The numbers that stand for a missing value."""
     dates: bool = False
     """Whether the numbers are dates, as seconds since 1970."""
-    currency: str | None = None
+    date_order: Literal["ymd", "dmy", "mdy"] | None = None
+    """It settles dates that could be read either way."""
+    unit: str | None = None
+    digits: bool = False
+    """Whether the text is codes that look like numbers."""
+    optional: bool = False
+    """Whether some site lacked it in training, so that the model does without."""
+
+    def read(self, table: Table) -> np.ndarray | Text:
+        return self.numbers(table) if self.kind == "number" else self.text(table)
+
+    def text(self, table: Table) -> Text:
+        if self.name not in table:
+            return Text(np.full(table.rows, -1, np.int8), [])
+        text = table.text(self.name)
+        if not self.missing:
+            return text
+        return Text(np.where(np.isnan(self.numbers(table)), -1, text.codes), text.labels)
 
     def numbers(self, table: Table, dtype: type | None = np.float32) -> np.ndarray:
         """The column, with NaN wherever it is missing. With no `dtype`, in its own precision."""
-        read = table.periods(self.name) if self.dates else table.numbers(self.name)
-        if self.currency and (found := table.currency(self.name)) not in (None, self.currency):
-            fault = f"Column {self.name!r} should be in {self.currency}, but is in {found}"
-            raise FedfairError(f"{fault} in {table.source}. Convert it.", shareable=f"{fault}.")
+        if self.name not in table:
+            return np.full(table.rows, np.nan, dtype)
+        read = table.periods(self.name, self.date_order) if self.dates else table.numbers(self.name)
         with np.errstate(over="ignore"):
             values: np.ndarray = read.astype(dtype or np.result_type(read, np.float32))
         np.clip(values, -_LARGEST, _LARGEST, out=values)
@@ -33,3 +48,8 @@ class Column(Value):
             absent = values == -1 if self.missing == "-1" else values < 0
             return np.where(absent, values.dtype.type(np.nan), values)
         return values
+
+    def other_unit(self, found: str | None) -> str | None:
+        """What is wrong, if the column was found in this unit."""
+        differs = self.unit and found not in (None, self.unit)
+        return f"{self.name!r} is in {found}, not {self.unit}" if differs else None

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from fedfair.data.sites import Site
 from fedfair.data.table import Text
@@ -17,7 +18,7 @@ from fedfair.federation.wire import Value
 from fedfair.schema.buckets import Keys, float_keys
 from fedfair.schema.edges import bin_column
 from fedfair.schema.encoding import Encoding
-from fedfair.schema.rows import PartName, Rows, rows_at
+from fedfair.schema.rows import PartName, Rows, folds_of, rows_at
 from fedfair.schema.schema import Schema
 from fedfair.threads import over_items
 
@@ -36,6 +37,8 @@ class Part:
     """Each row's group, for each grouping."""
     hashes: np.ndarray
     """Of each row's content: the source of every random choice about a row."""
+    customers: np.ndarray | None = None
+    """Equal for the rows of one customer. It is None where every row is a customer."""
     memo: dict[str, Any] = field(default_factory=dict)
     """For models and methods to keep what they derive from these rows."""
 
@@ -47,9 +50,15 @@ class Part:
         labels: np.ndarray,
         groups: list[np.ndarray],
         hashes: np.ndarray,
+        customers: np.ndarray | None = None,
     ) -> Part:
         part = cls(
-            lambda index: np.ascontiguousarray(matrix[:, index]), edges, labels, groups, hashes
+            lambda index: np.ascontiguousarray(matrix[:, index]),
+            edges,
+            labels,
+            groups,
+            hashes,
+            customers,
         )
         part.__dict__["matrix"] = matrix
         return part
@@ -114,6 +123,11 @@ class Dataset(Value):
     schema: Schema
     encoding: Encoding
     resampler: Resampler | None = None
+    out_of_fold: dict[str, np.ndarray] = Field(default_factory=dict)
+    """For an input with many categories: each one's place by the other folds' rows, for each fold.
+
+    A training row takes that place, so that its own label is not in its feature.
+    """
 
     def part(self, site: Site, name: PartName) -> Part:
         source = self if name == "train" else self._unresampled
@@ -121,7 +135,7 @@ class Dataset(Value):
 
     @cached_property
     def _unresampled(self) -> Dataset:
-        return self.but(resampler=None) if self.resampler else self
+        return self.but(resampler=None, out_of_fold={})
 
     def _build(self, site: Site, name: PartName) -> Part:
         encoding = self.encoding
@@ -136,20 +150,28 @@ class Dataset(Value):
         if not (encoding.transform or self.resampler):
             return part
         matrix = encoding.transform.apply(part.matrix) if encoding.transform else part.matrix
-        return Part.of(matrix, encoding.edges, part.labels, part.groups, part.hashes)
+        return Part.of(
+            matrix, encoding.edges, part.labels, part.groups, part.hashes, part.customers
+        )
 
     def _plain(self, site: Site, name: PartName) -> Part:
         rows, inputs = rows_at(site, self.schema), self.encoding.inputs
         at, edges = rows.positions[name], self.encoding.edges
         if self.encoding.transform:
             edges = np.full((len(inputs), edges.shape[1]), np.inf, np.float32)
-        return Part(
-            lambda index: inputs[index].encode(input_at(rows, inputs[index].column.name, at)),
-            edges,
-            rows.labels[at],
-            [groups[at] for groups in rows.groups],
-            rows.hashes[at],
-        )
+        folds = folds_of(rows.units[at]) if self.out_of_fold else None
+
+        def column(index: int) -> np.ndarray:
+            name = inputs[index].column.name
+            places = inputs[index].encode(input_at(rows, name, at))
+            if name not in self.out_of_fold:
+                return places
+            moved = self.out_of_fold[name][folds, np.nan_to_num(places).astype(np.intp)]
+            return np.where(np.isnan(places), places, moved)
+
+        groups = [groups[at] for groups in rows.groups]
+        customers = None if rows.customers is None else rows.customers[at]
+        return Part(column, edges, rows.labels[at], groups, rows.hashes[at], customers)
 
 
 def input_at(rows: Rows, name: str, positions: np.ndarray) -> Any:
@@ -164,4 +186,6 @@ class FeatureKeys(Keys, family="data"):
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         part = self.dataset.part(site, "train")
-        return over_items(lambda i: float_keys(part.column(i)), range(len(part.edges)), len(part))
+        return over_items(
+            lambda i: float_keys(part.column(i), part.customers), range(len(part.edges)), len(part)
+        )

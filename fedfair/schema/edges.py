@@ -1,9 +1,12 @@
 """Bin edges, agreed from counts. Bin 0 is for missing values."""
 
+from functools import partial
+
 import numpy as np
 
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.federation.questions import Exchange
-from fedfair.schema.buckets import Buckets, Keys, descend, key_floats
+from fedfair.schema.buckets import Buckets, Keys, cuts_below, descend
 from fedfair.threads import kernel
 
 MAX_BINS = 64
@@ -13,20 +16,31 @@ _EDGES = MAX_BINS - 1
 
 def agree_edges(keys: Keys, columns: int) -> Exchange[np.ndarray]:
     """Edges for columns whose `keys` are float32 `float_keys`: a row each, padded with +inf."""
-    found = yield from descend(keys, columns, (12, 5, 5, 5, 5), _too_coarse)
-    edges = [edges_of(key_floats(buckets.starts, np.float32), buckets.counts) for buckets in found]
+    found = yield from descend(keys, columns, (12, 5, 5, 5, 5), partial(map, _too_coarse))
+    edges = [number_edges(buckets) for buckets in found]
     return np.array(edges, np.float32).reshape(columns, _EDGES)
 
 
-def edges_of(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Edges at some of the sorted `values`, such that no bin is wasted on one frequent value."""
+def number_edges(buckets: Buckets) -> np.ndarray:
+    return edges_of(cuts_below(buckets, np.float32), buckets.counts, MIN_ROWS_TO_NAME)
+
+
+def edges_of(values: np.ndarray, counts: np.ndarray, least: int = 0) -> np.ndarray:
+    """Edges at some of the sorted `values`, such that no bin is wasted on one frequent value.
+
+    Each bin holds at least `least`.
+    """
     starts = np.arange(1, len(values))
     if len(values) > MAX_BINS:
         capped = np.minimum(counts, _bin_size(counts))
         bins = ((np.cumsum(capped) - capped / 2) * MAX_BINS / capped.sum()).astype(int)
         starts = starts[np.diff(bins) > 0]
+    below, kept = np.append(0, np.cumsum(counts)), [0]
+    for start in starts.tolist():
+        if min(below[start] - below[kept[-1]], below[-1] - below[start]) >= least:
+            kept.append(start)
     return np.pad(
-        values[starts].astype(np.float32), (0, _EDGES - len(starts)), constant_values=np.inf
+        values[kept[1:]].astype(np.float32), (0, _EDGES + 1 - len(kept)), constant_values=np.inf
     )
 
 
@@ -39,7 +53,7 @@ def _bin_size(counts: np.ndarray) -> float:
     return float(sizes[np.argmax(largest <= sizes)])
 
 
-def _too_coarse(_: int, buckets: Buckets) -> np.ndarray:
+def _too_coarse(buckets: Buckets) -> np.ndarray:
     return buckets.counts > _bin_size(buckets.counts) / 2
 
 

@@ -7,25 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from fedfair.data.table import Table, Text
+from fedfair.data.table import Table
 from fedfair.federation.wire import Value
-from fedfair.schema.columns import Column
 from fedfair.schema.edges import MAX_BINS
-from fedfair.schema.rows import read_input
-
-
-class Input(Value):
-    column: Column
-    categories: tuple[str | None, ...] = ()
-    """For text: a label's feature is its place here. None is the place of every other label."""
-
-    def encode(self, values: np.ndarray | Text) -> np.ndarray:
-        """A float32 feature, with NaN where the value is missing."""
-        if not isinstance(values, Text):
-            return values
-        places = {label and label.lower(): place for place, label in enumerate(self.categories)}
-        codes = [places.get(key, places[None]) for key in values.keys]
-        return values.lookup(np.array(codes, np.float32), np.nan)
+from fedfair.schema.inputs import Input
 
 
 class Transform(Value):
@@ -59,7 +44,7 @@ class Encoding(Value):
 
     @property
     def features(self) -> tuple[Input, ...]:
-        """One for each column of `matrix`."""
+        """One for each column of `transformed`."""
         return self.transform.features(self.inputs) if self.transform else self.inputs
 
     @cached_property
@@ -71,10 +56,9 @@ class Encoding(Value):
         """Rows by inputs, before the transform."""
         matrix = np.empty((len(self.inputs), table.rows), np.float32)
         for index, one in enumerate(self.inputs):
-            matrix[index] = one.encode(read_input(table, one.column))
+            matrix[index] = one.encode(one.column.read(table))
         return np.ascontiguousarray(matrix.T)
 
-    def matrix(self, table: Table) -> np.ndarray:
+    def transformed(self, inputs: np.ndarray) -> np.ndarray:
         """Rows by features."""
-        matrix = self.encoded_inputs(table)
-        return self.transform.apply(matrix) if self.transform else matrix
+        return self.transform.apply(inputs) if self.transform else inputs

@@ -1,6 +1,7 @@
 """Group specs: `sex`, `age>=50`, `age:30,50`, `race=White`, and combinations such as `sex*race`."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise, product
@@ -10,16 +11,20 @@ import numpy as np
 
 from fedfair.data.names import missing_column, spec_parts
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
-from fedfair.data.table import Table, Text, number_label
-from fedfair.errors import FedfairError
+from fedfair.data.spellings import number_label
+from fedfair.data.table import Table, Text
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.federation.questions import Exchange
 from fedfair.federation.wire import Value
-from fedfair.schema.categories import TextKeys, find_categories
+from fedfair.schema.categories import Categories, TextKeys, find_categories
 from fedfair.schema.columns import Column
+from fedfair.schema.inputs import Input
+from fedfair.schema.labels import meaning
 
 MAX_GROUPS = 1000
 MAX_NUMERIC_VALUES = 20
 _MAX_SPEC_LENGTH = 1000
+_DATE_CUT = re.compile(r"\d{4}(-\d\d){0,2}")
 _OPPOSITE = {">=": "<", ">": "<=", "<=": ">", "<": ">="}
 
 
@@ -30,10 +35,11 @@ class Factor(Value):
     rule: Literal["values", "=", "bands", ">=", ">", "<=", "<"]
     cuts: tuple[float, ...] = ()
     values: tuple[str, ...] = ()
+    """For dates, the cuts as they were written."""
 
     @property
     def names(self) -> list[str]:
-        name, cuts = self.column.name, [number_label(cut) for cut in self.cuts]
+        name, cuts = self.column.name, self.values or [number_label(cut) for cut in self.cuts]
         if self.rule == "values":
             return [*self.values, "(rare values)", "(missing)"]
         if self.rule == "=":
@@ -45,19 +51,12 @@ class Factor(Value):
             names = [f"{name}{_OPPOSITE[self.rule]}{cuts[0]}", f"{name}{self.rule}{cuts[0]}"]
         return [*names, f"{name} (missing)"]
 
-    def labels(self, table: Table) -> Text:
-        text = table.text(self.column.name)
-        if not self.column.missing:
-            return text
-        return Text(np.where(np.isnan(self.column.numbers(table)), -1, text.codes), text.labels)
-
     def codes(self, table: Table) -> np.ndarray:
         missing = len(self.names) - 1
         if self.rule in ("values", "="):
-            text = self.labels(table)
-            known = {value.lower(): code for code, value in enumerate(self.values)}
-            codes = np.array([known.get(key, len(self.values)) for key in text.keys], np.int16)
-            return text.lookup(codes, missing)
+            text = self.column.text(table)
+            places = self._places.encode(text)
+            return np.nan_to_num(places, nan=missing).astype(np.int16)
         numbers = self.column.numbers(table, None)
         codes = np.zeros(len(numbers), np.int16)
         for cut in self.cuts:
@@ -65,6 +64,10 @@ class Factor(Value):
         if self.rule in ("<=", "<"):
             codes = 1 - codes
         return np.where(np.isnan(numbers), np.int16(missing), codes)
+
+    @cached_property
+    def _places(self) -> Input:
+        return Input(column=self.column, categories=(*self.values, None))
 
 
 class Grouping(Value):
@@ -86,6 +89,11 @@ class Grouping(Value):
                 name += "'"
             seen[name] = None
         return list(seen)
+
+    @cached_property
+    def is_group(self) -> np.ndarray:
+        """False only for the rows of which no part is known, which come last."""
+        return np.arange(len(self.names)) < len(self.names) - 1
 
     @property
     def columns(self) -> list[str]:
@@ -114,10 +122,11 @@ def _factor(
         error = missing_column(key, [column.name for column in columns.values()], where)
         raise FedfairError(f"--group {spec!r}: {error}")
     column = columns[key]
+    if column.dates:
+        return _dated(column, rule, argument, spec)
     if rule == "values" or (rule == "=" and column.kind == "text"):
-        return Factor.model_validate(
-            {"column": column, "rule": rule, "values": (argument,) if rule == "=" else ()}
-        )
+        values = (argument,) if rule == "=" else ()
+        return Factor.model_validate({"column": column, "rule": rule, "values": values})
     try:
         cuts = sorted({float(cut) for cut in argument.split(",")})
     except ValueError:
@@ -127,48 +136,88 @@ def _factor(
             f"--group {spec!r}: {argument!r} is not a number to cut at. "
             f"Write {column.name}>=50, or {column.name}:30,50 for bands."
         )
-    if column.kind != "number":
+    if column.kind != "number" and not column.digits:
         raise FedfairError(
             f"--group {spec!r}: {column.name!r} holds text, which cannot be cut at a number. "
             f"Use --group {column.name!r} for one group a value."
         )
     given = {"values": (number_label(cuts[0]),)} if rule == "=" else {"cuts": cuts}
-    return Factor.model_validate({"column": column, "rule": rule, **given})
+    return Factor.model_validate({"column": column.but(kind="number"), "rule": rule, **given})
+
+
+def _dated(column: Column, rule: str, argument: str, spec: str) -> Factor:
+    """A cut is a year, a month or a day. After 1990 means from 1991 on."""
+    written = sorted({cut.strip() for cut in argument.split(",")})
+    try:
+        periods = [np.datetime64(cut if _DATE_CUT.fullmatch(cut) else "?") for cut in written]
+    except ValueError:
+        periods = []
+    if not periods or rule in ("values", "=") or (rule != "bands" and len(periods) > 1):
+        raise FedfairError(
+            f"--group {spec!r}: {column.name!r} holds dates, so cut it at a year or a date, as in "
+            f"'{column.name}>=1990', '{column.name}<1975-06-30' or '{column.name}:1960,1990'."
+        )
+    after = int(rule in (">", "<="))
+    cuts = [
+        float((one + after).astype("datetime64[s]").astype(np.int64)) - after / 1000
+        for one in periods
+    ]
+    return Factor.model_validate({"column": column, "rule": rule, "cuts": cuts, "values": written})
 
 
 class GroupKeys(TextKeys, family="data"):
-    factors: tuple[Factor, ...]
+    named: tuple[Column, ...]
 
-    def columns(self, site: Site) -> list[tuple[Text, np.ndarray | None]]:
-        return [(factor.labels(site.table), None) for factor in self.factors]
+    def columns(self, site: Site) -> tuple[list[Text], int, np.ndarray | None]:
+        return [column.text(site.table) for column in self.named], 0, site.customer_numbers
+
+
+def valued_columns(groupings: Sequence[Grouping]) -> tuple[Column, ...]:
+    """Those whose groups go by their values."""
+    factors = (f for grouping in groupings for f in grouping.factors if f.rule in ("values", "="))
+    return tuple({factor.column.name: factor.column for factor in factors}.values())
 
 
 def agree_groupings(
     groupings: Sequence[Grouping], floor: int = MIN_ROWS_TO_NAME
-) -> Exchange[tuple[Grouping, ...]]:
-    """The groupings, with a group for each value that at least `floor` rows carry."""
-    open_ended = {f.column.name: f for g in groupings for f in g.factors if f.rule == "values"}
-    keys = GroupKeys(factors=tuple(open_ended.values()))
-    found = yield from find_categories(keys, len(open_ended), floor)
-    for (name, factor), column in zip(list(open_ended.items()), found, strict=True):
-        values = [one.label for one in column]
-        if factor.column.kind == "number":
-            values.sort(key=float)
-            if not 0 < len(values) <= MAX_NUMERIC_VALUES:
-                cut = values[len(values) // 2] if values else "50"
-                raise FedfairError(
-                    f"--group {name!r}: this column holds many different numbers, too many for a "
-                    f"group each. Cut it, as in '{name}>=50' or '{name}>={cut}', or make bands, as "
-                    f"in '{name}:30,50'."
-                )
-        open_ended[name] = factor.but(values=values)
+) -> Exchange[tuple[tuple[Grouping, ...], dict[str, Categories]]]:
+    """The groupings, with a group for each value that `floor` customers carry, and those values."""
+    columns = valued_columns(groupings)
+    listed = yield from find_categories(GroupKeys(named=columns), len(columns), floor)
+    found = {column.name: one for column, one in zip(columns, listed, strict=True)}
     agreed = []
     for grouping in groupings:
-        factors = [open_ended[f.column.name] if f.rule == "values" else f for f in grouping.factors]
+        factors = [
+            _with_values(one, found.get(one.column.name), grouping.spec) for one in grouping.factors
+        ]
         if (size := math.prod(len(factor.names) for factor in factors)) > MAX_GROUPS:
             raise FedfairError(
                 f"--group {grouping.spec!r} makes {size:,} groups, and the limit is "
                 f"{MAX_GROUPS:,}. Combine fewer columns, or use coarser ones."
             )
         agreed.append(grouping.but(factors=factors))
-    return tuple(agreed)
+    return tuple(agreed), found
+
+
+def _with_values(factor: Factor, found: Categories | None, spec: str) -> Factor:
+    if found is None or factor.rule not in ("values", "="):
+        return factor
+    name, values = factor.column.name, list(found.labels)
+    if factor.column.kind == "number":
+        values.sort(key=float)
+    if factor.rule == "=":
+        if meaning(factor.values[0]) not in map(meaning, values):
+            listed = ", ".join(map(repr, values[:20])) + ", ..." * (len(values) > 20)
+            raise NotEnoughData(
+                f"--group {spec!r}: nobody, or too few to name, has that value. The values of "
+                f"{name!r} are: {listed or 'all rare'}."
+            )
+        return factor
+    if factor.column.kind == "number" and not 0 < len(values) <= MAX_NUMERIC_VALUES:
+        cut = values[len(values) // 2] if values else "50"
+        raise FedfairError(
+            f"--group {name!r}: this column holds many different numbers, too many for a group "
+            f"each. Cut it, as in '{name}>={cut}', or make bands, as in '{name}:30,50'. If they "
+            f"are codes, add --category {name!r}."
+        )
+    return factor.but(values=values)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fedfair.data.hashing import label_hashes
 from fedfair.data.sites import Site
 from fedfair.data.table import Text
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.schema.columns import Column
-from fedfair.schema.hashing import label_hashes
 from fedfair.schema.rows import content
 from fedfair.schema.schema import Schema
 
@@ -34,19 +34,34 @@ class CompareTestRows(Question, family="data"):
 
         def build() -> list[np.ndarray]:
             repeated = given & np.isin(hashes, hashes[~given])
-            return [np.ones_like(given), repeated, *(usable(inputs[c.name]) for c in self.inputs)]
+            keys = whole.customers.keys if whole.customers else np.zeros_like(hashes)
+            known = given & (keys != 0) & np.isin(keys, keys[~given])
+            return [
+                np.ones_like(given),
+                repeated,
+                known,
+                *(usable(inputs[c.name]) for c in self.inputs),
+            ]
 
         return {"counts": np.array([count(m) for m in whole.cached("usable", self.digest, build)])}
 
 
 def held_out_warnings(schema: Schema) -> Exchange[list[str]]:
-    rows, repeated, *usable = (yield from ask(CompareTestRows(inputs=schema.inputs)))["counts"]
+    rows, repeated, known, *usable = (yield from ask(CompareTestRows(inputs=schema.inputs)))[
+        "counts"
+    ]
     if rows[1] < _ROWS_TO_COMPARE:
         return []
     warnings = []
     if (share := repeated[1] / rows[1]) > 0.1 and not schema.split.copies_apart:
         warnings.append(
             f"{share:.0%} of the test rows also occur in training, which flatters a model."
+        )
+    if (share := known[1] / rows[1]) > 0.1:
+        warnings.append(
+            f"{share:.0%} of the test rows are of customers who are in training too, so the "
+            "figures "
+            "hold for returning customers, and may be too high for new ones."
         )
     for column, (training, test) in zip(schema.inputs, usable / rows.clip(1), strict=True):
         if training - test > 0.5:

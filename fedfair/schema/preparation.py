@@ -1,26 +1,30 @@
 """Agree the encoding from the training rows, and count what there is to learn from."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from fedfair import progress
-from fedfair.data.sites import Site
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.table import Text
 from fedfair.errors import NotEnoughData
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.schema.buckets import Keys, float_keys
-from fedfair.schema.categories import Category, TextKeys, find_categories
+from fedfair.schema.categories import TextKeys, find_categories
 from fedfair.schema.counting import by_grouping, tables_in
-from fedfair.schema.dataset import Dataset, input_at
+from fedfair.schema.dataset import Dataset, Part, input_at
 from fedfair.schema.edges import MAX_BINS, agree_edges, edges_of
-from fedfair.schema.encoding import Encoding, Input
-from fedfair.schema.rows import rows_at
+from fedfair.schema.encoding import Encoding
+from fedfair.schema.inputs import Input
+from fedfair.schema.profile import Profile
+from fedfair.schema.ranking import rank_categories
+from fedfair.schema.rows import FOLDS, folds_of, rows_at
 from fedfair.schema.schema import Schema
 from fedfair.threads import over_items
 
-_ALWAYS_RANKED = 32
-_LEAK_AUC = 0.98
+_DIRECTION_UNIT = 1024
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,28 @@ class Prepared:
     dataset: Dataset
     counts: list[np.ndarray]
     """For each grouping, rows by part, group and label. With none, all rows are one group."""
-    missing: dict[str, float]
-    """The share of training rows that lack each input."""
-    leaks: dict[str, float]
-    """The inputs that alone nearly give the label away, each with its AUC."""
+    rows_per_customer: float
+    sites_by_part: np.ndarray
+    """How many sites have rows in each part."""
+    by_label: np.ndarray
+    """Training rows by input, label and bin."""
+    directions: np.ndarray
     left_out: dict[str, str]
+    rare: list[float]
+    """For each input, the share of training rows whose value is no category."""
 
     @property
     def labels(self) -> np.ndarray:
         """Rows by part and label."""
         return self.counts[0].sum(axis=1)
+
+    @property
+    def bins(self) -> np.ndarray:
+        return self.by_label.sum(axis=1)
+
+    @property
+    def profiles(self) -> tuple[Profile, ...]:
+        return tuple(map(Profile.of, self.dataset.encoding.edges, self.bins, self.rare))
 
 
 class NumberKeys(Keys, family="data"):
@@ -46,19 +62,27 @@ class NumberKeys(Keys, family="data"):
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         rows = rows_at(site, self.schema)
         train = rows.positions["train"]
+        customers = None if rows.customers is None else rows.customers[train]
         names = [column.name for column in self.schema.inputs if column.kind == "number"]
-        return over_items(lambda name: float_keys(input_at(rows, name, train)), names, len(train))
+        return over_items(
+            lambda n: float_keys(input_at(rows, n, train), customers), names, len(train)
+        )
 
 
 class CategoryKeys(TextKeys, family="data"):
+    kinds: ClassVar[int] = 2 * FOLDS
+
     schema: Schema  # type: ignore[assignment]
 
-    def columns(self, site: Site) -> list[tuple[Text, np.ndarray | None]]:
+    def columns(self, site: Site) -> tuple[list[Text], np.ndarray, np.ndarray | None]:
         rows = rows_at(site, self.schema)
         train = rows.positions["train"]
-        positive = rows.labels[train] == 1
         names = [column.name for column in self.schema.inputs if column.kind == "text"]
-        return [(input_at(rows, name, train), positive) for name in names]
+        return (
+            [input_at(rows, name, train) for name in names],
+            2 * folds_of(rows.units[train]) + rows.labels[train],
+            None if rows.customers is None else rows.customers[train],
+        )
 
 
 class CountRows(Question, family="data"):
@@ -70,90 +94,99 @@ class CountRows(Question, family="data"):
             by_grouping([groups[at] for groups in rows.groups], sizes, rows.labels[at])
             for at in rows.positions.values()
         ]
-        return {name: np.array([part[name][..., 0] for part in parts]) for name in parts[0]}
+        train = rows.positions["train"]
+        return {name: np.array([part[name][..., 0] for part in parts]) for name in parts[0]} | {
+            "customers": np.array(
+                len(train if rows.customers is None else pd.unique(rows.customers[train]))
+            ),
+            "sites": np.array([len(at) >= MIN_ROWS_TO_NAME for at in rows.positions.values()]),
+        }
 
 
 class CountLabelsByBin(Question, family="data"):
-    """Training rows by feature, label and bin."""
-
     dataset: Dataset
 
     def answer(self, site: Site) -> Sums:
         site.forget(NumberKeys.__name__)
-        part = self.dataset.part(site, "train")
+        counts = labels_by_bin(self.dataset.part(site, "train"))
+        return {"counts": counts, "directions": label_directions(counts)}
+
+
+def labels_by_bin(part: Part) -> np.ndarray:
+    """Rows by feature, label and bin."""
+
+    def build() -> np.ndarray:
         offsets = part.labels.astype(np.uint8) * np.uint8(MAX_BINS + 1)
         counts = over_items(
             lambda bins: np.bincount(bins + offsets, minlength=2 * MAX_BINS + 2),
             part.bins,
             len(part),
         )
-        return {"counts": np.reshape(counts, (-1, 2, MAX_BINS + 1))}
+        return np.reshape(counts, (-1, 2, MAX_BINS + 1))
+
+    return part.derived("labels by bin", 1, build)
+
+
+def label_directions(counts: np.ndarray) -> np.ndarray:
+    """For each feature: how far the positives lie in higher bins, where that is beyond chance."""
+    negatives, positives = counts[:, 0, 1:], counts[:, 1, 1:]
+    sizes = counts[..., 1:].sum(axis=2).clip(1)
+    below = np.cumsum(negatives, axis=1) - negatives / 2
+    lean = 2 * (positives * below).sum(axis=1) / sizes.prod(axis=1) - 1
+    sure = (np.abs(lean) > 4 * np.sqrt((1 / sizes).sum(axis=1) / 3)) & (sizes.min(axis=1) >= 10)
+    return np.rint(lean * sure * _DIRECTION_UNIT).astype(np.int64)
 
 
 def prepare(schema: Schema) -> Exchange[Prepared]:
     progress.step("agreeing bins and categories")
     numbers = sum(column.kind == "number" for column in schema.inputs)
-    counts, number_edges, vocabularies = yield from together(
+    total, number_edges, categories = yield from together(
         count_rows(schema),
         agree_edges(NumberKeys(schema=schema), numbers),
         find_categories(CategoryKeys(schema=schema), len(schema.inputs) - numbers),
     )
-    next_edges, next_found = iter(number_edges), iter(vocabularies)
-    inputs, edges, left_out = [], [], {}
+    counts, next_edges, next_found = tables_in(total), iter(number_edges), iter(categories)
+    training = counts[0][0].sum(axis=0)
+    inputs, edges, rare, out_of_fold, left_out = [], [], [], {}, {}
     for column in schema.inputs:
         if column.kind == "number":
             inputs.append(Input(column=column))
             edges.append(next(next_edges))
-            continue
-        if not (found := next(next_found)):
-            left_out[column.name] = "text with no value that 10 training rows share"
-        categories, rows = _by_positive_rate(found, counts[0][0].sum(axis=0))
-        inputs.append(Input(column=column, categories=categories))
-        edges.append(edges_of(np.arange(len(rows)), rows))
-    dataset = Dataset(schema=schema, encoding=Encoding(inputs=tuple(inputs), edges=np.array(edges)))
+            rare.append(0.0)
+        elif (found := next(next_found)).labels:
+            ranking = rank_categories(found, training)
+            inputs.append(Input(column=column, categories=ranking.categories))
+            edges.append(edges_of(np.arange(len(ranking.rows)), ranking.rows))
+            rare.append(float(found.rows[-1].sum() / training.sum()))
+            if ranking.out_of_fold is not None:
+                out_of_fold[column.name] = ranking.out_of_fold
+        else:
+            whose = "customers" if schema.split.by_customer else "training rows"
+            left_out[column.name] = f"text with no value that {MIN_ROWS_TO_NAME} {whose} share"
+    if not inputs:
+        raise NotEnoughData(f"Not enough data: every input is {next(iter(left_out.values()))}.")
+    encoding = Encoding(inputs=tuple(inputs), edges=np.array(edges))
+    dataset = Dataset(schema=schema, encoding=encoding, out_of_fold=out_of_fold)
+    by_bin = yield from ask(CountLabelsByBin(dataset=dataset))
+    each = float(training.sum() / total["customers"])
+    return Prepared(
+        dataset,
+        counts,
+        each,
+        total["sites"],
+        by_bin["counts"],
+        by_bin["directions"],
+        left_out,
+        rare,
+    )
 
-    by_bin = (yield from ask(CountLabelsByBin(dataset=dataset)))["counts"]
-    named = dict(zip((column.name for column in schema.inputs), by_bin, strict=True))
-    missing = {name: float(bins[:, 0].sum() / bins.sum()) for name, bins in named.items()}
-    leaks = {name: auc for name, bins in named.items() if (auc := _auc_alone(bins)) >= _LEAK_AUC}
-    return Prepared(dataset, counts, missing, leaks, left_out)
 
-
-def count_rows(schema: Schema) -> Exchange[list[np.ndarray]]:
-    counts = tables_in((yield from ask(CountRows(schema=schema))))
-    train, validation, _ = counts[0].sum(axis=1)
+def count_rows(schema: Schema) -> Exchange[Sums]:
+    total = yield from ask(CountRows(schema=schema))
+    train, validation, _ = total["0"].sum(axis=1)
     if not (train.all() and validation[0]):
         raise NotEnoughData(
             f"Not enough data: {train[1]:,} positives and {train[0]:,} negatives are left to train "
             f"on, and {validation[0]:,} negatives to set the threshold on. Bring more rows."
         )
-    return counts
-
-
-def _by_positive_rate(
-    found: list[Category], totals: np.ndarray
-) -> tuple[tuple[str | None, ...], np.ndarray]:
-    """Categories in an order that lets one split part the risky from the safe, and their rows.
-
-    Where there are many, the rare ones rank as average: their own rate would only recall labels.
-    """
-    rate = totals[1] / totals.sum()
-    prior_rows = 2 / min(rate, 1 - rate)
-    rows = np.array([one.rows for one in found] + [1])
-    positives = np.array([one.positives for one in found] + [rate])
-    trusted = (rows >= 10 * prior_rows) | (
-        np.argsort(np.argsort(-rows, kind="stable")) < _ALWAYS_RANKED
-    )
-    rates = np.where(trusted, (positives + prior_rows * rate) / (rows + prior_rows), rate)
-    order = np.argsort(rates, kind="stable")
-    labels = [*(one.label for one in found), None]
-    return tuple(labels[index] for index in order), rows[order]
-
-
-def _auc_alone(bins: np.ndarray) -> float:
-    """The AUC of one input, with its bins ranked by their positive rate."""
-    if bins.sum(axis=1).min() < 20 or bins.sum() < 5 * bins.any(axis=0).sum():
-        return 0.5
-    negatives, positives = bins[:, np.argsort(bins[1] / np.maximum(bins.sum(axis=0), 1))]
-    below = np.cumsum(negatives) - negatives / 2
-    return float(positives @ below / positives.sum() / negatives.sum())
+    return total

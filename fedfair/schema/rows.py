@@ -7,18 +7,19 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fedfair.data.hashing import add_column, label_hashes, salted
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
-from fedfair.data.table import Table, Text
+from fedfair.data.table import Text
 from fedfair.schema.columns import Column
-from fedfair.schema.hashing import add_column, label_hashes, salted
 from fedfair.schema.identifiers import PRIME
-from fedfair.schema.labels import read_labels
 from fedfair.schema.schema import Schema
 from fedfair.threads import CORES, over_items
 
 PartName: TypeAlias = Literal["train", "validation", "test"]
 PARTS: tuple[PartName, ...] = ("train", "validation", "test")
+
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class Rows:
     labels: np.ndarray
     groups: list[np.ndarray]
     hashes: np.ndarray
+    units: np.ndarray
+    """The hash that a row was split by: its customer's, or else its own."""
+    customers: np.ndarray | None
+    """Equal for the rows of one customer. It is None where every row is a customer."""
     positions: dict[PartName, np.ndarray]
-
-
-def read_input(table: Table, column: Column) -> np.ndarray | Text:
-    return column.numbers(table) if column.kind == "number" else table.text(column.name)
 
 
 def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
@@ -42,7 +43,7 @@ def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
     def read_share(share: int) -> tuple[dict, np.ndarray]:
         inputs, hashes = {}, np.zeros(site.table.rows, np.uint64)
         for column in columns[share::CORES]:
-            inputs[column.name] = values = read_input(site.table, column)
+            inputs[column.name] = values = column.read(site.table)
             hashed = label_hashes(values) if isinstance(values, Text) else values
             add_column(hashes, hashed, column_key(column.name))
         return inputs, hashes
@@ -53,12 +54,6 @@ def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
         return inputs, reduce(np.add, (hashes for _, hashes in shares))
 
     return site.cached("content", tuple(column.digest for column in columns), build)
-
-
-def labels_at(site: Site, label: str, positive: str | None) -> np.ndarray:
-    return site.cached(
-        "labels", (label, positive), lambda: read_labels(site.table, label, positive)
-    )
 
 
 def _copy_numbers(site: Site, schema: Schema) -> np.ndarray:
@@ -73,7 +68,7 @@ def _copy_numbers(site: Site, schema: Schema) -> np.ndarray:
     def build() -> np.ndarray:
         hashes, labels = (
             content(site, schema.inputs)[1],
-            labels_at(site, schema.label, schema.positive).copy(),
+            schema.outcome.at(site).copy(),
         )
         labels[len(labels) - site.given_test_rows :] = -1
         keys = [hashes, labels, *(grouping.codes(site.table) for grouping in schema.groupings)]
@@ -89,19 +84,25 @@ def rows_at(site: Site, schema: Schema) -> Rows:
 def _split(site: Site, schema: Schema) -> Rows:
     split = schema.split
     inputs, hashes = content(site, schema.inputs)
-    labels = labels_at(site, schema.label, schema.positive)
+    labels = schema.outcome.at(site)
     groups = [grouping.codes(site.table) for grouping in schema.groupings]
     if split.copies_apart:
         copies = _copy_numbers(site, schema)
         common = np.isin(hashes % np.uint64(PRIME), split.copies_apart)
         hashes = hashes + common * salted(2 * copies + (labels == 1), np.uint64(0))
-    hashes = salted(hashes, np.uint64(split.seed))
+    units = hashes = salted(hashes, np.uint64(split.seed))
+    customers = hashes if split.copies_are_one else None
+    if split.by_customer and site.customers is not None:
+        keys = salted(site.customers.keys, np.uint64(split.seed))
+        units, customers = np.where(site.customers.keys, keys, hashes), site.customers.numbers
 
-    test = (hashes >> np.uint64(32)).astype(np.uint32) < int(split.test_share * 2**32)
+    has_file = (site.dealt_from[0] if site.dealt_from else site).given_test_rows
+    share = 0 if has_file and split.test_share < 1 else split.test_share
+    test = (units >> np.uint64(32)).astype(np.uint32) < int(share * 2**32)
     if split.time and split.test_from is not None:
         test |= site.table.periods(split.time) >= split.test_from
     test[len(test) - site.given_test_rows :] = True
-    validation = hashes.astype(np.uint32) < int(split.validation_share * 2**32)
+    validation = units.astype(np.uint32) < int(split.validation_share * 2**32)
     labelled = labels >= 0
     train = np.flatnonzero(labelled & ~test & ~validation)
     positions: dict[PartName, np.ndarray] = {
@@ -111,4 +112,8 @@ def _split(site: Site, schema: Schema) -> Rows:
         else train,
         "test": np.flatnonzero(labelled & test),
     }
-    return Rows(inputs, labels, groups, hashes, positions)
+    return Rows(inputs, labels, groups, hashes, units, customers, positions)
+
+
+def folds_of(units: np.ndarray) -> np.ndarray:
+    return (salted(units, np.uint64(0xF07D)) % np.uint64(FOLDS)).astype(np.int8)

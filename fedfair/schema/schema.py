@@ -1,18 +1,22 @@
 """What the sites agreed: which column is what, and which rows train, validate and test."""
 
+from functools import cached_property
+
 from pydantic import Field
 
 from fedfair.federation.wire import Value
+from fedfair.options.declaration import Names
 from fedfair.schema.columns import Column
 from fedfair.schema.groups import Grouping
+from fedfair.schema.labels import Label
 
 
 class Split(Value):
-    """Membership comes from a seeded hash of a row's inputs, so equal rows land together."""
+    """Membership comes from a seeded hash of a row's customer, or else of its inputs."""
 
     seed: int = Field(default=0, ge=0)
     test_share: float = 0.2
-    """Of all rows. It is 0 where the test rows come from a file or from the latest periods."""
+    """Of the rows of each site that has no test file. It is 0 where the latest periods serve."""
     validation_share: float = 0.2
     """Of the other rows. With 0, the training rows serve for validation too."""
     time: str | None = None
@@ -20,14 +24,25 @@ class Split(Value):
     """The first period of `time` that is held out for testing."""
     copies_apart: tuple[int, ...] = ()
     """Rows so common that their copies are split separately, by the remainder of their hash."""
+    by_customer: bool = False
+    """Whether a customer's rows stay together, and count once in floors and intervals."""
+    copies_are_one: bool = False
+    """Whether equal rows count as one customer, where none is named."""
+    customer: str | None = None
+    """The column, where all sites name the same."""
 
 
 class Schema(Value):
     label: str
-    positive: str | None = None
+    positive: Names = ()
+    negative: Names = ()
     inputs: tuple[Column, ...]
     groupings: tuple[Grouping, ...] = ()
     split: Split = Split()
+
+    @cached_property
+    def outcome(self) -> Label:
+        return Label(column=self.label, positive=self.positive, negative=self.negative)
 
     @property
     def specs(self) -> list[str]:

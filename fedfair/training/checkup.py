@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from fedfair.data.sites import MIN_ROWS_TO_NAME
+from fedfair.metrics.leaks import leak_auc
 from fedfair.progress import printable
+from fedfair.report.document import count_cell
 from fedfair.report.results.study import Size, StudiedRows
 from fedfair.report.terminal import format_table
 from fedfair.schema.agreement import Agreement
@@ -26,17 +29,31 @@ class Checkup:
         by_part = dict(zip(PARTS, counts.sum(axis=1).tolist(), strict=True))
         names = schema.groupings[0].names if schema.groupings else ["all"]
         by_group = dict(zip(names, counts.sum(axis=0).tolist(), strict=True))
+        inputs = [one.column for one in prepared.dataset.encoding.inputs]
+        # Where one deployed site lacks a column, its gaps would count that site's rows.
+        sites, known = agreement.descriptions, zip(inputs, prepared.by_label, strict=True)
+        by_bin = {column.name: bins for column, bins in known}
+        missing = {
+            c.name: float(by_bin[c.name][:, 0].sum() / counts[0].sum())
+            for c in inputs
+            if not (c.optional and sites.deployed)
+        }
+        leaks = {name: auc for name, bins in by_bin.items() if (auc := leak_auc(bins))}
         data: StudiedRows = {
-            "sites": agreement.sites,
+            "sites": list(sites.sites),
             "label": schema.label,
             "groups": schema.specs,
             "time": schema.split.time,
-            "inputs": {c.name: c.kind for c in schema.inputs if c.name not in left_out},
+            "inputs": {c.name: c.kind for c in inputs},
             "left_out": left_out,
-            "missing": {name: share for name, share in prepared.missing.items() if share},
-            "leaks": prepared.leaks,
+            "missing": {name: share for name, share in missing.items() if share},
+            "leaks": leaks,
             "parts": {part: _sizes(rows) for part, rows in by_part.items()},
-            "group_sizes": {name: _sizes(rows) for name, rows in by_group.items() if sum(rows)},
+            "group_sizes": {
+                name: _sizes(rows, MIN_ROWS_TO_NAME * prepared.rows_per_customer)
+                for name, rows in by_group.items()
+                if sum(rows)
+            },
         }
         notes = list(agreement.notes)
         if left_out:
@@ -44,7 +61,7 @@ class Checkup:
         warnings = doubts + [
             f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is "
             "not known at decision time, leave it out with --drop."
-            for name, auc in prepared.leaks.items()
+            for name, auc in leaks.items()
         ]
         if (positives := by_part["test"][1]) < _FEW_POSITIVES:
             warnings.append(
@@ -73,10 +90,12 @@ class Checkup:
         tables = [format_table(("role", "read as"), roles)]
         tables.append(format_table(("column", "use", "missing"), columns))
         for title, sizes in ("part", data["parts"]), ("group", data["group_sizes"]):
-            rows = [(name, f"{n['rows']:,}", f"{n['positives']:,}") for name, n in sizes.items()]
+            rows = [
+                (name, f"{n['rows']:,}", count_cell(n["positives"])) for name, n in sizes.items()
+            ]
             tables.append(format_table((title, "rows", "positives"), rows))
         return "\n\n".join([*tables, printable("\n".join(self.notes))])
 
 
-def _sizes(by_label: list[int]) -> Size:
-    return {"rows": sum(by_label), "positives": by_label[1]}
+def _sizes(by_label: list[int], floor: float = 0) -> Size:
+    return {"rows": sum(by_label), "positives": by_label[1] if sum(by_label) >= floor else None}

@@ -39,7 +39,13 @@ def fit(
     prepared: Prepared, recipe: Recipe, options: Options, trainer: Trainer | None = None
 ) -> Exchange[Fitted]:
     """`trainer` stands in for the family's own, as stock XGBoost or a user's network does."""
-    job = Job(recipe, prepared.dataset, options, [counts[:2].copy() for counts in prepared.counts])
+    job = Job(
+        recipe,
+        prepared.dataset,
+        options,
+        [counts[:2].copy() for counts in prepared.counts],
+        prepared.rows_per_customer,
+    )
     if recipe.resample != "none":
         yield from _resample(job)
     method: Method = resolve_name(METHODS[recipe.fairness].method)(job)
@@ -51,6 +57,7 @@ def fit(
         encoding=job.dataset.encoding,
         scorer=scorer,
         fpr=options.fpr,
+        profiles=prepared.profiles,
     )
     model = yield from method.finish(model)
     curve = yield from score_curve(CountSteps(model=model, part="validation"))

@@ -10,7 +10,7 @@ from fedfair.catalog import FAMILIES, METHODS
 from fedfair.errors import FedfairError
 from fedfair.evaluation.assessment import assess
 from fedfair.federation.questions import Exchange, counted, together
-from fedfair.metrics.constraint import Constraint, constraints_of
+from fedfair.metrics.constraint import Constraint, steered
 from fedfair.models.model import Model, Recipe
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name
@@ -97,8 +97,8 @@ def train_run(
 def steerable(setup: Setup, options: Options) -> bool:
     """Whether some grouping has two groups with enough rows for a ratio."""
     return any(
-        one.steerable(setup.prepared.counts[one.grouping][:2].sum(axis=0)).sum() >= 2
-        for one in constraints_of(options, setup.schema.specs)
+        one.steerable(one.compared(setup.prepared.counts[one.grouping][:2].sum(axis=0))).sum() >= 2
+        for one in steered(options, setup.schema, 1)
     )
 
 

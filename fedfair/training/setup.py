@@ -4,15 +4,18 @@ import time
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from fedfair import progress
-from fedfair.data.sites import Site
-from fedfair.errors import NotEnoughData
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.federation.questions import Exchange, at_once, counted, together
 from fedfair.options.training import DataOptions
-from fedfair.schema.agreement import agree_schema
+from fedfair.schema.agreement import Agreement, agree_schema
+from fedfair.schema.differences import find_differences
 from fedfair.schema.held_out_file import held_out_warnings
 from fedfair.schema.preparation import Prepared, prepare
-from fedfair.schema.rows import rows_at
+from fedfair.schema.rows import PARTS, rows_at
 from fedfair.schema.schema import Schema, Split
 from fedfair.training.checkup import Checkup
 
@@ -40,13 +43,36 @@ def set_up(options: DataOptions, shares: Split | None = None) -> Exchange[tuple[
         progress.stage("checking the sites' data")
         agreement = yield from agree_schema(options, shares)
         schema = agreement.schema
+        # One deployed site's test file would make the comparison that site's own.
+        compared = agreement.test_files > agreement.descriptions.deployed
         prepared, doubts = yield from together(
-            prepare(schema), held_out_warnings(schema) if agreement.has_test_rows else at_once([])
+            prepare(schema), held_out_warnings(schema) if compared else at_once([])
+        )
+        _require_company(agreement, prepared)
+        doubts += yield from find_differences(
+            agreement, prepared, accepted=options.accept_differences
         )
         return prepared, Checkup.of(agreement, prepared, doubts)
 
     (prepared, checkup), rounds, seconds = yield from costed(agree())
     return Setup(prepared, rounds, seconds), checkup
+
+
+def _require_company(agreement: Agreement, prepared: Prepared) -> None:
+    for part, sites, rows in zip(PARTS, prepared.sites_by_part, prepared.labels, strict=True):
+        if agreement.descriptions.deployed and sites < 2 and rows.any():
+            raise FedfairError(
+                f"Fewer than two sites have {MIN_ROWS_TO_NAME} {part} rows, so those figures would "
+                "be one site's own. Bring the files up to the same date, or leave out --time."
+            )
+    for grouping, counts in zip(agreement.schema.groupings, prepared.counts, strict=False):
+        (factor, *others), rows = grouping.factors, counts.sum(axis=(0, 2))
+        if factor.cuts and not others and np.count_nonzero(rows[:-1]) < 2:
+            raise NotEnoughData(
+                f"--group {grouping.spec!r}: nobody is in "
+                f"{grouping.names[np.argmin(rows[:-1])]!r}. "
+                "Check the cut, and the column's unit."
+            )
 
 
 def check_sites(options: DataOptions) -> Exchange[Checkup]:

@@ -6,7 +6,7 @@ from fedfair import progress
 from fedfair.evaluation.snapshot import Snapshot, take_snapshots
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, together
-from fedfair.metrics.confusion import large_enough
+from fedfair.metrics.evidence import large_enough
 from fedfair.models.scorer import Scorer
 from fedfair.schema.rows import PartName
 
@@ -28,7 +28,9 @@ class EarlyStopping:
         self._judge_on_both = rarer < _MIN_POSITIVES
         # Training rows look fairer than they are, so they steer only where nothing else can.
         steers = type(method).steer is not Method.steer
-        negatives = [job.group_counts[one.grouping][1, :, 0] for one in job.constraints]
+        negatives = [
+            job.group_counts[one.grouping][1, :, 0] * one.is_group for one in job.constraints
+        ]
         noisy = steers and any(large_enough(rows, job.options.fpr).sum() < 2 for rows in negatives)
         real_and_apart = not job.dataset.resampler and job.dataset.schema.split.validation_share
         both = (noisy or self._judge_on_both) and real_and_apart
@@ -53,7 +55,7 @@ class EarlyStopping:
         judged = wide if self._judge_on_both else validation
         merit = math.log(judged.loss(*judged.calibration) + 1e-9) + self._method.penalty(wide)
 
-        figures = validation.figures(job.options.fpr)
+        figures = validation.figures(job.options.fpr, job.constraints)
         job.history.append({"round": len(job.history) + 1, **figures, **self._method.steer(wide)})
         progress.step(_status(len(job.history), figures))
 

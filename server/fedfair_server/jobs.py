@@ -92,7 +92,7 @@ def _find(
     models: dict[str, Model],
 ) -> None:
     check_outputs(args)
-    with _sites(args, job, reading_options(request, models)) as sites:
+    with _sites(args, job, reading_options(request, models.values())) as sites:
         result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME))
     present(result, args)
 

@@ -27,7 +27,8 @@ def test_it_shows_roles_gaps_group_sizes_and_leaks(tmp_path, capsys):
 
 
 def test_it_fails_with_every_disagreement(tmp_path, capsys):
-    assert check(tmp_path, north=ROWS.drop(columns="age"), south=ROWS.drop(columns="risk")) == 1
+    south = ROWS.assign(risk="high")
+    assert check(tmp_path, north=ROWS.drop(columns="fraud"), south=south, west=ROWS) == 1
     shown = capsys.readouterr().err
-    assert "north: It has no column 'age'" in shown
-    assert "south: It has no column 'risk'" in shown
+    assert "north: It has no column 'fraud'" in shown
+    assert "south: Its column 'risk' holds text" in shown

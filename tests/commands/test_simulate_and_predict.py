@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fedfair
+from fedfair import os
 from fedfair.commands import main
 from tests.samples import applicants, federated
 
@@ -152,16 +153,39 @@ def test_every_row_is_scored_whatever_it_holds(folder, tmp_path):
     rows.to_csv(tmp_path / "rows.csv", index=False, na_rep="NA")
     rows.to_parquet(tmp_path / "rows.parquet")
     model = fedfair.load(folder / "out")
-    alone = [model.score(rows[row : row + 1]).score[0] for row in range(4)]
+    alone = [model.score(rows[row : row + 1]).score[row] for row in range(4)]
     for source in rows, tmp_path / "rows.csv", tmp_path / "rows.parquet":
         assert model.score(source).score.tolist() == alone
-
-
-def test_blank_rows_of_a_text_file_are_left_out_with_a_note(folder, tmp_path, capsys):
-    assert len(predict(folder, ROWS[:3].reindex([0, 1, 99, 2]), tmp_path)) == 3
-    assert "Left out 1 blank row" in capsys.readouterr().out
 
 
 def test_a_study_with_nothing_to_run_is_refused():
     with pytest.raises(fedfair.FedfairError, match="Nothing is left to run"):
         federated(ROWS, arms="xgboost", model="logistic", fairness="adversarial")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp932"])
+def test_any_pipes_encoding_will_do(tmp_path, encoding):
+    ROWS.rename(columns={"sex": "λ 性"}).to_csv(tmp_path / "rows.csv", index=False)
+    command = [
+        sys.executable,
+        "-m",
+        "fedfair",
+        "audit",
+        "rows.csv",
+        "--label",
+        "fraud",
+        "--score",
+        "risk",
+        "--group",
+        "λ 性",
+    ]
+    done = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, env=os.environ | {"PYTHONIOENCODING": encoding}
+    )
+    assert done.returncode == 0 and "The FPR ratio is" in done.stdout.decode(encoding)
+
+
+def test_escape_codes_in_a_name_stay_text_in_a_message(tmp_path, capsys):
+    ROWS.rename(columns={"age": "a\x1b[2Jge"}).to_csv(tmp_path / "rows.csv", index=False)
+    assert main(["check", str(tmp_path / "rows.csv")]) == 1
+    assert "a\\x1b[2Jge" in capsys.readouterr().err

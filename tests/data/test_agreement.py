@@ -44,7 +44,7 @@ def test_every_spelling_of_the_label_gives_the_same_model(clean, values, positiv
         ([0, 1], {"label": "frad"}, "Did you mean 'fraud'"),
         ([0, 1], {"label": None}, "--label"),
         ([0, 1], {"group": "gender"}, "no column 'gender'"),
-        ([0, 1], {"group": "age"}, "age>=50"),
+        ([0, 1], {"group": "age"}, "Cut it, as in 'age>="),
         ([0, 1], {"group": "risk"}, "risk>=50"),
         ([0, 1], {"drop": "nothing"}, "--drop"),
         ([0, 1], {"fpr": 2}, "--fpr"),
@@ -105,7 +105,7 @@ def test_sites_that_spell_and_order_things_differently_give_the_same_model(clean
 def test_one_message_lists_every_problem_by_site():
     sites = {
         "north": ROWS,
-        "south": ROWS.drop(columns="amount"),
+        "south": ROWS.drop(columns="fraud"),
         "west": ROWS.assign(
             age=np.resize(["young", "old"], 2000), fraud=np.resize([0, 1, 2], 2000)
         ),
@@ -113,7 +113,7 @@ def test_one_message_lists_every_problem_by_site():
     with pytest.raises(FedfairError) as refusal:
         federated(sites)
     message = str(refusal.value)
-    assert "south: It has no column 'amount'" in message
+    assert "south: It has no column 'fraud'" in message
     assert "west: Its column 'age' holds text, where north has numbers" in message
     assert "west: The label 'fraud'" in message
     assert "north:" not in message

@@ -1,7 +1,5 @@
 """Data that would give a wrong figure if it were taken at face value."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import fedfair
 from fedfair import FedfairError
+from fedfair.errors import FedfairWarning
 from tests.samples import applicants, federated, scores
 
 ROWS, TEST = applicants(3000), applicants(1000, seed=1)
@@ -53,7 +52,7 @@ def test_a_column_that_the_test_rows_write_differently_is_pointed_out(change):
 
 def test_sites_must_write_time_on_one_scale():
     numbered = ROWS.assign(day=DAYS.dt.strftime("%Y%m%d").astype(int))
-    with pytest.raises(FedfairError, match="south: Its time column holds plain numbers"):
+    with pytest.raises(FedfairError, match="south: Its time column 'day' holds days like 20240131"):
         federated({"north": ROWS.assign(day=DAYS), "south": numbered}, time="day")
     assert federated(numbered, time="day").runs[0].test["rows"] == 600
 
@@ -92,7 +91,7 @@ def test_two_currencies_are_never_mixed():
     )
     with pytest.raises(FedfairError, match="west: Its column 'amount' is in JPY"):
         federated({"north": euros, "south": euros, "west": yen})
-    with pytest.raises(FedfairError, match="should be in EUR"):
+    with pytest.raises(FedfairError, match="'amount' is in JPY, not EUR"):
         federated(euros).model.predict(yen)
 
 
@@ -116,9 +115,8 @@ def test_a_cut_is_compared_in_the_columns_own_precision():
 
 
 def test_unseen_groups_are_counted_where_the_group_decides():
-    unseen, model = Counter(), federated(ROWS, fairness="thresholds").model
-    list(model.score_in_chunks(TEST.assign(sex="Female"), unseen))
-    assert unseen == {"sex": 1000}
+    with pytest.warns(FedfairWarning, match="1,000 rows have a group unseen in training"):
+        federated(ROWS, fairness="thresholds").model.score(TEST.assign(sex="Female"))
 
 
 @pytest.mark.parametrize(

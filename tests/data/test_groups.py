@@ -9,6 +9,7 @@ from fedfair.api.partitions import partition
 from fedfair.data.names import column_key
 from fedfair.data.sites import open_site
 from fedfair.federation.questions import alone
+from fedfair.options.simulation import SiteOptions
 from fedfair.schema.columns import Column
 from fedfair.schema.groups import agree_groupings, parse_grouping
 
@@ -20,7 +21,7 @@ PEOPLE = pd.DataFrame(
 def groups(spec, frame=PEOPLE, floor=1):
     site = open_site("site", frame)
     columns = {column_key(n): Column(name=n, kind=site.table.kind(n)) for n in site.table.names}
-    (grouping,) = alone(agree_groupings([parse_grouping(spec, columns)], floor), site)
+    (grouping,), _ = alone(agree_groupings([parse_grouping(spec, columns)], floor), site)
     return [grouping.names[code] for code in grouping.codes(site.table)]
 
 
@@ -81,7 +82,8 @@ def test_any_group_spec_gives_groups_or_a_message(spec):
 def test_any_partition_spec_deals_every_row_once_or_gives_a_message(start, spec, sites):
     table = open_site("site", PEOPLE).table
     try:
-        shares = partition(table, start + spec, sites, 0, lambda: np.array([0, 1, 0, -1]))
+        how = SiteOptions.of(partition=start + spec, clients=sites)
+        shares = partition(table, how, 0, lambda: np.array([0, 1, 0, -1]), None)
     except FedfairError as error:
         assert "--" in str(error) or "no column" in str(error)
     else:
@@ -94,8 +96,7 @@ def test_a_small_alpha_skews_the_sites():
     table = open_site("site", pd.DataFrame({"y": labels})).table
 
     def spread(spec):
-        return np.std(
-            [labels[at].mean() for at in partition(table, spec, 10, 0, lambda: labels).values()]
-        )
+        shares = partition(table, SiteOptions(partition=spec, clients=10), 0, lambda: labels, None)
+        return np.std([labels[at].mean() for at in shares.values()])
 
     assert spread("dirichlet:0.2") > 5 * spread("iid")

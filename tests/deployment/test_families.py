@@ -14,21 +14,23 @@ from fedfair.evaluation.audit.sources import Population, ScoreColumn
 from fedfair.evaluation.request import Roles
 from fedfair.federation.questions import Query
 from fedfair.schema.buckets import CountBuckets
+from fedfair.schema.labels import Label
 from fedfair_client.policy import Policy
 from tests.deployment.folders import Histogram
 
 FAMILIES = {
     "federation": "Deliver Introduce Masked RollCall Together Unmasked",
     "data": "CategoryKeys CountBuckets CountLabels CountLabelsByBin CountRemainders CountRowHashes "
-    "CompareTestRows CountRows Describe FeatureKeys GroupKeys NumberKeys PeriodKeys SumCodePoints",
+    "Compare CompareTestRows NameRemainders CountRows Describe FeatureKeys GroupKeys NumberKeys "
+    "PeriodKeys SumCodePoints",
     "training": "CountTrainingRows",
     "trees": "SumGradients",
     "nets": "SumMoments TakeSteps",
     "fairness": "CountErrors CountProbeScores CountSizes SumProducts",
     "resampling": "CountResampled",
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
-    "CountModelSteps CountSteps CountTableRows InputKeys NewtonSums ScoreKeys "
-    "SumContributions SumInfluences",
+    "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
+    "SumContributions SumInfluences SumSquaredInfluences",
 }
 
 
@@ -55,7 +57,7 @@ def test_a_question_from_another_package_is_in_that_packages_family():
 
 
 def test_the_family_data_does_not_admit_an_audits_search_for_exact_scores():
-    population = Population(roles=Roles(label="fraud", positive=None, groupings=()))
+    population = Population(roles=Roles(label=Label(column="fraud"), groupings=()))
     keys = ScoreKeys(population=population, source=ScoreColumn(name="income"))
     search = CountBuckets(keys=keys, parents=(np.zeros(1, np.uint64),), bits=4, free_bits=60)
     Policy(questions=("data", "evaluation")).require_question(search)

@@ -11,11 +11,13 @@ from fedfair import FedfairError, Options
 from fedfair.deployment.keys import SiteKeys
 from fedfair.deployment.masks import Introduce, Masked, Masker, Unmasked
 from fedfair.deployment.roster import Roster
-from fedfair.federation.questions import Question, Together, ask, together
+from fedfair.federation.questions import Question, Together, ask, collect, together
 from fedfair.federation.wire import decode, encode
+from fedfair.options.training import DataOptions
 from fedfair.schema.agreement import agree_schema
 from fedfair.schema.description import Describe
 from fedfair.schema.holdout import CountLabels
+from fedfair.schema.labels import Label
 from fedfair.training import federated_study
 from fedfair_client import partner as partner_module
 from fedfair_client.partner import Partner
@@ -193,18 +195,17 @@ def test_a_column_outside_the_policy_is_refused_and_not_named(consortium, change
     hub, sites = consortium
     edit(sites[1].path / "policy.toml", *change)
     assert run(hub, sites) == POOLED
-    with pytest.raises(FedfairError, match=r"^south: Its policy does not allow the column 'age'"):
+    with pytest.raises(FedfairError, match=r"^south: It has no column 'age'"):
         run(hub, sites, histograms(8, column="age"))
-    with pytest.raises(FedfairError, match="south: It has no column 'age'"):
-        run(hub, sites, agree_schema(Options(label="fraud")))
-    assert "age" not in log_of(sites[1])[-1]["disclosed"]["kinds"]
+    run(hub, sites, collect(Describe(options=DataOptions())))
+    assert "age" not in str(log_of(sites[1])[-1]["disclosed"])
     assert "age" in log_of(sites[0])[-1]["disclosed"]["kinds"]
 
 
 def test_a_misspelt_column_to_withhold_stops_the_site(consortium, caplog):
     hub, sites = consortium
     edit(sites[1].path / "policy.toml", "withhold = []", 'withhold = ["agee"]')
-    with pytest.raises(FedfairError, match=r"south: Its policy\.toml does not fit") as refusal:
+    with pytest.raises(FedfairError, match=r"south: Its settings do not fit") as refusal:
         run(hub, sites)
     assert "agee" in caplog.text
     assert "agee" not in str(refusal.value)
@@ -213,7 +214,7 @@ def test_a_misspelt_column_to_withhold_stops_the_site(consortium, caplog):
 def test_a_question_outside_the_policy_is_refused_even_among_others(consortium):
     hub, sites = consortium
     edit(sites[2].path / "policy.toml", 'questions = "all"', 'questions = ["data"]')
-    allowed = CountLabels(label="fraud", positive=None)
+    allowed = CountLabels(label=Label(column="fraud"))
     assert run(hub, sites, ask(allowed))["counts"].tolist() == [0, 36, 0]
     with pytest.raises(FedfairError, match=r"^west: Its policy does not allow 'tests' questions"):
         run(hub, sites, together(ask(allowed), histograms(8)))
@@ -297,6 +298,6 @@ def test_one_check_lists_every_problem_by_site(tmp_path, monkeypatch):
         run(hub, sites, agree_schema(Options(label="fraud")))
     faults = str(refusal.value)
     named = [line.split(":")[0] for line in faults.splitlines()]
-    assert (named, "0.0.1" in faults) == (["north", "south", "south", "west"], True)
-    assert all(part in faults for part in ["no column 'age'", "'fraud'", "'amount' holds text"])
+    assert (named, "0.0.1" in faults) == (["north", "south", "west"], True)
+    assert all(part in faults for part in ["'fraud'", "'amount' holds text"])
     assert "Jane" not in faults

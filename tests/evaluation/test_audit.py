@@ -105,8 +105,11 @@ def test_a_federated_audit_equals_the_pooled_one():
     sites = thirds(frame, "s")
     pooled = audited(frame, **request)
     assert list(pooled["groupings"]) == ["sex", "age:30,50", "sex*age:30,50"]
-    assert audited(sites, **request) == pooled
-    assert audited(sites[1:], **request) != pooled
+    across = audited(sites, **request)
+    # No row's score is spelled out, so the threshold lies in the gap below it.
+    assert not frame.s.between(across["threshold"], pooled["threshold"], "left").any()
+    assert across | {"threshold": pooled["threshold"]} == pooled
+    assert audited(sites[1:], **request)["groupings"] != pooled["groupings"]
 
 
 def test_the_intervals_count_the_thresholds_own_uncertainty():
@@ -192,7 +195,7 @@ def test_a_models_audit_counts_the_flags_of_predict(name):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"score": "s", "group": "age"}, "age>=50"),
+        ({"score": "s", "group": "age"}, "Cut it, as in 'age>="),
         ({"score": "s", "group": None}, "--group sex"),
         ({"score": "s", "label": None}, "--label"),
         ({}, "--score COL"),

@@ -28,7 +28,7 @@ NEW = applicants(3000, seed=99)
 )
 def test_twenty_skewed_sites_give_the_scores_of_one(seed, partition, model, fairness):
     rows = applicants(2500, seed)
-    options = {"seed": seed, "model": model, "fairness": fairness}
+    options = {"seed": seed, "model": model, "fairness": fairness, "keep": "age"}
     one = federated(rows, clients=1, **options)
     shuffled = rows.sample(frac=1, random_state=seed).iloc[:, ::-1]
     twenty = federated(shuffled, clients=20, partition=partition, **options)

@@ -23,14 +23,23 @@ from fedfair.data.reading.header import SAMPLE_ROWS, find_header
 from fedfair.data.reading.limits import file_fault
 from fedfair.data.reading.reader import Chunk, Place, TableReader
 from fedfair.data.reading.text import find_dialect, line_blocks
-from fedfair.data.spellings import EXACT_INTEGERS, MISSING_TEXT, Form, as_bools, missing_words
+from fedfair.data.spellings import (
+    EXACT_INTEGERS,
+    MISSING_TEXT,
+    Form,
+    as_bools,
+    matches,
+    missing_words,
+)
 from fedfair.errors import FedfairError
 
 _BLOCK_BYTES_PER_COLUMN = 128 << 10
 _MAX_BLOCK_BYTES = 32 << 20
 _MAX_WORKERS = 8
-_NOT_A_TABLE = re.compile(rb"\A\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|[\x01-\x08\x0e-\x19]")
-_NO_DATA = re.compile(r"[\s\0\x1a]*|```\w*")
+_NOT_A_TABLE = re.compile(
+    rb"\s*(?:[{\[]\s*[\"{\[]|<[?!]|<html|%PDF)|.{1,3}PNG|.*[\x01-\x08\x0e-\x19]"
+)
+_NO_DATA = re.compile(rb"(?:```\w*)?(?:[\s\0\x1a]|\xc2\xa0)*")
 
 _Block = tuple[int, bytes]  # its position among the file's bytes, and its lines
 
@@ -41,20 +50,24 @@ class CsvReader(TableReader):
     laid_out = True
 
     def __init__(self, file: DataFile, expect: Sequence[str]) -> None:
-        self._file, self.name = file, file.name
+        self._file, self.name, self.names = file, file.name, []
         blocks = line_blocks(file, PIECE_BYTES)
         head = next(blocks, (0, b""))
-        if _NOT_A_TABLE.search(head[1][:256]):
+        if _NOT_A_TABLE.match(head[1][:256]):
             raise file_fault(file.name, f"is not a table that can be read. {FORMATS}")
-        self._dialect = find_dialect(head[1])
+        self._dialect = find_dialect(head[1], expect)
         sample = list(islice(self._records(chain([head], blocks)), SAMPLE_ROWS))
-        rows = [[cell.encode(errors="replace").decode() for cell in row] for *_, row in sample]
+        rows = [
+            row if line.isascii() else [cell.encode(errors="replace").decode() for cell in row]
+            for _, line, row in sample
+        ]
         header = find_header(file.name, rows, expect)
         start, line, named = sample[header.body - 1]
         self._body = start + len(line)
         super().__init__(file.name, (header.names + [""] * len(named))[: len(named)])
         self._named = max(column + 1 for column, name in enumerate(header.names) if name)
         self._numeric = set(np.flatnonzero((header.forms != Form.WORD).all(axis=0)).tolist())
+        self.units_row = self._line(start) if header.has_units else None
         self.decimal_mark = header.decimal_mark
         self.points_may_group = self._dialect.delimiter == ";" and not self.decimal_mark
 
@@ -62,17 +75,19 @@ class CsvReader(TableReader):
         numeric = self._numeric.difference(as_text)
 
         def parse(start: int, block: bytes, mended: bool = False) -> Chunk | None:
-            table = self._table(block, MISSING_TEXT)
-            if table is None or (
-                not mended and b'"' in block and any(map(_oddly_quoted, table.columns))
-            ):
+            # With one column, Arrow would take a line of spaces for a row.
+            if not mended and (self._dialect.aligned or len(self.names) == 1):
                 return None
-            if (kept := _filled_rows(table)) is not None:
-                kept = _filled_rows(self._table(block, [""]))  # A row of NA is a row.
-            rows = table.select(columns) if kept is None else table.select(columns).take(kept)
-            arrays = zip(columns, rows.columns, strict=True)
-            cells = {c: self._cells(array, c in numeric) for c, array in arrays}
-            return Chunk(start, cells, kept, len(table) - len(rows))
+            if (table := self._table(block, MISSING_TEXT)) is None:
+                return None
+            if not mended and b'"' in block and any(map(_oddly_quoted, table.columns)):
+                return None
+            if (filled := _filled_rows(table)) is not None:
+                filled = _filled_rows(self._table(block, [""]))  # A row of NA is a row.
+            arrays = zip(columns, table.select(columns).columns, strict=True)
+            return Chunk(
+                start, {c: self._cells(array, c in numeric) for c, array in arrays}, filled
+            )
 
         def parsed(workers: int) -> Iterator[tuple[_Block, Future[Chunk | None]]]:
             ahead: deque[tuple[_Block, Future[Chunk | None]]] = deque()
@@ -125,11 +140,14 @@ class CsvReader(TableReader):
         """Numbers where Arrow reads them exactly, which is many times faster, or else text."""
         cells = column.chunk(0) if column.num_chunks else pa.array([], column.type)
         if numeric and cells.null_count < len(cells):
-            with suppress(pa.ArrowInvalid):
-                content = _content(cells)
-                if b"." not in content or not (self.decimal_mark == "," or self.points_may_group):
-                    numbers = _floats(cells, content, self.decimal_mark)
-                    if np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS:
+            content = _content(cells)
+            bare = pc.ascii_trim_whitespace(cells) if b" " in content else cells
+            unclear = (self.decimal_mark == "," or self.points_may_group) and b"." in content
+            if not unclear:
+                with suppress(pa.ArrowInvalid):
+                    numbers = _floats(bare, self.decimal_mark)
+                    exact = np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS
+                    if exact and not _has_codes(bare, numbers):
                         return whole_numbers(numbers)
         return from_arrow(cells.view(pa.binary()))
 
@@ -152,7 +170,7 @@ class CsvReader(TableReader):
                 spans_lines = len(held) > 1 or (cells and cells[-1].endswith(("\n", "\r")))
                 if spans_lines and not self._dialect.fits(row):
                     raise csv.Error
-                if cells:
+                if not _NO_DATA.fullmatch(row) or len(cells) == len(self.names) > 1:
                     yield start, row, cells
                 start += len(row)
                 held.clear()
@@ -164,12 +182,12 @@ class CsvReader(TableReader):
         width = len(self.names)
         for start, row, cells in self._records(blocks):
             if len(cells) != width:
-                if _NO_DATA.fullmatch("".join(cells)):
+                if not "".join(cells).strip():
                     cells = []
                 elif len(cells) < self._named or "".join(cells[width:]).strip():
                     fault = f"has {len(cells)} cells, but the header has {width}"
                     raise self._bad_line(start, fault)
-            plain = len(cells) == width and b' "' not in row
+            plain = len(cells) == width and b' "' not in row and not self._dialect.aligned
             yield row if plain else self._dialect.line((cells + [""] * width)[:width])
 
     def _line(self, position: int) -> str:
@@ -193,11 +211,20 @@ def _oddly_quoted(column: pa.ChunkedArray) -> bool:
     return spaced or b"\n" in content or b"\r" in content
 
 
-def _floats(cells: pa.Array, content: bytes, mark: str | None) -> np.ndarray:
+def _has_codes(cells: pa.Array, numbers: np.ndarray) -> bool:
+    """Whether a whole number has a zero in front. Two bytes of each cell mostly settle it."""
+    starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    content = np.frombuffer(cells.buffers()[2], np.uint8)
+    starts = starts[:-1].compress((numbers == np.rint(numbers)) & (starts[1:] - starts[:-1] > 1))
+    zeros = starts.compress(content.take(starts) == ord("0"))
+    zero_led = (content.take(zeros + 1) >= ord("0")).any()
+    return bool(zero_led and matches(cells.drop_null(), r"^0\d+$").any())
+
+
+def _floats(cells: pa.Array, mark: str | None) -> np.ndarray:
     if mark == ",":
-        buffers = [*cells.buffers()[:2], pa.py_buffer(content.replace(b",", b"."))]
+        buffers = [*cells.buffers()[:2], pa.py_buffer(_content(cells).replace(b",", b"."))]
         cells = pa.Array.from_buffers(cells.type, len(cells), buffers)
-    cells = pc.ascii_trim_whitespace(cells) if b" " in content else cells
     try:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:

@@ -1,38 +1,24 @@
 """An audit's questions: the exact threshold among any floats, then rows by group and flag."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.evaluation.assessment import count_steps, score_curve, window_steps
 from fedfair.evaluation.audit.sources import ModelScores, Population, ScoreSource
+from fedfair.evaluation.decisions import Tally, count_decisions
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.metrics.confusion import Confusion
 from fedfair.metrics.curve import flagged_by_cut, lowest_cut, window_rates
 from fedfair.models.scorer import SCORES, steps_of
-from fedfair.schema.buckets import Buckets, Keys, descend, float_keys, key_floats
-from fedfair.schema.counting import by_grouping, tables_in
+from fedfair.schema.buckets import Buckets, Keys, cuts_below, descend, float_keys, key_floats
 
 Window: TypeAlias = tuple[float, ...]
 
 
-class Tally(NamedTuple):
-    tables: list[np.ndarray]
-    """For each grouping: rows by group, label and the number of `cuts` that they reach."""
-    cuts: list[float]
-    unscored: int
-    unlabelled: int
-
-    def at(self, *cuts: float) -> list[Confusion]:
-        return [
-            Confusion.at(one, *(1 + self.cuts.index(cut) for cut in cuts)) for one in self.tables
-        ]
-
-
 class ScoreKeys(Keys, family="evaluation"):
-    """The scores of the negatives, and those of all rows."""
+    """The scores of the negatives, and those of all rows with each customer's counted once."""
 
     population: Population
     source: ScoreSource
@@ -44,7 +30,7 @@ class ScoreKeys(Keys, family="evaluation"):
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         cohort = self.population.at(site)
         scores = cohort.scores(self.source)
-        return [float_keys(scores[cohort.labels == 0]), float_keys(scores)]
+        return [float_keys(scores[cohort.labels == 0]), float_keys(scores, cohort.customers)]
 
 
 class CountDecisions(Question, family="evaluation"):
@@ -61,7 +47,8 @@ class CountDecisions(Question, family="evaluation"):
         for cut in self.cuts:
             reached += scores >= cut
         sizes = [len(grouping.names) for grouping in self.population.roles.groupings]
-        sums = by_grouping(cohort.groups, sizes, cohort.labels, reached, len(self.cuts) + 2)
+        by_customer = self.population.roles.by_customer
+        sums = count_decisions(cohort, sizes, reached, len(self.cuts), by_customer=by_customer)
         return sums | {"unlabelled": np.array([cohort.unlabelled])}
 
 
@@ -77,62 +64,61 @@ class CountModelSteps(Question, family="evaluation"):
 def tally(population: Population, source: ScoreSource, cuts: list[float]) -> Exchange[Tally]:
     """`cuts` go from low to high."""
     total = yield from ask(CountDecisions(population=population, source=source, cuts=tuple(cuts)))
-    tables = tables_in(total)
-    unscored, unlabelled = int(tables[0][..., -1].sum()), int(total["unlabelled"][0])
-    return Tally([table[..., :-1] for table in tables], cuts, unscored, unlabelled)
+    return Tally(total, cuts, population.roles.groupings)
 
 
-def find_window(population: Population, source: ScoreSource, fpr: float) -> Exchange[Window | None]:
+def find_window(
+    population: Population, source: ScoreSource, fpr: float, floor: int
+) -> Exchange[Window | None]:
     """The lowest flagged score at a higher FPR, at `fpr` and at a lower one.
 
     It is None where no negative has a score.
     """
     if not isinstance(source, ModelScores):
-        return (yield from _search_window(population, source, fpr))
+        return (yield from _search_window(population, source, fpr, floor))
     curve = yield from score_curve(CountModelSteps(population=population, source=source))
     scores = np.append(SCORES, 2)[window_steps(curve, fpr)]
     return tuple(scores.tolist()) if curve.negatives else None
 
 
 def _search_window(
-    population: Population, source: ScoreSource, fpr: float
+    population: Population, source: ScoreSource, fpr: float, floor: int
 ) -> Exchange[Window | None]:
-    """The two scores on either side of the cut are refined to the last bit.
+    """Buckets are refined until the rows on either side of the cut are apart.
 
-    No other bucket under ten rows is, so the outer two thresholds are only close.
+    For the rows' owner the threshold is then the lowest flagged score. Across sites no bucket of
+    one customer is refined, and it lies in the gap below. The outer two are only close.
     """
-    rates, boundary = window_rates(fpr), list[np.uint64]()
+    rates = window_rates(fpr)
 
-    def at_a_cut(series: int, buckets: Buckets) -> np.ndarray:
-        picked = np.zeros(len(buckets.counts), bool)
-        if series and boundary:
-            place = np.searchsorted(buckets.starts, boundary[-1])
-            picked[place : place + 2] = True
-        elif len(picked) and not series:
-            wide, exact, narrow = (_highest_unflagged(buckets, rate) for rate in rates)
-            picked[[wide, narrow]] = buckets.counts[[wide, narrow]] >= MIN_ROWS_TO_NAME
-            picked[exact] = True
-            boundary.append(buckets.starts[exact])
-        return picked
+    def at_a_cut(found: list[Buckets]) -> list[np.ndarray]:
+        negatives, every = found
+        if not len(negatives.counts):
+            return [np.zeros(len(one.counts), bool) for one in found]
+        wide, exact, narrow = (_highest_unflagged(negatives, rate) for rate in rates)
+        picked, place = (
+            np.zeros(len(every.counts), bool),
+            np.searchsorted(every.starts, negatives.starts[exact]),
+        )
+        outer = np.searchsorted(every.starts, negatives.starts[[wide, narrow]])
+        picked[outer] = every.counts[outer] >= MIN_ROWS_TO_NAME
+        for at, least in zip(range(place, len(picked)), (min(2, floor), floor), strict=False):
+            picked[at] |= every.counts[at] >= least
+        return [np.isin(negatives.starts, every.starts[picked]), picked]
 
     keys = ScoreKeys(population=population, source=source)
     negatives, every = yield from descend(keys, 2, (16, 12, 12, 12, 12), at_a_cut, floor=1)
     if not len(negatives.counts):
         return None
-    wide, exact, narrow = (_highest_unflagged(negatives, rate) for rate in rates)
-    threshold = _above(every, int(np.searchsorted(every.starts, negatives.starts[exact])))
-    low = threshold if wide == exact else _above(negatives, wide)
-    high = threshold if narrow == exact else _above(negatives, narrow)
-    return min(low, threshold), threshold, max(high, threshold)
+    cuts = np.append(cuts_below(every, np.float64, floor), math.nextafter(_end(every), math.inf))
+    highest = negatives.starts[[_highest_unflagged(negatives, rate) for rate in rates]]
+    return tuple(cuts[1 + np.searchsorted(every.starts, highest)].tolist())
+
+
+def _end(buckets: Buckets) -> float:
+    last = buckets.starts[-1:] + np.uint64((1 << int(buckets.free_bits[-1])) - 1)
+    return float(key_floats(last, np.float64)[0])
 
 
 def _highest_unflagged(negatives: Buckets, fpr: float) -> int:
     return lowest_cut(flagged_by_cut(negatives.counts), fpr) - 1
-
-
-def _above(buckets: Buckets, bucket: int) -> float:
-    """The start of the next bucket that holds a row, or else the first float past this one."""
-    if bucket + 1 < len(buckets.starts):
-        return float(key_floats(buckets.starts, np.float64)[bucket + 1])
-    last = buckets.starts[bucket:] + np.uint64((1 << int(buckets.free_bits[bucket])) - 1)
-    return math.nextafter(float(key_floats(last, np.float64)[0]), math.inf)

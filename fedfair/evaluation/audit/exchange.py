@@ -6,9 +6,10 @@ from itertools import combinations
 
 import pandas as pd
 
+from fedfair import progress
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.audit.counting import Tally, find_window, tally
+from fedfair.evaluation.audit.counting import find_window, tally
 from fedfair.evaluation.audit.sources import (
     FlagColumn,
     ModelScores,
@@ -16,6 +17,7 @@ from fedfair.evaluation.audit.sources import (
     ScoreColumn,
     ScoreSource,
 )
+from fedfair.evaluation.decisions import Tally
 from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, together
@@ -71,7 +73,7 @@ def federated_audit(
     """Audit the columns in `options`, and `models`. No value under `floor` rows is named."""
     plan = yield from plan_audit(options, models or {}, floor)
     audited, data = yield from measure(plan)
-    return Audit(AuditResults(options=options, data=data, models=audited))
+    return Audit(AuditResults(options=options, data=data, models=audited, warnings=doubts(audited)))
 
 
 def plan_audit(
@@ -86,19 +88,26 @@ def plan_audit(
         raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
     named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
     population = Population(
-        roles=(yield from agree_roles(descriptions, given, named, models.values(), floor))
+        roles=(yield from agree_roles(descriptions, given, options, named, models.values(), floor))
     )
     if options.rows != "all":
         schema = shared_split(models.values(), options.rows)
         population = population.but(schema=schema, part=options.rows)
 
-    sources: dict[str, ScoreSource] = {name: ScoreColumn(name=name) for name in options.score}
-    sources |= {name: FlagColumn(name=name) for name in options.flag}
+    sources: dict[str, ScoreSource] = {
+        name: ScoreColumn(name=name, threshold=options.threshold) for name in options.score
+    }
+    sources |= {
+        name: FlagColumn(name=name, flagged=options.flagged, label=population.roles.label)
+        for name in options.flag
+    }
     sources |= {name: ModelScores(model=model) for name, model in models.items()}
     fpr = options.fpr or next(iter(models.values()), Options()).fpr
     fixed = {name: _fixed(source, options) for name, source in sources.items()}
     unset = [name for name in sources if not fixed[name]]
-    windows = yield from together(*(find_window(population, sources[name], fpr) for name in unset))
+    windows = yield from together(
+        *(find_window(population, sources[name], fpr, floor) for name in unset)
+    )
     for name, window in zip(unset, windows, strict=True):
         if window is None:
             raise NotEnoughData(
@@ -127,12 +136,28 @@ def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRow
     }
     return audited, {
         "sites": plan.sites,
-        "label": roles.label,
+        "label": roles.label.column,
         "groups": [grouping.spec for grouping in roles.groupings],
-        "rows": int(found[0].tables[0].sum()) + found[0].unscored,
-        "unlabelled": found[0].unlabelled,
+        "rows": int(found[0].total["0"].sum()),
+        "unlabelled": int(found[0].total["unlabelled"][0]),
         "fpr": plan.floor.fpr,
     }
+
+
+def doubts(audited: Mapping[str, ModelAudit]) -> list[str]:
+    """Say now which candidates flag more of the negatives than of the positives."""
+    found = [
+        f"{name!r} runs the wrong way: it flags negatives more often than positives. A higher "
+        "score "
+        "must mean riskier. Negate it, or check --positive and --flagged."
+        for name, figures in audited.items()
+        if (tpr := figures["overall"]["tpr_interval"])
+        and (fpr := figures["overall"]["fpr_interval"])
+        if tpr[1] < fpr[0]
+    ]
+    for doubt in found:
+        progress.warn(doubt)
+    return found
 
 
 def _figures(plan: AuditPlan, name: str, counts: Tally) -> ModelAudit:

@@ -1,17 +1,18 @@
 """What can be audited: a column of scores or flags, a model, or a vote among these."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fedfair.data.sites import Site
-from fedfair.errors import FedfairError, refusal
+from fedfair.errors import refusal
 from fedfair.evaluation.request import Roles
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
-from fedfair.schema.labels import read_labels
-from fedfair.schema.rows import PartName, labels_at, rows_at
+from fedfair.schema.labels import Label, meaning
+from fedfair.schema.rows import PartName, rows_at
 from fedfair.schema.schema import Schema
 
 
@@ -23,6 +24,7 @@ class Cohort:
     positions: np.ndarray | slice
     labels: np.ndarray
     groups: list[np.ndarray]
+    customers: np.ndarray | None
     unlabelled: int
     _scores: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -43,14 +45,18 @@ class Population(Value):
         return site.cached("cohort", self.digest, lambda: self._cohort(site))
 
     def _cohort(self, site: Site) -> Cohort:
-        labels = labels_at(site, self.roles.label, self.roles.positive)
+        labels = self.roles.label.at(site)
         unlabelled = int((labels < 0).sum())
         at: np.ndarray | slice = np.flatnonzero(labels >= 0) if unlabelled else slice(None)
+        customers = site.customer_numbers
         if self.schema:
-            at = rows_at(site, self.schema).positions[self.part]
+            rows = rows_at(site, self.schema)
+            at, customers = rows.positions[self.part], rows.customers
             at = at[labels[at] >= 0]
         groups = [grouping.codes(site.table)[at] for grouping in self.roles.groupings]
-        return Cohort(site, at, labels[at], groups, unlabelled)
+        return Cohort(
+            site, at, labels[at], groups, None if customers is None else customers[at], unlabelled
+        )
 
 
 class ScoreSource(Value):
@@ -61,24 +67,45 @@ class ScoreSource(Value):
 
 class ScoreColumn(ScoreSource):
     name: str
+    threshold: float | None = None
+    """As it was typed. A float32 that is written the same reaches it."""
 
     def scores(self, cohort: Cohort) -> np.ndarray:
-        return cohort.site.table.numbers(self.name)[cohort.positions]
+        scores = cohort.site.table.numbers(self.name)[cohort.positions]
+        if self.threshold is None or scores.dtype != np.float32:
+            return scores
+        return np.where(scores == np.float32(self.threshold), self.threshold, scores.astype(float))
 
 
 class FlagColumn(ScoreSource):
     name: str
+    flagged: tuple[str, ...] = ()
+    label: Label
 
     def scores(self, cohort: Cohort) -> np.ndarray:
-        try:
-            flags = read_labels(cohort.site.table, self.name)[cohort.positions]
-        except FedfairError:
-            fault = (
-                f"--flag {self.name!r}: this column is not 0/1, true/false or yes/no. "
-                "Correct it, or use --score if it holds scores."
-            )
-            raise refusal(fault) from None
-        return np.where(flags < 0, np.nan, flags)
+        text = cohort.site.table.text(self.name)
+        meanings = [meaning(word) for word in text.labels]
+        flagged = set(map(meaning, self.flagged or self._flagged(set(meanings), cohort.site)))
+        flags = text.lookup(np.array([one in flagged for one in meanings], float), np.nan)
+        return flags[cohort.positions]
+
+    def _flagged(self, present: set[str], site: Site) -> Collection[str]:
+        positive = set(map(meaning, self.label.positive))
+        if present <= {"0", "1"}:
+            if "0" not in positive:
+                return ["1"]
+            fault = "beside --positive 0, either 0 or 1 could mean flagged"
+        elif positive and present <= {
+            *positive,
+            *map(meaning, site.table.text(self.label.column).labels),
+        }:
+            return positive
+        else:
+            fault = "this column is not 0/1, true/false or yes/no, nor spelled like the label"
+        raise refusal(
+            f"--flag {self.name!r}: {fault}. Name the value that means flagged with --flagged, or "
+            "use --score if it holds scores."
+        )
 
 
 class ModelScores(ScoreSource):

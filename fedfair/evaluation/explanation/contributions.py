@@ -1,5 +1,6 @@
 """What each input adds to a row's log-odds: SHAP for trees, and replacement for any other model."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES
 from fedfair.models.trees.booster import FILE, Booster
 from fedfair.schema.buckets import Buckets, Keys, descend, float_keys, key_floats
-from fedfair.schema.edges import MAX_BINS, edges_of
-from fedfair.schema.encoding import Encoding, Input
-from fedfair.schema.rows import read_input
+from fedfair.schema.edges import MAX_BINS, number_edges
+from fedfair.schema.encoding import Encoding
+from fedfair.schema.inputs import Input
 
 TYPICAL_VALUES = 8
 
@@ -28,12 +29,18 @@ class InputKeys(Keys, family="evaluation"):
     inputs: tuple[Input, ...]
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
-        return [float_keys(one.encode(read_input(site.table, one.column))) for one in self.inputs]
+        customers = site.customer_numbers
+        return [
+            float_keys(one.encode(one.column.read(site.table)), customers) for one in self.inputs
+        ]
 
 
-class CountTableRows(Question, family="evaluation"):
+class CountMissing(Question, family="evaluation"):
+    inputs: tuple[Input, ...]
+
     def answer(self, site: Site) -> Sums:
-        return {"rows": np.array([site.table.rows])}
+        missing = [np.isnan(one.encode(one.column.read(site.table))).sum() for one in self.inputs]
+        return {"missing": np.array(missing), "rows": np.array([site.table.rows])}
 
 
 def has_shap(model: Model) -> bool:
@@ -42,19 +49,20 @@ def has_shap(model: Model) -> bool:
 
 
 def agree_background(inputs: tuple[Input, ...]) -> Exchange[Background]:
-    def crowded(_: int, buckets: Buckets) -> np.ndarray:
+    def crowded(buckets: Buckets) -> np.ndarray:
         return buckets.counts > buckets.counts.sum() / (2 * MAX_BINS)
 
     found, total = yield from together(
-        descend(InputKeys(inputs=inputs), len(inputs), (12, 5, 5, 5, 5), crowded),
-        ask(CountTableRows()),
+        descend(InputKeys(inputs=inputs), len(inputs), (12, 5, 5, 5, 5), partial(map, crowded)),
+        ask(CountMissing(inputs=inputs)),
     )
-    ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES * total["rows"][0]
+    ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
     typical, edges = [], []
-    for buckets in found:
+    for buckets, missing in zip(found, total["missing"] / total["rows"], strict=True):
+        reached = np.cumsum(buckets.counts) / max(buckets.counts.sum(), 1) * (1 - missing)
         values = key_floats(buckets.starts, np.float32)
-        typical.append(np.append(values, np.nan)[np.searchsorted(np.cumsum(buckets.counts), ranks)])
-        edges.append(edges_of(values, buckets.counts))
+        typical.append(np.append(values, np.nan)[np.searchsorted(reached, ranks)])
+        edges.append(number_edges(buckets))
     return Background(
         np.array(typical, np.float32).T.copy(), Encoding(inputs=inputs, edges=np.array(edges))
     )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fedfair import progress
+from fedfair.data.hashing import sampled
 from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.evaluation.explanation.proxies import halves
@@ -22,7 +23,6 @@ from fedfair.report.results.analysis import Effect
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.groups import Grouping
-from fedfair.schema.hashing import sampled
 from fedfair.schema.rows import PartName, rows_at
 
 MAX_TERMS = 1200

@@ -8,7 +8,7 @@ import pandas as pd
 from fedfair import progress
 from fedfair.data.names import column_key
 from fedfair.data.sites import MIN_ROWS_TO_NAME
-from fedfair.data.table import number_label
+from fedfair.data.spellings import number_label
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.explanation.contributions import Background, agree_background, has_shap
 from fedfair.evaluation.explanation.effects import Design, estimate_effect
@@ -46,19 +46,24 @@ def federated_explanation(
     if not models:
         raise FedfairError("Give a model to explain.")
     descriptions, given = yield from describe_sites(options, models.values())
-    known = descriptions.names()
+    known = descriptions.names
     if not options.group:
         own = next(iter(models.values())).schema.groupings
         present = [g.spec for g in own if all(column_key(name) in known for name in g.columns)]
         given = given.but(group=present)
     named = [("ignore", name) for name in options.ignore]
     given = given.but(group=given.group[:1])
-    roles = yield from agree_roles(descriptions, given, named, models.values(), floor)
+    roles = yield from agree_roles(descriptions, given, options, named, models.values(), floor)
     part: PartName = "test" if options.rows == "all" else options.rows
-    split = Split(test_share=1)
+    split = Split(test_share=1, by_customer=roles.by_customer)
     if options.rows != "all":
         split = shared_split(models.values(), options.rows).split
-    schema = {"label": roles.label, "positive": roles.positive, "groupings": roles.groupings}
+    schema = {
+        "label": roles.label.column,
+        "positive": roles.label.positive,
+        "negative": roles.label.negative,
+        "groupings": roles.groupings,
+    }
     models = {n: m.but(schema=m.schema.but(split=split, **schema)) for n, m in models.items()}
 
     first = next(iter(models.values()))
@@ -72,7 +77,9 @@ def federated_explanation(
         for design in designs:
             effects.append((yield from estimate_effect(design)))
     figures = yield from explain_models(models, part, options.sample)
-    data = Subject(sites=list(descriptions.sites), label=roles.label, groups=list(given.group))
+    data = Subject(
+        sites=list(descriptions.sites), label=roles.label.column, groups=list(given.group)
+    )
     return Explanation(ExplanationResults(options=options, data=data, **figures, effects=effects))
 
 

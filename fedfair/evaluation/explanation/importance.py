@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedfair.data.hashing import salted, sampled
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.evaluation.explanation.contributions import (
     as_booster,
@@ -13,13 +14,12 @@ from fedfair.evaluation.explanation.contributions import (
 )
 from fedfair.evaluation.snapshot import LOG_ODDS, take_snapshots
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
-from fedfair.metrics.confusion import large_enough
 from fedfair.metrics.curve import flagged_by_cut, lowest_cut
+from fedfair.metrics.evidence import large_enough
 from fedfair.models.model import Model
 from fedfair.report.results.analysis import Importance
 from fedfair.schema.counting import tabulate
 from fedfair.schema.dataset import Dataset
-from fedfair.schema.hashing import salted, sampled
 from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16
@@ -29,7 +29,7 @@ _SALT = 0x5A4D
 class Weighed(NamedTuple):
     figures: Importance
     rows: np.ndarray
-    """In each group."""
+    """In each group, but for those whose group is unknown."""
     negatives: np.ndarray
     """Groups by levels of score."""
     mean_contributions: np.ndarray
@@ -95,12 +95,13 @@ def weigh_inputs(
         "gap_carried": {},
     }
     mean_contributions = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
-    return Weighed(figures, rows, counts[:, 0], mean_contributions)
+    is_group = next((grouping.is_group for grouping in model.schema.groupings), np.ones(1, bool))
+    return Weighed(figures, rows * is_group, counts[:, 0], mean_contributions)
 
 
 def extreme_groups(weighed: Weighed, fpr: float) -> tuple[int, int] | None:
     """The groups with the highest and the lowest FPR, among those that are large enough."""
-    counted = np.flatnonzero(large_enough(weighed.negatives.sum(axis=1), fpr))
+    counted = np.flatnonzero(large_enough(weighed.negatives.sum(axis=1) * (weighed.rows > 0), fpr))
     if len(counted) < 2:
         return None
     order = counted[np.argsort(_group_fprs(weighed.negatives, fpr)[counted], stable=True)]

@@ -23,36 +23,38 @@ REASONS = 4
 _MIN_BACKGROUND = 100
 
 
-def reasons(model: Model, rows: Source, background: Source | None = None) -> pd.DataFrame:
+def reasons(
+    model: Model, rows: Source, background: Source | None = None, *, accept_drift: bool = False
+) -> pd.DataFrame:
     """For each flagged row: `row` (from 1), `score`, and its four strongest reasons.
 
     A reason is an input that raised the score: its name, its value, and the log-odds that it added.
     A model other than plain trees is compared with typical values of `background`, or of `rows`.
     """
-    return pd.concat(reasons_in_chunks(model, rows, background), ignore_index=True)
+    return pd.concat(
+        reasons_in_chunks(model, rows, background, accept_drift=accept_drift), ignore_index=True
+    )
 
 
 def reasons_in_chunks(
-    model: Model, rows: Source, background: Source | None = None
+    model: Model, rows: Source, background: Source | None = None, *, accept_drift: bool = False
 ) -> Iterator[pd.DataFrame]:
     model, done = as_booster(model), 0
     typical = (
         None if has_shap(model) else _typical(model, rows if background is None else background)
     )
-    for table in model.tables(rows, with_group=bool(model.group_thresholds)):
-        scored = model.score_table(table)
-        at = np.flatnonzero(scored["flag"])
-        frame = pd.DataFrame({"row": done + at + 1, "score": scored["score"].to_numpy()[at]})
+    for table, inputs in model.batches(rows, accept_drift=accept_drift, with_group=True):
+        scores = model.score_inputs(inputs)
+        at = np.flatnonzero(model.flags(scores, table))
+        frame = pd.DataFrame({"row": done + at + 1, "score": scores[at]})
         yield frame.assign(**_strongest(model, table.take(at), typical))
         done += table.rows
         progress.step(f"explained {done:,} rows")
-    if not done:
-        yield pd.DataFrame({"row": [], "score": []})
 
 
 def _typical(model: Model, rows: Source) -> np.ndarray:
-    table = next(model.tables(rows), None)
-    if table is None or table.rows < _MIN_BACKGROUND:
+    table, _ = next(model.batches(rows, accept_drift=True))
+    if table.rows < _MIN_BACKGROUND:
         raise NotEnoughData(
             f"This model's reasons compare each row with typical ones, which takes "
             f"{_MIN_BACKGROUND} rows. Give a file of them as --background (background= in Python)."
@@ -70,8 +72,8 @@ def _strongest(model: Model, flagged: Table, typical: np.ndarray | None) -> dict
     else:
         added = np.mean([replacement_effects(model, inputs, one) for one in typical], axis=0)
     values = np.empty(inputs.shape, object)
-    for index, name in enumerate(names):
-        text = flagged.text(name)
+    for index, one in enumerate(model.encoding.inputs):
+        text = one.column.text(flagged)
         values[:, index] = np.array([*text.labels, None], object)[text.codes]
     values[np.isnan(inputs)] = "(missing)"
 

@@ -47,7 +47,8 @@ class Nullspace(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         # The sum over a smaller group would come close to giving its rows away.
-        self._groups = tuple(np.flatnonzero(job.counts[0].sum(axis=1) >= MIN_ROWS_TO_NAME).tolist())
+        large = job.counts[0].sum(axis=1) >= MIN_ROWS_TO_NAME * job.rows_per_customer
+        self._groups = tuple(np.flatnonzero(large & job.constraints[0].is_group).tolist())
         is_net = FAMILIES[job.recipe.model].kind == "nets"
         self._layer = (job.options.layer or "hidden") if is_net else "inputs"
 

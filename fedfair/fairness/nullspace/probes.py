@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fedfair.data.hashing import sampled
 from fedfair.data.sites import Site
 from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
 from fedfair.models.projection import Eraser
-from fedfair.schema.hashing import sampled
 from fedfair.schema.rows import PartName
 
 _MAX_ROWS = 20_000

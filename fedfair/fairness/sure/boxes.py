@@ -5,13 +5,13 @@ from typing import Self, TypeAlias
 import numpy as np
 from pydantic import model_validator
 
+from fedfair.data.hashing import sampled
 from fedfair.data.sites import Site
 from fedfair.fairness.method import Weighting
 from fedfair.federation.questions import Question, Sums
 from fedfair.models.scorer import Scorer
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.edges import MAX_BINS
-from fedfair.schema.hashing import sampled
 from fedfair.threads import kernel
 
 Side: TypeAlias = tuple[int, int, int]

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from fedfair.metrics.confusion import Rate
@@ -39,6 +40,7 @@ class AuditResults(Results):
     options: AuditOptions
     data: AuditedRows
     models: dict[str, ModelAudit]
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Contender(TypedDict, total=False):

@@ -17,7 +17,8 @@ from fedfair.report.results.analysis import Explained
 
 class Size(TypedDict):
     rows: int
-    positives: int
+    positives: int | None
+    """None where the rows are so few that it would describe them."""
 
 
 class StudiedRows(Subject):

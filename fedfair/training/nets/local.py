@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 from pydantic import Field, FiniteFloat
 
+from fedfair.data.hashing import mix
 from fedfair.data.sites import Site
 from fedfair.errors import refusal
 from fedfair.fairness.method import LossTerm, SiteWeight, Weighting
 from fedfair.federation.questions import Question, Sums, to_fixed_point
 from fedfair.models.nets.net import Net, log_odds_of
 from fedfair.schema.dataset import Dataset, Part
-from fedfair.schema.hashing import mix
 from fedfair.threads import kernel
 
 UNIT = 2.0**36

@@ -26,7 +26,7 @@ improving later gets wider trees, which find interactions, and larger steps.
 """
 _L2 = 20.0
 _MIN_COVER = 2.5
-"""At least 10 rows of weight 1, so that no leaf describes a handful of people."""
+"""At least 10 customers of weight 1, so that no leaf describes a handful of people."""
 _MIN_FEATURES = 4
 _LAG = 3
 _MAX_ROUNDS = 58
@@ -64,7 +64,7 @@ def train(job: Job, method: Method) -> Exchange[Scorer]:
             tree.chosen = choose_features(rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
         children = [
-            grow(tree, tree_sums, bin_counts, _L2, _MIN_COVER)
+            grow(tree, tree_sums, bin_counts, _L2, _MIN_COVER * job.rows_per_customer)
             for tree, tree_sums in zip(growing, sums, strict=True)
         ]
         if growing[0].depth == _DEPTH:

@@ -33,11 +33,12 @@ class _Forest:
         self._rng = np.random.default_rng(job.options.seed)
         self._flat = Trees.none_yet(MAX_DEPTH, self._gradients.log_odds)
         self._row_cover = self._gradients.rate * (1 - self._gradients.rate)
+        self._min_rows = _MIN_ROWS * job.rows_per_customer
         self._grown: list[OpenTree] = []
         self._sums = np.empty((2, 0, 1 << MAX_DEPTH))
 
     def add_wave(self, size: int, weighting: Weighting | None) -> Exchange[None]:
-        bin_counts, min_cover = self._bin_counts, _MIN_ROWS * self._row_cover
+        bin_counts, min_cover = self._bin_counts, self._min_rows * self._row_cover
         features = min(_MAX_FEATURES, math.ceil(math.sqrt(len(bin_counts))))
         wave = [OpenTree.seedling(MAX_DEPTH, bag) for bag in self._rng.integers(1, 2**62, size)]
         for level in range(MAX_DEPTH):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fedfair.data.hashing import mix
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES
 from fedfair.models.trees.kernels import route
-from fedfair.schema.hashing import mix
 from fedfair.threads import inlined_kernel, kernel
 
 _SAMPLED_BLOCK = 8192

@@ -1,8 +1,10 @@
 """Hashes of a row's content, which stand in for randomness that must not depend on the site."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.util import hash_array
 
 from fedfair.data.table import Text
@@ -10,7 +12,7 @@ from fedfair.threads import inlined_kernel, kernel
 
 
 @inlined_kernel
-def mix(key: np.uint64) -> np.uint64:
+def mix(key: Any) -> Any:
     """The SplitMix64 finaliser. It takes arrays too."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -56,3 +58,9 @@ def _add_numbers(hashes: np.ndarray, bits: np.ndarray, salt: np.uint64) -> None:
 def sampled(hashes: np.ndarray, salt: int, share: float | np.ndarray) -> np.ndarray:
     """Whether each row is in a sample of this share, whichever site holds it."""
     return salted(hashes, np.uint64(salt)) < share * 2.0**64
+
+
+def first_of_each(values: np.ndarray, customers: np.ndarray) -> np.ndarray:
+    """Whether each row is the first in which its customer has its value, a whole number."""
+    pairs = mix(values.astype(np.uint64)) + salted(customers.astype(np.uint64), np.uint64(1))
+    return ~pd.Series(pairs).duplicated().to_numpy()
