@@ -21,6 +21,7 @@ _PUBLIC = {
     "Site": "fedfair.data.sites",
     "Study": "fedfair.training.study",
     "SumStrategy": "fedfair.federation.strategy",
+    "adapt": "fedfair.api.adaptation",
     "audit": "fedfair.api.analysis",
     "check": "fedfair.api.simulation",
     "client_app": "fedfair.federation.apps",

@@ -49,6 +49,7 @@ RESAMPLERS = {
 SCORERS = {
     "xgboost": "fedfair.models.trees.booster:Booster",
     "net": "fedfair.models.nets.net:Net",
+    "net and trees": "fedfair.models.sums:NetAndTrees",
     "vote": "fedfair.models.vote:Vote",
 }
 """The classes that open a model folder, by the name in its model.json."""

@@ -66,7 +66,7 @@ class Race:
 
 def prepared_sites(rows, args):
     options, how = fedfair.Options(), SiteOptions(clients=args.clients, partition=args.partition)
-    sites = SimulatedSites.open(rows, None, options, how).sites
+    sites = SimulatedSites(rows, None, options, how).sites
     return sites, federate(set_up(options), sites)[0].prepared
 
 

@@ -70,7 +70,7 @@ class Mine(Reweight):
 
 def test_a_users_steering_method_can_be_swept(monkeypatch):
     monkeypatch.setitem(METHODS, "mine", Entry(f"{__name__}:Mine", "in training", steers=True))
-    shared = {"label": "fraud", "group": "sex", "target_ratio": [0.6, 0.9]}
+    shared = {"label": "fraud", "group": "sex", "model": "forest", "target_ratio": [0.6, 0.9]}
     mine, ours = (
         fedfair.sweep(applicants(), fairness=one, **shared) for one in ("mine", "reweight")
     )

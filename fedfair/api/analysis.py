@@ -98,7 +98,7 @@ def _run(
     """One table's owner may see groups of any size, and needs no transport."""
     options = reading_options(request, models.values())
     count = len(sources_in(data))
-    sites = SimulatedSites.open(data, None, options, SiteOptions(clients=count)).sites
+    sites = SimulatedSites(data, None, options, SiteOptions(clients=count)).sites
     for site, model in product(sites, models.values()):
         model.warn_of_drift(site.table)
     progress.step("counting")

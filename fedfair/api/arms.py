@@ -1,5 +1,6 @@
 """The arms that a simulation compares with the federated one."""
 
+import time
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
@@ -10,12 +11,14 @@ from fedfair.errors import NotEnoughData
 from fedfair.evaluation.assessment import assess
 from fedfair.federation.in_process import federate
 from fedfair.federation.questions import Exchange, alone, counted
-from fedfair.models.model import Recipe
+from fedfair.models.model import Model, Recipe
 from fedfair.options import Options
 from fedfair.schema.schema import Schema
+from fedfair.training.adaptation import adapt_at
 from fedfair.training.loop import Arms
 from fedfair.training.runs import TrainedRun, recipes, steerable, train_run
 from fedfair.training.setup import Setup, set_up_alone, set_up_within
+from fedfair.training.site_figures import site_figures
 from fedfair.training.study import Study
 
 
@@ -29,18 +32,32 @@ class SimulatedArms(Arms):
     def begin(self, options: Options) -> None:
         self._members.deal(options)
 
-    def runs(self, setup: Setup, options: Options, study: Study) -> Exchange[list[TrainedRun]]:
-        runs = (
-            (yield from super().runs(setup, options, study)) if "federated" in self._names else []
-        )
-        return [*runs, *self._others(setup.schema, options, study)]
+    def run(self, setup: Setup, options: Options, study: Study) -> Exchange[None]:
+        if "federated" in self._names or "adapted" in self._names:
+            yield from super().run(setup, options, study)
+        pooled, wanted = self._members.pooled, recipes(options, setup.schema)[0]
+        adapts = "adapted" in self._names and options.seed == study.options.seed
+        if adapts and self._members.test_rows_are_mixed:
+            study.note(
+                "The test file does not say whose each row is, so a site's own figures are on a "
+                "random share of it. Give a --test file for each site."
+            )
+        shared, own = study.model if adapts else None, list[TrainedRun]()
+        for site in self._members.sites:
+            if "local" in self._names:
+                study.add(list(_local(site, pooled, setup.schema, wanted, options)))
+            if shared:
+                own.append(_adapted(site, shared, options, study))
+            site.forget()
+        study.add(list(self._pooled(setup.schema, wanted, options, study)))
+        study.add(own)
+        for figures, run in zip(study.sites, own, strict=False):
+            figures["path"] = run.path
 
-    def _others(self, schema: Schema, options: Options, study: Study) -> Iterator[TrainedRun]:
-        pooled, wanted = self._members.pooled, recipes(options, schema)[0]
-        if "local" in self._names:
-            for site in self._members.sites:
-                yield from _local(site, pooled, schema, wanted, options)
-                site.forget()
+    def _pooled(
+        self, schema: Schema, wanted: list[Recipe], options: Options, study: Study
+    ) -> Iterator[TrainedRun]:
+        pooled = self._members.pooled
         if "centralized" in self._names or "xgboost" in self._names:
             setup = federate(set_up_within(schema), [pooled])
         if "centralized" in self._names:
@@ -69,7 +86,7 @@ def _local(
         )
 
     try:
-        setup = federate(set_up_alone(site, schema), [site])
+        setup = set_up_alone(site, schema)
     except NotEnoughData as error:
         yield from (skipped(recipe, str(error)) for recipe in wanted)
         return
@@ -77,8 +94,26 @@ def _local(
         if METHODS[recipe.fairness].needs_group != "never" and not steerable(setup, options):
             yield skipped(recipe, "fewer than two groups are large enough")
             continue
-        run = federate(train_run("local", setup, recipe, options, site.name), [site])
+        run = alone(train_run("local", setup, recipe, options, site.name), site)
         assert run.fitted
         run.test, rounds = alone(counted(assess(run.fitted, "test")), pooled)
         run.rounds += rounds - 1  # One of them would be shared with the validation figures.
         yield run
+
+
+def _adapted(site: Site, shared: Model, options: Options, study: Study) -> TrainedRun:
+    started = time.perf_counter()
+    found = adapt_at(site, shared, options)
+    seconds = round(time.perf_counter() - started, 3)
+    study.sites.append(figures := site_figures(site, shared, found, options))
+    return TrainedRun(
+        arm="adapted",
+        **found.model.recipe.model_dump(),
+        seed=options.seed,
+        site=site.name,
+        seconds=seconds,
+        test=figures["adapted"],
+        validation=alone(assess(found.model, "validation"), site),
+        notes=found.notes,
+        fitted=found.model,
+    )

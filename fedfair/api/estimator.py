@@ -96,7 +96,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         how = SiteOptions.of(
             clients=self.clients and min(self.clients, len(rows)), partition=self.partition
         )
-        members = SimulatedSites.open(table, None, options, how)
+        members = SimulatedSites(table, None, options, how)
         inputs = [name for name in rows if name not in members.sites[0].set_aside]
         options = options.but(keep=[*options.keep, *inputs])
         shares = Split(test_share=0)

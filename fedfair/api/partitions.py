@@ -111,3 +111,24 @@ def _by_column(table: Table, column: str, sites: int | None) -> tuple[list[str],
         names = [f"{column}={spelled[key]}" for key in values]
         owner = {key: rank for rank, key in enumerate(values)}
     return names, np.array([owner.get(key, 0) for key in keys], np.int16)[text.codes]
+
+
+def owners_by_value(sites: list[Table], rows: Table, columns: list[str]) -> np.ndarray:
+    """Each row's site, by the first of these columns of which no two sites share a value; or −1."""
+    for column in (name for name in columns if all(name in table for table in (*sites, rows))):
+        if len(columns) > 1 and any(
+            len(set(site.take(np.arange(min(site.rows, 50))).text(column).codes)) > 1
+            for site in sites
+        ):
+            continue
+        texts = [site.text(column) for site in sites]
+        held = [
+            (text.keys[code], index)
+            for index, text in enumerate(texts)
+            for code in np.unique(text.codes)
+            if code >= 0
+        ]
+        if len(owner := dict(held)) == len(held):
+            text = rows.text(column)
+            return text.lookup(np.array([owner.get(key, -1) for key in text.keys], np.intp), -1)
+    return np.full(rows.rows, -1)

@@ -28,7 +28,9 @@ class Embeddings(Representation):
 
     def sample(self, site: Site, part: PartName) -> Sample:
         *vector, groups = (site.table.numbers(name) for name in site.table.names)
-        return Sample(np.array(vector).T.__getitem__, groups, np.zeros(len(groups), np.uint64))
+        return Sample(
+            np.array(vector).T.__getitem__, groups[:, None], np.zeros(len(groups), np.uint64)
+        )
 
 
 class NullspaceProjection(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

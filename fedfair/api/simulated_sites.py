@@ -1,12 +1,13 @@
 """Simulated sites: the user's files or frames, dealt out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fedfair.api.partitions import partition, site_column, site_names
+from fedfair.api.partitions import owners_by_value, partition, site_column, site_names
 from fedfair.data import baf
 from fedfair.data.customers import Customers, People, copies_in, customer_keys, find_people
 from fedfair.data.names import column_key
@@ -29,65 +30,79 @@ class _Holding(NamedTuple):
 
 
 class SimulatedSites:
-    """One table is partitioned. Several are a site each. Test rows are dealt out in turn."""
+    """One table is partitioned. Several are a site each. So are the test rows."""
 
     def __init__(
-        self, tables: dict[str, Table], test: Table | None, options: DataOptions, how: SiteOptions
+        self, data: Data, test: Data | None, options: DataOptions, how: SiteOptions
     ) -> None:
+        tables = open_tables(data, options)
         if len(tables) > 1 and (how.partition != "iid" or how.clients not in (None, len(tables))):
             raise FedfairError(
                 f"{len(tables)} files make {len(tables)} sites. --clients and --partition split a "
                 "single file, so leave them out."
             )
         people = {name: people_in(table, options) for name, table in tables.items()}
+        found = [one.customer for one in people.values() if one.customer]
+        for name, table in tables.items():  # One site may lack the columns that show it.
+            known = people[name].customer or next((n for n in found if n in table), None)
+            people[name] = replace(people[name], customer=known)
         self._given = {
             name: _Holding(
                 table, customer_keys(table, people[name].customer), people[name].set_aside
             )
             for name, table in tables.items()
         }
-        self._test, self._how, self._seed = None, how, -1
-        if test:
-            named = (
-                one.customer for one in people.values() if one.customer and one.customer in test
-            )
-            self._test = _Holding(test, customer_keys(test, next(named, None)), {})
+        self._tests = []
+        for source in _test_sources(test, list(tables)):
+            held = open_test_table(source, tables.values(), options)
+            assert held
+            named = (name for name in found if name in held)
+            self._tests.append(_Holding(held, customer_keys(held, next(named, None)), {}))
+        self._how, self._seed, self.test_rows_are_mixed = how, -1, False
         self.sites: list[Site] = []
         self.deal(options)
-
-    @classmethod
-    def open(cls, data: Data, test: Source | None, options: DataOptions, how: SiteOptions) -> Self:
-        tables = open_tables(data, options)
-        return cls(tables, open_test_table(test, tables.values(), options), options, how)
 
     def deal(self, options: DataOptions) -> None:
         """Share the rows out by this seed. The list of sites stays the same list."""
         if options.seed == self._seed:
             return
-        self._seed, test = options.seed, self._test
-        tables, keys, _ = zip(*self._given.values(), strict=True)
-        whole = _Holding(Stacked(tables) if tables[1:] else tables[0], np.concatenate(keys), {})
-        self.pooled = _site("all rows", whole, test)
+        self._seed, whole = options.seed, _joined(list(self._given.values()))
+        self.pooled = _site("all rows", whole, _joined(self._tests) if self._tests else None)
         """All their rows as one site, for the arms that pool them."""
         shares, self.sites[:] = self._shares(options), []
-        turns = Customers.of(test.keys).numbers % len(shares) if test else np.empty(0)
+        tests = self._test_shares([own.table for own, _ in shares.values()])
         for index, (name, (own, positions)) in enumerate(shares.items()):
-            at = np.flatnonzero(turns == index)
-            site = _site(name, own, test and _Holding(test.table.take(at), test.keys[at], {}))
-            positions = np.append(positions, whole.table.rows + at) if test else positions
+            site = _site(name, own, tests[index][0] if tests else None)
+            positions = (
+                np.append(positions, whole.table.rows + tests[index][1]) if tests else positions
+            )
             site.dealt_from = self.pooled, positions
-            site.partition = None if tables[1:] else self._how.partition
+            site.partition = None if len(self._given) > 1 else self._how.partition
             if self.pooled.customers:  # As no site can tell, a customer of two banks counts as two.
                 self.pooled.customers.numbers[positions] += 2 * index * self.pooled.table.rows
             self.sites.append(site)
 
+    def _test_shares(self, tables: list[Table]) -> list[tuple[_Holding, np.ndarray]]:
+        """One test file is dealt by the column that tells the sites apart, or else in turn."""
+        if len(self._tests) != 1:
+            return _in_order(self._tests)
+        (test,), column = self._tests, site_column(self._how.partition)
+        owners, by_place = (
+            Customers.of(test.keys).numbers % len(tables),
+            column or len(self._given) > 1,
+        )
+        if by_place and len(tables) > 1:
+            known = owners_by_value(tables, test.table, [column] if column else test.table.names)
+            owners, self.test_rows_are_mixed = (
+                np.where(known < 0, owners, known),
+                bool((known < 0).all()),
+            )
+        shares = (np.flatnonzero(owners == index) for index in range(len(tables)))
+        return [(_Holding(test.table.take(at), test.keys[at], {}), at) for at in shares]
+
     def _shares(self, options: DataOptions) -> dict[str, tuple[_Holding, np.ndarray]]:
         if len(self._given) > 1 or (self._how.clients, self._how.partition) == (1, "iid"):
-            ends = np.cumsum([one.table.rows for one in self._given.values()])
-            positions = np.split(np.arange(ends[-1]), ends[:-1])
-            return dict(
-                zip(self._given, zip(self._given.values(), positions, strict=True), strict=True)
-            )
+            return dict(zip(self._given, _in_order(list(self._given.values())), strict=True))
         ((table, keys, set_aside),), how = self._given.values(), self._how
         options = baf.with_conventions(options, table.names)
         if options.positive and options.label and options.label in table:
@@ -107,6 +122,30 @@ class SimulatedSites:
 
 def people_in(table: Table, options: DataOptions) -> People:
     return find_people(table, options, [*options.keep, *options.category])
+
+
+def _test_sources(test: Data | None, sites: list[str]) -> list[Source]:
+    if test is None:
+        return []
+    named = sources_in(test)
+    if isinstance(test, Mapping) and named.keys() == set(sites):
+        return [named[site] for site in sites]
+    if isinstance(test, Mapping) or len(named) not in (1, len(sites)):
+        raise FedfairError("Give one --test file, or one for each site's file, in the same order.")
+    return list(named.values())
+
+
+def _joined(holdings: list[_Holding]) -> _Holding:
+    tables, keys, _ = zip(*holdings, strict=True)
+    return _Holding(Stacked(tables) if tables[1:] else tables[0], np.concatenate(keys), {})
+
+
+def _in_order(holdings: list[_Holding]) -> list[tuple[_Holding, np.ndarray]]:
+    """Each with the positions of its rows, once they are joined."""
+    ends = np.cumsum([one.table.rows for one in holdings])
+    return [
+        (one, np.arange(end - one.table.rows, end)) for one, end in zip(holdings, ends, strict=True)
+    ]
 
 
 def _site(name: str, rows: _Holding, test: _Holding | None = None) -> Site:

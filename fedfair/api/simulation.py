@@ -56,10 +56,10 @@ def sweep(data: Data | None = None, **given: Any) -> Study:
     return _study(data, options, how, places, targets)
 
 
-def check(data: Data, *, test: Source | None = None, **given: Any) -> Checkup:
+def check(data: Data, *, test: Data | None = None, **given: Any) -> Checkup:
     """How `simulate` would read these rows, with each source as a site. Nothing is trained."""
     data, test, options = unpack_sure(data, test, DataOptions.of(**given))
-    members = SimulatedSites.open(data, test, options, SiteOptions(clients=len(sources_in(data))))
+    members = SimulatedSites(data, test, options, SiteOptions(clients=len(sources_in(data))))
     return federate(check_sites(options), members.sites)
 
 
@@ -78,7 +78,7 @@ def _study(
         progress.note(f"No data was given, so {DEMO_ROWS:,} BAF-like rows are generated.")
         data = generate(DEMO_ROWS, seed=options.seed)
     data, test, options = unpack_sure(data, places.test, options)
-    members = SimulatedSites.open(data, test, options, how)
+    members = SimulatedSites(data, test, options, how)
     arms = SimulatedArms(members, getattr(how, "arms", ["federated"]), targets)
     study = federate(federated_study(options, report=report, arms=arms), members.sites)
     study.simulation = record
@@ -90,13 +90,17 @@ def _study(
     return study
 
 
-def _record(data: Data | None, test: Source | None, how: SiteOptions) -> Simulation:
+def _record(data: Data | None, test: Data | None, how: SiteOptions) -> Simulation:
     def name(source: Source) -> str:
         return str(source) if isinstance(source, str | Path) else "FRAME"
 
     named = [] if data is None else [name(source) for source in sources_in(data).values()]
-    tested = {} if test is None else {"test": name(test)}
-    return {"files": [*named, *tested.values()], "data": named, "options": how.changed() | tested}
+    tests = [] if test is None else [name(source) for source in sources_in(test).values()]
+    return {
+        "files": [*named, *tests],
+        "data": named,
+        "options": how.changed() | ({"test": tests} if tests else {}),
+    }
 
 
 def _sha256(path: str) -> str:

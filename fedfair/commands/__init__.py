@@ -16,6 +16,7 @@ _COMMANDS = {
     "generate": "write synthetic bank-account applications",
     "check": "show how files will be read, without training",
     "simulate": "train across simulated sites, and compare",
+    "adapt": "finish a saved model on one site's own rows",
     "predict": "score new rows with a saved model",
     "audit": "show whom any model's scores or flags fall on",
     "select": "choose among models and their votes",

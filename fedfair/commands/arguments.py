@@ -58,8 +58,10 @@ def add_study_output(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the folder for results.json, the models and the report")
 
 
-def add_test_file(parser: ArgumentParser) -> None:
-    parser.add_argument("--test", metavar="FILE", help="test on these rows")
+def add_test_file(parser: ArgumentParser, *, for_each: bool = False) -> None:
+    more = "; give one file, or one for each site's" if for_each else ""
+    action = "append" if for_each else "store"
+    parser.add_argument("--test", metavar="FILE", action=action, help=f"test on these rows{more}")
 
 
 def add_data(parser: ArgumentParser, nargs: str = "+") -> None:

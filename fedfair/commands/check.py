@@ -17,7 +17,7 @@ from fedfair.options.training import DataOptions
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser)
-    add_test_file(parser)
+    add_test_file(parser, for_each=True)
     add_options(parser, DataOptions)
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser, "*")
-    add_test_file(parser)
+    add_test_file(parser, for_each=True)
     add_options(parser, SimulationOptions, Options)
     add_study_output(parser)
 

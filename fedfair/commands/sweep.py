@@ -21,7 +21,7 @@ def add_sweep_options(parser: ArgumentParser) -> None:
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser, "*")
-    add_test_file(parser)
+    add_test_file(parser, for_each=True)
     add_options(parser, SiteOptions)
     add_sweep_options(parser)
 

@@ -34,6 +34,7 @@ def with_conventions(options: AnyOptions, names: Iterable[str]) -> AnyOptions:
     decided = {column_key(name) for name in options.drop + options.keep}
     return options.but(
         label=options.label or next((label for label in LABELS if label in present), None),
-        group=options.group or ((GROUP,) if _GROUP_COLUMN in present else ()),
+        group=options.group
+        or ((GROUP,) if _GROUP_COLUMN in present and GROUP not in options.watch else ()),
         time=options.time or (_TIME if _TIME in present - decided else None),
     )

@@ -7,9 +7,10 @@ customers differ.
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,12 +45,16 @@ _NAMES_A_THING = re.compile(
     r"|\bbin\b|product|item|sku|payee|benefi|dest|receiv|recipient|counterpart|\bto\b|employer|agent"
     r"|broker|dealer|zip|post|city|town|county|district|region|tract|school|occupation|compan|brand"
 )
-_FEWEST_PEOPLE, _FEWEST_UNNAMED = 20, 100
+_NAMES_A_TRAIT = re.compile(
+    r"\b(sex|gender|geschlecht|age|alter|dob|birth\w*|born|race|ethnic\w*|marital|nationality)\b"
+)
+_NAMES_A_MEASURE = re.compile(r"\b(income|salary|limit|balance|score|tenure|amount)\b")
+_FEWEST_PEOPLE, _FEWEST_UNNAMED, _FEWEST_UNPROVEN = 20, 100, 200
 _LABELS_LOOKED_AT, _PAIRS_LOOKED_AT = 300, 1000
 _MIN_REPEATS = 0.05
 """Other rows of a typical row's customer. Fewer do not change a split or an interval."""
 _UNNAMED = 3
-_FIXED = 0.97
+_FIXED = 0.9
 
 
 THE_CUSTOMER = "the customer"
@@ -80,14 +85,22 @@ class Customers:
         return cls(keys, np.where(keys, pd.factorize(keys)[0], len(keys) + np.arange(len(keys))))
 
 
+class _Candidate(NamedTuple):
+    doubt: tuple[bool, int]
+    values: int
+    kind: str
+    name: str
+
+
 def find_people(table: Table, options: DataOptions, things: Collection[str]) -> People:
     """`things` are the columns that the user says are no people. That overrules only a guess."""
     sample = _sample_of(table)
     options, evidence = baf.with_conventions(options, table.names), _Evidence(sample, table.rows)
     keys, vouched = {column_key(name): name for name in table.names}, set(map(column_key, things))
-    groups = [key for spec in options.group for key, *_ in spec_parts(spec, keys)]
+    groups = [key for spec in options.specs for key, *_ in spec_parts(spec, keys)]
     roles = {column_key(name or "") for name in (options.label, options.time, *groups)}
-    personal, candidates = {}, {}
+    traits = {*groups, *(key for key, name in keys.items() if _NAMES_A_TRAIT.search(_words(name)))}
+    personal, candidates = {}, list[_Candidate]()
     for key, name in keys.items():
         if sample.kind(name) in ("date", "empty") or not (labels := evidence.labels(name)):
             continue
@@ -97,16 +110,32 @@ def find_people(table: Table, options: DataOptions, things: Collection[str]) -> 
         )
         if kind and not (kind in _GUESSED and (key in vouched or _NAMES_A_THING.search(words))):
             personal[name] = kind
-        rank = _rank(words, personal.get(name), labels) if many and key not in roles else None
-        if rank is None or (rank == _UNNAMED and key in vouched) or not evidence.repeats(name):
+        rank = _rank(words, personal.get(name), labels)
+        if rank is None or not many or key in {*roles, *traits} or not evidence.repeats(name):
             continue
-        if rank < _UNNAMED or evidence.is_person(name, options.label, groups):
-            candidates[name] = rank, evidence.distinct(name), key
+        distinct, unnamed = evidence.distinct(name), rank == _UNNAMED
+        if unnamed and (key in vouched or distinct < _FEWEST_UNNAMED):
+            continue
+        shown = not rank or evidence.is_person(name, options.label, traits, named=not unnamed)
+        # To split by a few things that are no people would leave nothing to learn from.
+        if shown or (not unnamed and distinct >= _FEWEST_UNPROVEN):
+            candidates.append(_Candidate((not shown, rank), distinct, sample.kind(name), name))
     given = column_key(options.customer or "")
     if given in keys or given == "none":
         return People(keys.get(given), personal)
-    # A person may hold several cards, so the coarsest key of the surest kind is the customer.
-    return People(min(candidates, key=candidates.__getitem__, default=None), personal)
+    return People(_likeliest(candidates), personal)
+
+
+def _likeliest(candidates: list[_Candidate]) -> str | None:
+    """A person may hold several cards, so the coarsest of the surest keys is the customer.
+
+    One that is only a little coarser than another is a trait that a few people share.
+    """
+    if not candidates:
+        return None
+    first = min(candidates)
+    alike = [c for c in candidates if c.doubt == first.doubt and c.values < 1.15 * first.values]
+    return max(alike, key=lambda one: (one.kind != "number", one.values, one.name)).name
 
 
 def customer_keys(table: Table, column: str | None) -> np.ndarray:
@@ -161,8 +190,8 @@ def _words(name: str) -> str:
 def _rank(words: str, kind: str | None, labels: list[str]) -> int | None:
     """How surely a column is the customer, from 0. `_UNNAMED` needs the rows' evidence."""
     if _NAMES_A_PERSON.fullmatch(words) and not _NAMES_A_THING.search(words.replace("bank", "")):
-        return 0
-    if _NAMES_A_THING.search(words):
+        return 1 if re.fullmatch(_PERSON, words) else 0  # A `client` may be a browser.
+    if _NAMES_A_THING.search(words) or _NAMES_A_MEASURE.search(words):
         return None
     long_numbers = all(
         len(label) in (15, 16) and "2" <= label < "7" and label.isdigit() for label in labels
@@ -198,28 +227,26 @@ class _Evidence:
         pairs = len(self._pairs(name, same=True)[0])
         return pairs >= 5 and 2 * pairs * self._rows / self._sample.rows**2 >= _MIN_REPEATS
 
-    def is_person(self, key: str, label: str | None, groups: Collection[str]) -> bool:
+    def is_person(
+        self, key: str, label: str | None, traits: Collection[str], *, named: bool
+    ) -> bool:
         """Whether so much stays the same within a value of `key` that its rows are one person's."""
-        if self.distinct(key) < _FEWEST_UNNAMED:
-            return False
         pairs = self._pairs(key, same=True), self._pairs(key, same=False)
-        known = [name for name in groups if name in self._sample]
-        by_group = [
-            one for name in known if (one := self._steadiness(key, name, pairs)) is not None
-        ]
-        if by_group and max(by_group) < _FIXED:
+
+        def fixed(names: Iterable[str]) -> list[bool]:
+            found = (self._steadiness(key, name, pairs) for name in names if name in self._sample)
+            return [one >= _FIXED for one in found if one is not None]
+
+        if (by_trait := fixed(traits)) and not any(by_trait):
             return False
-        roles = {column_key(name) for name in (key, label or "", *groups)}
-        others = [name for name in self._sample.names if column_key(name) not in roles]
-        fixed = [
-            one >= _FIXED for n in others if (one := self._steadiness(key, n, pairs)) is not None
-        ]
-        by_label = self._steadiness(key, label, pairs) if label and label in self._sample else None
-        signs = bool(by_group) + ((by_label or 0) >= _FIXED)
-        is_text = not self._is_number(key)
-        if signs:
-            return 2 * signs + sum(fixed) + is_text >= 3
-        return sum(fixed) >= max(3, 0.6 * len(fixed))
+        roles = {column_key(name) for name in (key, label or "", *traits)}
+        others = fixed(name for name in self._sample.names if column_key(name) not in roles)
+        if signs := bool(by_trait) + sum(fixed([label or ""])):
+            return (
+                2 * signs + sum(others) + (sum(by_trait) > 1) + (named or not self._is_number(key))
+                >= 3
+            )
+        return sum(others) >= (2 if named else max(3, 0.6 * len(others)))
 
     def _is_number(self, name: str) -> bool:
         return self._sample.kind(name) in ("number", "code")
@@ -246,15 +273,19 @@ class _Evidence:
 
         It is None where the column hardly changes at all, or merely follows the key's size.
         """
-        values, keys = np.nan_to_num(self._values(name), nan=-np.inf), self._values(key)
+        values, keys = np.nan_to_num(self._values(name), nan=-1e300), self._values(key)
         step = [1 + len(first) // _PAIRS_LOOKED_AT for first, _ in pairs]
-        within, between = (
-            values[a[::n]] != values[b[::n]] for (a, b), n in zip(pairs, step, strict=True)
-        )
+        if self._is_number(name):  # Ages and tenures creep, so a change counts by its size.
+            values = pd.factorize(values, sort=True)[0]
+        sizes = [
+            np.abs(values[a[::n]] - values[b[::n]]) for (a, b), n in zip(pairs, step, strict=True)
+        ]
+        within, between = (size > 0 for size in sizes)
         if not len(between) or between.mean() * len(within) < 15:
             return None
         low, high = (side[:: step[1]][between] for side in pairs[1])
         rising = ((values[high] > values[low]) == (keys[high] > keys[low])).mean()
         if self._is_number(key) and not 0.1 < rising < 0.9:
             return None
+        within, between = sizes if self._is_number(name) else (within, between)
         return float(1 - within.mean() / between.mean())

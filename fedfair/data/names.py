@@ -42,6 +42,8 @@ def spec_parts(spec: str, keys: Container[str]) -> list[tuple[str, str, str]]:
     A column's own name may hold any sign, so `keys` says which columns there are.
     """
     whole = _spec_part(spec, keys)
+    if whole[0] not in keys and "~" in spec:
+        return [(column_key(name), "chance", "") for name in spec.partition("~")[2].split(",")]
     return [whole] if whole[0] in keys else [_spec_part(part, keys) for part in spec.split("*")]
 
 

@@ -16,7 +16,10 @@ _PATTERNS = {
     r"|^[0-9a-f]{1,4}:[0-9a-f:]*:(:[0-9a-f]{0,4})+$|^[0-9a-f]{4}::[0-9a-f:]+$",
     "phone numbers": r"\+\d([ ()./-]{0,2}\d){7,}|^\(?\d{2,5}[)./ -]+\d{3,4}[./ -]\d{3,4}( ?x\d+)?$"
     r"|^\(?0\d{2,4}[)/ -]+\d{6,8}$|^0\d([ .]\d\d){4}$|^00?1-\d{3}-\d{3}-\d{4}",
+    "names with titles": r"^(mr|mrs|ms|miss|dr|herr|frau|mme|mlle|sra?)\.? \pL",
 }
+_CARD_IN_TEXT = r"\D\b[2-6]\d{14,15}\b|\b[2-6]\d{14,15}\b\D"
+_BARE_PHONE = r"^0[1-9]\d{8,10}$"
 _ANY = "|".join(_PATTERNS.values())
 _GIVEN_NAMES = frozenset(
     """
@@ -43,12 +46,16 @@ _WORDS = re.compile(r"[^\W\d_]+")
 _FIRM = re.compile(
     r"\b(ltd|llc|inc|plc|gmbh|ag|sa|co|group|and|sons|shop|store|bank|st|san)\b|&|'s"
 )
+_INITIAL = re.compile(r"[^\W\d_]\. ?[^\W\d_]{3,}$")
 _MIN_NAMES = 20
 
 
 def name_people(labels: Sequence[str]) -> np.ndarray:
     """For each label, whether it holds an address, a card, an account or a phone number."""
-    return _matches(labels, _ANY)
+    found = _matches(labels, _ANY)
+    for at in np.flatnonzero(_matches(labels, _CARD_IN_TEXT)).tolist():
+        found[at] |= any(map(_is_card_number, re.findall(r"\d+", labels[at])))
+    return found
 
 
 def personal_kind(labels: Sequence[str]) -> str | None:
@@ -56,7 +63,10 @@ def personal_kind(labels: Sequence[str]) -> str | None:
     if not labels:
         return None
     if name_people(labels).mean() >= 0.3:
-        return max(_PATTERNS, key=lambda kind: _matches(labels, _PATTERNS[kind]).sum())
+        kinds = _PATTERNS | {"card numbers": f"{_PATTERNS['card numbers']}|{_CARD_IN_TEXT}"}
+        return max(kinds, key=lambda kind: _matches(labels, kinds[kind]).sum())
+    if len(labels) >= _MIN_NAMES and _matches(labels, _BARE_PHONE).mean() >= 0.8:
+        return "contact details"
     if len(labels) >= _MIN_NAMES and np.mean([_is_card_number(one) for one in labels]) >= 0.8:
         return "card numbers"
     if len(labels) >= _MIN_NAMES and np.mean([_is_name(one.lower()) for one in labels]) >= 0.2:
@@ -79,4 +89,5 @@ def _is_card_number(label: str) -> bool:
 
 def _is_name(label: str) -> bool:
     words = _WORDS.findall(label)
-    return len(words) <= 4 and not _GIVEN_NAMES.isdisjoint(words) and not _FIRM.search(label)
+    given = not _GIVEN_NAMES.isdisjoint(words) or bool(_INITIAL.match(label))
+    return len(words) <= 4 and given and not _FIRM.search(label)

@@ -80,7 +80,9 @@ def open_table(
     progress.step(f"reading {name}")
     dropped = set(map(column_key, options.drop))
     grouped = {
-        key for spec in options.group or [baf.GROUP] for key, *_ in spec_parts(spec, dropped)
+        key
+        for spec in [*(options.group or [baf.GROUP]), *options.watch]
+        for key, *_ in spec_parts(spec, dropped)
     }
     unused = dropped - grouped - {column_key(options.time or "")}
     unused |= {column_key(options.customer or ""), column_key(own.shared_name(own.customer or ""))}

@@ -36,9 +36,9 @@ class SureData:
 
     def with_conventions(self, options: AnyOptions) -> AnyOptions:
         """The label and groups, where the user named none. No group becomes an input unasked."""
-        group = options.group or self.groups
+        group = options.group or tuple(name for name in self.groups if name not in options.watch)
         keys = set(map(column_key, self.train))
-        grouped = [key for spec in group for key, *_ in spec_parts(spec, keys)]
+        grouped = [key for spec in (*group, *options.watch) for key, *_ in spec_parts(spec, keys)]
         named = set(map(column_key, [*grouped, *options.keep]))
         unused = tuple(name for name in self.groups if column_key(name) not in named)
         return options.but(label=options.label or LABEL, group=group, drop=options.drop + unused)

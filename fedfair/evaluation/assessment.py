@@ -11,6 +11,7 @@ from fedfair.metrics.curve import Curve
 from fedfair.metrics.figures import Decisions, Figures, decisions
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
+from fedfair.schema.dataset import Part
 from fedfair.schema.rows import PartName
 
 # Near 1, neighbouring steps round to one float32 score. Those rows are tied.
@@ -51,8 +52,6 @@ class CountFlags(Question, family="evaluation"):
 
 
 class SumSquaredInfluences(Question, family="evaluation"):
-    """The square of how far each customer's rows move the AUC, which adds up to its variance."""
-
     model: Model
     part: PartName
     steps: np.ndarray
@@ -63,15 +62,20 @@ class SumSquaredInfluences(Question, family="evaluation"):
         part = self.model.dataset.part(site, self.part)
         steps = grid_steps(self.model.decision_margins(part))
         negative, positive = (np.interp(steps, self.steps, one) for one in self.influences)
-        moves = np.where(part.labels, positive, negative)
-        if part.customers is not None:
-            order = np.lexsort((moves, part.customers))  # The same sums in any order of rows.
-            moves = np.bincount(pd.factorize(part.customers[order])[0], moves[order])
-        return {
-            "squares": to_fixed_point(moves**2, _SQUARE_UNIT, "The AUC's variance").sum(
-                keepdims=True
-            )
-        }
+        return sum_squares(np.where(part.labels, positive, negative), part)
+
+
+def sum_squares(moves: np.ndarray, part: Part) -> Sums:
+    """A figure's variance, from how far each row moves it. A customer's rows move it together."""
+    if part.customers is not None:
+        order = np.lexsort((moves, part.customers))  # The same sums in any order of rows.
+        moves = np.bincount(pd.factorize(part.customers[order])[0], moves[order])
+    return {"squares": to_fixed_point(moves**2, _SQUARE_UNIT, "A variance").sum(keepdims=True)}
+
+
+def variance_from(question: Question) -> Exchange[float]:
+    """From a question that is answered by `sum_squares`."""
+    return float((yield from ask(question))["squares"][0] / _SQUARE_UNIT)
 
 
 def _auc_variance(model: Model, part: PartName, curve: Curve) -> Exchange[float | None]:
@@ -83,7 +87,7 @@ def _auc_variance(model: Model, part: PartName, curve: Curve) -> Exchange[float 
     question = SumSquaredInfluences(
         model=model, part=part, steps=steps, influences=curve.influences[:, steps]
     )
-    return float((yield from ask(question))["squares"][0] / _SQUARE_UNIT)
+    return (yield from variance_from(question))
 
 
 def score_curve(question: Question) -> Exchange[Curve]:

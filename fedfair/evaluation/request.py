@@ -41,7 +41,7 @@ def agree_roles(
 ) -> Exchange[Roles]:
     """Check every column in one message. `named` holds more of them, each with its option."""
     given = [("category", name) for name in request.category] + customer_named(request)
-    groupings, faults = descriptions.groupings(options, options.group, [*named, *given])
+    groupings, faults = descriptions.groupings(options, options.specs, [*named, *given])
     inputs = {one.column.name: one.column for model in models for one in model.encoding.inputs}
     if request.rows != "all":  # The split may rest on columns that turned out to be no input.
         inputs |= {column.name: column for model in models for column in model.schema.inputs}
@@ -109,7 +109,8 @@ def reading_options(request: Request, models: Collection[Model]) -> DataOptions:
     inputs = [one.column for model in models for one in model.encoding.inputs]
     columns = [*inputs, *(f.column for grouping in schema.groupings for f in grouping.factors)]
     return options.but(
-        group=options.group or schema.specs,
+        group=options.group or schema.steered,
+        watch=options.watch if options.specs else schema.specs[len(schema.steered) :],
         customer=options.customer or schema.split.customer,
         keep=[column.name for column in inputs],
         category=[*options.category, *(column.name for column in columns if column.kind == "text")],

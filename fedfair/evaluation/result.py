@@ -1,4 +1,4 @@
-"""The outcome of an audit, a selection or an explanation, as a dict that can be saved."""
+"""The outcome of any command but a study, as a dict that can be saved."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ class Result(dict[str, Any]):
 
     def __init__(self, results: Results) -> None:
         super().__init__(results.as_json())
-        self._results = results
+        self.document = results
 
     def save_json(self, path: str | Path, *, overwrite: bool = False) -> None:
         with new_file(path, overwrite=overwrite) as draft:
@@ -26,10 +26,13 @@ class Result(dict[str, Any]):
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write results.json, report.html, and any chosen model as model/."""
         with new_folder(folder, marker=RESULTS, overwrite=overwrite) as draft:
-            (draft / RESULTS).write_text(json_text(self), encoding="utf-8")
-            if self.model:
-                self.model.write_into(draft / "model")
-            write_page(self._results, draft)
+            self.write_into(draft)
+
+    def write_into(self, folder: Path, model: str = "model") -> None:
+        (folder / RESULTS).write_text(json_text(self), encoding="utf-8")
+        if self.model:
+            self.model.write_into(folder / model)
+        write_page(self.document, folder)
 
     def __repr__(self) -> str:
-        return results_text(self._results)
+        return results_text(self.document)

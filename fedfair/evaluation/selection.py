@@ -3,7 +3,7 @@
 Ranking by summed ranges follows the Wellcome Trust's choice of its grant classifier.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,12 @@ from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.exchange import AuditPlan, Candidate, doubts, measure, plan_audit
 from fedfair.evaluation.audit.sources import Votes
+from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
 from fedfair.metrics.confusion import Rate
-from fedfair.metrics.figures import FAIR_RATIO
 from fedfair.metrics.frontier import undominated
+from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
 from fedfair.options.analysis import SelectOptions
@@ -58,7 +59,10 @@ def federated_selection(
     plan = replace(plan, candidates=plan.candidates | votes)
     audited, data = yield from measure(plan)
 
-    candidates = [_summary(name, audited[name], voters * (name in votes)) for name in audited]
+    watched = reading_options(options, models.values()).watch
+    candidates = [
+        _summary(name, audited[name], voters * (name in votes), watched) for name in audited
+    ]
     limits = _limits(options, plan, candidates)
     for one in candidates:
         one["dropped"] = list(_faults(one, limits))
@@ -116,8 +120,15 @@ def _votes(plan: AuditPlan, voters: list[str]) -> dict[str, Candidate]:
     return {name: Candidate(source, (k,), "votes") for k, name in enumerate(names, start=1)}
 
 
-def _summary(name: str, figures: ModelAudit, members: list[str]) -> Contender:
-    first = next(iter(figures["groupings"].values()))
+def _summary(
+    name: str, figures: ModelAudit, members: list[str], watched: Collection[str]
+) -> Contender:
+    judged = [one for spec, one in figures["groupings"].items() if spec not in watched]
+    # The least fair grouping speaks for all.
+    first = min(
+        judged or figures["groupings"].values(),
+        key=lambda one: 2 if one["fpr_ratio"] is None else one["fpr_ratio"],
+    )
     overall, ranges = figures["overall"], [figures["summed_ranges"][rate] for rate in RANGED]
     return {
         "name": name,

@@ -6,6 +6,7 @@ score give the very sum of their gradients, at any weights. So the adversary tak
 coordinator, many in one round, and it does not matter which site holds which group.
 """
 
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pydantic import model_validator
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, LossTerm, Method
+from fedfair.metrics.constraint import Constraint
 from fedfair.models.nets.adam import Adam
 from fedfair.models.nets.dense import Dense
 from fedfair.models.nets.network import Network
@@ -74,10 +76,12 @@ class Adversary:
                 self.weights -= rate * self._adam.step(gradient_of(self.weights, inputs, slopes))
 
 
-class Adversarial(Method):
-    def __init__(self, job: Job) -> None:
+class _Duel(Method):
+    """Against one grouping's adversary."""
+
+    def __init__(self, job: Job, constraint: Constraint) -> None:
         super().__init__(job)
-        options, (self._constraint,) = job.options, job.constraints
+        options, self._constraint = job.options, constraint
         self._counts = job.group_counts[self._constraint.grouping]
         self.loop = RatioLoop(self._constraint, self._counts.shape[1], _GAIN, _LIMIT)
         self._counted = self._constraint.steerable(
@@ -157,6 +161,37 @@ class Adversarial(Method):
         counts = np.array([np.bincount(points, row, _POINTS) for row in seen])
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         return shares / max(shares.sum(), 1)
+
+
+class Terms(LossTerm):
+    terms: tuple[LossTerm, ...]
+
+    def slopes(self, log_odds: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
+        return reduce(np.add, (term.slopes(log_odds, part, rows) for term in self.terms))
+
+
+class Adversarial(Method):
+    """Each grouping has an adversary and a λ of its own."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._duels = [_Duel(job, constraint) for constraint in job.constraints]
+
+    def pace(self) -> float:
+        return min(duel.pace() for duel in self._duels)
+
+    def loss_term(self) -> LossTerm | None:
+        terms = tuple(term for duel in self._duels if (term := duel.loss_term()))
+        return Terms(terms=terms) if terms else None
+
+    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        """The history follows the adversary that presses hardest."""
+        return max(
+            (duel.steer(snapshot) for duel in self._duels), key=lambda one: one.get("lambda", -1)
+        )
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        return sum(duel.penalty(snapshot) for duel in self._duels)
 
 
 def _network(groups: int, module: str | None) -> Network:

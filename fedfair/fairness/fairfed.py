@@ -12,6 +12,7 @@ from pydantic import Field, FiniteFloat
 from fedfair.data.sites import Site
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, SiteWeight, Weighting
+from fedfair.fairness.reweight import Product
 from fedfair.federation.questions import Sums, to_fixed_point
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import MARGIN_UNIT
@@ -76,10 +77,11 @@ class FairFed(Method):
         super().__init__(job)
         self._site_weight: GapWeight | None = None
         self._mean_gap = self._beta = 0.0
-        (self._constraint,) = job.constraints
 
     def weighting(self) -> Weighting:
-        return LocalWeights(grouping=self._constraint.grouping)
+        return Product(
+            factors=tuple(LocalWeights(grouping=one.grouping) for one in self.job.constraints)
+        )
 
     def site_weight(self) -> SiteWeight | None:
         return self._site_weight and self._site_weight.but(mean_gap=self._mean_gap, beta=self._beta)
@@ -91,11 +93,15 @@ class FairFed(Method):
             self._beta = min(self._beta + _BETA, _MOST_BETA)
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
-        constraint = self._constraint
-        hits, totals = snapshot.rates(constraint)
-        counted = np.flatnonzero(constraint.steerable(totals, hits))
-        if len(counted) >= 2:
+        """The bias is that of the grouping with the widest gap."""
+        widest = -1.0
+        for constraint in self.job.constraints:
+            hits, totals = snapshot.rates(constraint)
+            counted = np.flatnonzero(constraint.steerable(totals, hits))
             rates = hits[counted] / totals[counted]
+            if len(counted) < 2 or np.ptp(rates) <= widest:
+                continue
+            widest = np.ptp(rates)
             self._site_weight = GapWeight(
                 part="train" if self.job.counts[0].sum() <= _FEW_ROWS else "validation",
                 groups=(counted[rates.argmax()], counted[rates.argmin()]),

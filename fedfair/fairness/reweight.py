@@ -4,6 +4,7 @@ A group that is flagged too often has its negatives weighted up and its positive
 model needs no group to decide.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -29,28 +30,36 @@ class GroupWeights(Weighting):
         return self.table.astype(np.float32).take(part.group_and_label(self.grouping))
 
 
+class Product(Weighting):
+    factors: tuple[Weighting, ...]
+
+    def weights(self, part: Part) -> np.ndarray:
+        return reduce(np.multiply, (factor.weights(part) for factor in self.factors))
+
+
 class Reweight(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        (constraint,) = job.constraints
-        self.loop = RatioLoop(
-            constraint, job.dataset.schema.sizes[constraint.grouping], _GAIN, _LIMIT
-        )
+        sizes = job.dataset.schema.sizes
+        self.loops = [RatioLoop(one, sizes[one.grouping], _GAIN, _LIMIT) for one in job.constraints]
 
     def weighting(self) -> Weighting | None:
-        multipliers, grouping = self.loop.multipliers, self.loop.constraint.grouping
+        factors = tuple(self._weights(loop) for loop in self.loops if loop.multipliers.any())
+        return Product(factors=factors) if factors else None
+
+    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
+        for loop in self.loops:
+            loop.update(snapshot, self.job.lag)
+        return {"lambda": max(float(np.ptp(loop.multipliers)) for loop in self.loops)}
+
+    def penalty(self, snapshot: Snapshot) -> float:
+        shortfalls = [loop.shortfall(snapshot) for loop in self.loops]
+        return sum(_NEAR_PRICE * one + _FAR_PRICE * max(0, one - _NEAR_MISS) for one in shortfalls)
+
+    def _weights(self, loop: RatioLoop) -> GroupWeights:
+        grouping = loop.constraint.grouping
         counts = self.job.group_counts[grouping][0]
-        if not multipliers.any():
-            return None
-        table = np.exp(np.outer(multipliers, [1, -_POSITIVE_SHARE]))
+        table = np.exp(np.outer(loop.multipliers, [1, -_POSITIVE_SHARE]))
         # Each label keeps its total weight, so that the loop moves the groups and not the prior.
         table *= counts.sum(axis=0) / (table * counts).sum(axis=0)
         return GroupWeights(table=table.astype(np.float32), grouping=grouping)
-
-    def steer(self, snapshot: Snapshot) -> dict[str, Any]:
-        self.loop.update(snapshot, self.job.lag)
-        return {"lambda": float(np.ptp(self.loop.multipliers))}
-
-    def penalty(self, snapshot: Snapshot) -> float:
-        shortfall = self.loop.shortfall(snapshot)
-        return _NEAR_PRICE * shortfall + _FAR_PRICE * max(0, shortfall - _NEAR_MISS)

@@ -139,7 +139,7 @@ class _Builder:
         return _installed_class(item["value"])(**fields)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=32)
 def _decode_recurring(data: bytes) -> Any:
     return decode(data, outermost=False)
 

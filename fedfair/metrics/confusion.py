@@ -153,6 +153,8 @@ class Confusion:
     def ratio(self, rate: Rate, floor: Floor, *, interval: bool = True) -> Estimate:
         """The lowest rate over the highest, among the groups that count."""
         counted = self.counted(rate, floor)
+        if merged := self._with_small_as_one(rate, floor, counted):
+            return merged.ratio(rate, floor, interval=interval)
         hits, totals = (counts[counted] for counts in self.fraction(rate))
         if rate != "accuracy" and self.rows.any() and not self.flagged.any():
             return Estimate(None, None, "nobody was flagged")
@@ -179,6 +181,24 @@ class Confusion:
         named = (self.customers >= MIN_ROWS_TO_NAME) & self.is_group
         hits, totals = (counts[named] for counts in self.fraction("accuracy"))
         return float((hits / totals).min()) if len(totals) else None
+
+    def _with_small_as_one(
+        self, rate: Rate, floor: Floor, counted: np.ndarray
+    ) -> "Confusion | None":
+        """Groups that are each too small to judge count as one, if together they stand out."""
+        small = ~counted & self.is_group & (self.rows > 0)
+        if small.sum() < 2 or floor.min_group:
+            return None
+
+        def merged(table: np.ndarray) -> np.ndarray:
+            return np.concatenate([table[small].sum(axis=0, keepdims=True), table[counted]])
+
+        clusters = self.clusters and Clusters(
+            *(np.concatenate([merged(sums[:-1]), sums[-1:]]) for sums in self.clusters)
+        )
+        nearby = None if self.nearby is None else np.array([merged(one) for one in self.nearby])
+        result = Confusion(merged(self.totals), merged(self.flagged), nearby, clusters=clusters)
+        return result if stands_out(*result.effective(rate))[0] else None
 
     @cached_property
     def _outcomes(self) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.metrics.confusion import Estimate, Rate
 from fedfair.metrics.evidence import large_enough, stands_out
-from fedfair.metrics.figures import FAIR_RATIO, Decisions, estimate
+from fedfair.metrics.figures import Decisions, estimate
+from fedfair.metrics.verdict import FAIR_RATIO, Judgement, judged
 from fedfair.options import Options
 from fedfair.schema.schema import Schema
 
@@ -61,11 +62,11 @@ class Constraint:
 
 
 def constraints_of(options: Options, specs: Sequence[str]) -> tuple[Constraint, ...]:
-    """What a run is judged by, given its groupings."""
+    """What a run is judged by, given the groupings that it steers."""
     measure = MEASURES[options.constraint]
     return tuple(
         Constraint(measure, index, spec, options.target_ratio, options.fpr)
-        for index, spec in enumerate(specs[:1])
+        for index, spec in enumerate(specs)
     )
 
 
@@ -77,7 +78,7 @@ def steered(options: Options, schema: Schema, rows_per_customer: float) -> tuple
             is_group=schema.groupings[one.grouping].is_group,
             rows_per_customer=rows_per_customer,
         )
-        for one in constraints_of(options, schema.specs)
+        for one in constraints_of(options, schema.steered)
     )
 
 
@@ -89,3 +90,9 @@ def fair_ratio(options: Options) -> float:
 def lowest_ratio(constraints: Sequence[Constraint], figures: Decisions) -> float | None:
     ratios = [constraint.ratio(figures).value for constraint in constraints]
     return min((ratio for ratio in ratios if ratio is not None), default=None)
+
+
+def judgements(options: Options, figures: Decisions) -> dict[str, Judgement]:
+    """On every grouping, steered or watched."""
+    every = constraints_of(options, list(figures.get("groupings", ())))
+    return {one.spec: judged(one.ratio(figures), figures["rows"]) for one in every}

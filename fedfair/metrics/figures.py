@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from fedfair.metrics.confusion import RATES, Confusion, Estimate, Floor, Rate
 from fedfair.metrics.intervals import Interval
+from fedfair.metrics.verdict import FAIR_RATIO, Verdict, verdict_on
 
-FAIR_RATIO = 0.8
 RATIOS: dict[str, Rate] = {
     "predictive_equality": "fpr",
     "equal_opportunity": "tpr",
@@ -69,6 +69,8 @@ class MainRatios(TypedDict, total=False):
 
 
 class GroupingFigures(MainRatios, total=False):
+    verdict: Verdict
+    """On the FPR ratio."""
     ratios: dict[str, Ratio]
     ranges: dict[Rate, float | None]
     groups: dict[str, GroupRates]
@@ -103,7 +105,9 @@ def estimate(figures: Mapping[str, Any], key: str) -> Estimate:
 def rates_of(confusion: Confusion, group: int = 0, unknown: Sequence[Rate] = ()) -> Rates:
     counts = [confusion.rows[group], *confusion.totals[group], *confusion.flagged[group]]
     names = ["rows", "negatives", "positives", "false_positives", "true_positives"]
-    figures: dict[str, Any] = dict(zip(names, map(int, counts), strict=True))
+    figures: dict[str, Any] = dict(
+        zip(names, (round(float(count)) for count in counts), strict=True)
+    )
     for rate in RATES:
         found = Estimate(None) if rate in unknown else confusion.rate(rate, group)
         figures |= {rate: found.value, f"{rate}_interval": found.interval}
@@ -129,6 +133,7 @@ def grouping_figures(names: Sequence[str], confusion: Confusion, floor: Floor) -
         "no_ratio_because": found["fpr"].unknown_because,
         "parity_ratio": found["selection_rate"].value,
         "parity_ratio_interval": found["selection_rate"].interval,
+        "verdict": verdict_on(found["fpr"].interval),
         "ratios": {name: _ratio(rate, found[rate]) for name, rate in RATIOS.items()},
         "ranges": {rate: confusion.range(rate, floor) for rate in RATES},
         "groups": groups,

@@ -11,7 +11,7 @@ from fedfair.schema.inputs import Input
 from fedfair.schema.profile import MIN_ROWS_TO_COMPARE, Profile
 
 _SAMPLE = 4000
-_MOVED, _SHIFTED = 0.3, 0.95
+_MOVED, _SHIFTED = 0.3, 0.65
 """A change in a share of rows, and a distance between distributions, that are worth a warning."""
 
 
@@ -91,8 +91,10 @@ class BatchCheck:
                 size = (
                     f"{max(factor, 1 / factor):,.0f} times as {'large' if factor > 1 else 'small'}"
                 )
-                yield f"{name} is at least {size} as in training", True
-            elif profile.distance(values) > _SHIFTED:
+                yield f"{name} is roughly {size} as in training", True
+            elif np.ptp(values) == 0 and profile.share_of(values[0]) < 0.75:
+                yield f"{name} has the same value in every row", False
+            elif not profile.drifts and profile.distance(values) > _SHIFTED:
                 yield f"{name} lies far from its values in training", False
 
     def _refuse(self, faults: list[str]) -> None:

@@ -37,12 +37,21 @@ def opened(
         if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
             raise ValueError(f"{name} has changed since it was saved")
     scorer = resolve_name(SCORERS[manifest["scorer"]]).from_files(files, folder, module)
-    plain = ("recipe", "fpr", "threshold", "group_thresholds", "profiles")
+    plain = (
+        "recipe",
+        "fpr",
+        "threshold",
+        "group_thresholds",
+        "profiles",
+        "plain_trees",
+        "constraint",
+        "target_ratio",
+    )
     return Model(
         schema=manifest["schema"],
         encoding=_encoding(manifest["encoding"]),
         scorer=scorer,
-        **{name: manifest[name] for name in plain},
+        **{name: manifest[name] for name in plain if name in manifest or manifest["format"] > 1},
     )
 
 
@@ -63,4 +72,4 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
         column["unit"] = column.pop("currency", None)
     for one in inputs:
         one["column"]["optional"] = one["categories"] == [None]  # It was reported as no input.
-    manifest["profiles"] = []
+    schema["watched"] = len(schema["groupings"][1:])

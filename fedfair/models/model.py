@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -57,8 +57,13 @@ class Model(Value):
     """Rows that score this or more are flagged. It gave at most `fpr` on the validation rows."""
     group_thresholds: tuple[FiniteFloat, ...] = ()
     """One for each group, in place of `threshold`. Only the method `thresholds` sets them."""
+    constraint: Literal["fpr", "parity"] = "fpr"
+    target_ratio: float = Field(default=0.9, gt=0, le=1)
+    """What it was steered to, and so what a site steers it to."""
     profiles: tuple[Profile, ...] = ()
     """Of each input in training. A model of format 1 has none."""
+    plain_trees: int | None = Field(default=None, ge=1)
+    """Where the first trees are the unmitigated model, and the rest make it fair: how many."""
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -137,8 +142,11 @@ class Model(Value):
             "fedfair": __version__,
             "recipe": self.recipe.model_dump(),
             "fpr": self.fpr,
+            "constraint": self.constraint,
+            "target_ratio": self.target_ratio,
             "threshold": self.threshold,
             "group_thresholds": self.group_thresholds,
+            "plain_trees": self.plain_trees,
             "scorer": self.scorer.kind,
             "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
             "encoding": {

@@ -64,7 +64,9 @@ class SelectOptions(AuditOptions):
     min_f1: Annotated[_Share, Flag("X", "drop those whose F1 is lower")] = None
     min_precision: Annotated[_Share, Flag("X", "drop those whose precision is lower")] = None
     min_recall: Annotated[_Share, Flag("X", "drop those whose recall is lower")] = None
-    min_ratio: Annotated[_Share, Flag("R", "the FPR ratio to require; by TPR it is 0.8")] = None
+    min_ratio: Annotated[
+        _Share, Flag("R", "the FPR ratio to require of every --group; by TPR it is 0.8")
+    ] = None
     max_fpr: Annotated[
         _Share, Flag("X", "the FPR to allow; by TPR it is the target, or a single model's highest")
     ] = None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fedfair.options.declaration import CommaList, Declared, Flag
 
-ARMS = ("federated", "centralized", "local", "xgboost")
+ARMS = ("federated", "adapted", "centralized", "local", "xgboost")
 
 
 class SiteOptions(Declared):

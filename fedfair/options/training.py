@@ -50,10 +50,11 @@ class RoleOptions(Declared):
         Names,
         Flag(
             "SPEC",
-            "sex, 'age>=50', age:30,50 or 'sex*race'; the first is trained for, all are reported",
+            "to be fair to: sex, 'age>=50', age:30,50, 'sex*race' or race~p_a,p_b",
             repeated=True,
         ),
     ] = ()
+    watch: Annotated[Names, Flag("SPEC", "as --group, but only reported", repeated=True)] = ()
 
     customer: Annotated[
         Name, Flag("COL", "whose row it is, or none; it is found by name and content unless given")
@@ -62,6 +63,11 @@ class RoleOptions(Declared):
     category: Annotated[
         Names, Flag("COL", "codes, though they look like numbers", repeated=True)
     ] = ()
+
+    @property
+    def specs(self) -> tuple[str, ...]:
+        """The groupings that are steered, and then those that are watched."""
+        return tuple(dict.fromkeys([*self.group, *self.watch]))
 
 
 class DataOptions(RoleOptions):

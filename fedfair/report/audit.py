@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from fedfair.metrics.confusion import Rate
-from fedfair.metrics.figures import FAIR_RATIO, GroupRates, Rates, Ratio, estimate
+from fedfair.metrics.figures import GroupRates, Rates, Ratio, estimate
+from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.report import charts
 from fedfair.report.document import (
     Block,
@@ -18,7 +19,7 @@ from fedfair.report.document import (
     plural,
     ratio_text,
 )
-from fedfair.report.findings import verdict, who_is_affected
+from fedfair.report.findings import against_the_bar, who_is_affected
 from fedfair.report.record import AUDIT_TERMS, record
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 
@@ -82,7 +83,9 @@ def audit_findings(name: str, figures: ModelAudit) -> Iterator[Finding]:
             continue
         affected = who_is_affected(grouping["groups"])
         text = f"The FPR ratio is {ratio_text(ratio, FAIR_RATIO)}: {affected}."
-        yield Finding(heading, text + others, *verdict(grouping["fpr_ratio_interval"], FAIR_RATIO))
+        yield Finding(
+            heading, text + others, *against_the_bar(grouping["fpr_ratio_interval"], FAIR_RATIO)
+        )
 
 
 def model_blocks(figures: ModelAudit, data: AuditedRows, charted: bool) -> Iterator[Block]:
@@ -134,7 +137,7 @@ def _ratio(kind: str, ratio: Ratio) -> list[str | Cell]:
     names: list[str | Cell] = [_words(kind), RATE_NAMES[ratio["rate"]]]
     if ratio["value"] is None:
         return [*names, Cell("none", tone="quiet"), ratio["no_ratio_because"] or ""]
-    tone = verdict(ratio["interval"], FAIR_RATIO)[1]
+    tone = against_the_bar(ratio["interval"], FAIR_RATIO)[1]
     words = ("within" if ratio["fair"] else "under") + (", but unsure" if tone == "unsure" else "")
     return [*names, figure(ratio["value"], ratio["interval"]), Cell(words, tone=tone)]
 

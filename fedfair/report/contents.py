@@ -8,10 +8,12 @@ from fedfair.report.document import Document
 from fedfair.report.explanation import explanation_document
 from fedfair.report.results import Results
 from fedfair.report.selection import selection_document
+from fedfair.report.sites import site_document
 from fedfair.report.study import study_document
 
 _DOCUMENTS: dict[str, Callable[[Any], Document]] = {
     "study": study_document,
+    "site": site_document,
     "audit": audit_document,
     "selection": selection_document,
     "explanation": explanation_document,

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from fedfair.metrics.figures import estimate
+from fedfair.metrics.intervals import Interval
+from fedfair.options.training import Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,3 +110,17 @@ def listed(names: Iterable[str], most: int = 10) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def difference_cell(value: float | None, interval: Interval | None) -> Cell:
+    if value is None or interval is None:
+        return Cell("unknown", tone="quiet")
+    return Cell(points_text(value), f"({points_text(interval[0])} to {points_text(interval[1])})")
+
+
+def points_text(share: float) -> str:
+    return f"{100 * share:+z.2f}"
+
+
+def tpr_name(options: Options) -> str:
+    return f"TPR@{100 * options.fpr:g}%FPR"

@@ -2,8 +2,18 @@
 
 from collections.abc import Iterator
 
-from fedfair.metrics.intervals import Interval
-from fedfair.report.document import Block, Cell, Document, Finding, Grid, Section, listed, plural
+from fedfair.report.document import (
+    Block,
+    Cell,
+    Document,
+    Finding,
+    Grid,
+    Section,
+    difference_cell,
+    listed,
+    plural,
+    points_text,
+)
 from fedfair.report.record import EXPLANATION_TERMS, record
 from fedfair.report.results.analysis import Effect, Explained, ExplanationResults, Importance
 
@@ -99,7 +109,10 @@ def _proxies(figures: Explained) -> Iterator[Block]:
             proxy["input"],
             proxy["group"],
             Cell(f"{proxy['auc']:.2f}", bar=2 * proxy["auc"] - 1),
-            *(Cell(_points(one["gap_carried"].get(proxy["input"], 0))) for one in gaps.values()),
+            *(
+                Cell(points_text(one["gap_carried"].get(proxy["input"], 0)))
+                for one in gaps.values()
+            ),
         ]
         for proxy in figures["proxies"][:_PROXIES_SHOWN]
     ]
@@ -116,8 +129,8 @@ def _effects(effects: list[Effect]) -> Iterator[Block]:
         [
             one["condition"],
             Cell(f"{one['rows_meeting_it']:,}", f"of {one['rows']:,}"),
-            _difference(one["effect"], one["interval"]),
-            _difference(one["naive"], one["naive_interval"]),
+            difference_cell(one["effect"], one["interval"]),
+            difference_cell(one["naive"], one["naive_interval"]),
             Cell(
                 "" if one["overlap"] is None else f"{one['overlap']:.0%}",
                 tone="bad" if one["poor_overlap"] else "",
@@ -137,10 +150,11 @@ def _effect(effect: Effect, label: str) -> Finding:
         return Finding(heading, f"Unknown ({effect['no_effect_because']}).", tone="unsure")
     low, high = effect["interval"]
     text = (
-        f"It changes the rate of {label} by {_points(effect['effect'])} points, other inputs being "
-        f"equal. Unadjusted, the difference is {_points(effect['naive'] or 0)}."
+        f"It changes the rate of {label} by {points_text(effect['effect'])} points, other inputs "
+        "being "
+        f"equal. Unadjusted, the difference is {points_text(effect['naive'] or 0)}."
     )
-    doubt = f"The 95% interval is {_points(low)} to {_points(high)}"
+    doubt = f"The 95% interval is {points_text(low)} to {points_text(high)}"
     doubt += (
         ", so there may be no effect." if low <= 0 <= high else ", under the stated assumptions."
     )
@@ -150,13 +164,3 @@ def _effect(effect: Effect, label: str) -> Finding:
             "have gone either way."
         )
     return Finding(heading, text, doubt, "unsure" if effect["poor_overlap"] else "")
-
-
-def _difference(value: float | None, interval: Interval | None) -> Cell:
-    if value is None or interval is None:
-        return Cell("unknown", tone="quiet")
-    return Cell(_points(value), f"({_points(interval[0])} to {_points(interval[1])})")
-
-
-def _points(share: float) -> str:
-    return f"{100 * share:+z.2f}"

@@ -1,22 +1,33 @@
 """What a study found, in plain sentences, each with how sure it is."""
 
+from fedfair.metrics.constraint import judgements, lowest_ratio
 from fedfair.metrics.figures import GroupRates
 from fedfair.metrics.intervals import Interval
+from fedfair.metrics.verdict import FAIR_RATIO, overall_verdict
 from fedfair.report.document import Finding, Tone, plural, ratio_text
+from fedfair.report.sites import gain_finding
 from fedfair.report.summary import Line, Summary
+from fedfair.report.verdicts import verdict_finding
 
 
 def study_findings(summary: Summary) -> list[Finding]:
     if not (best := summary.best):
         text = "Only the sites' own models were trained. Add the arm federated."
         return [Finding("Recommended", text, tone="unsure", headline="none")]
-    found = [_recommendation(summary, best), _fairness(summary, best)]
-    if best.tpr.value is not None:
-        found += [_gain(summary, best), _price(summary, best)]
+    results, options = summary.results, summary.options
+    found: list[Finding | None] = [_recommendation(summary, best)]
+    if summary.data["groups"]:
+        groupings = judgements(options, best.first.test["frozen"])
+        verdict = overall_verdict(groupings[one.spec] for one in results.constraints)
+        found += [verdict_finding(verdict, groupings, options), _affected(best)]
+    if not results.simulation and len(summary.data["sites"]) > 1:
+        text = "Each site works out its own, on its own rows, and keeps that figure."
+        found.append(Finding("Gain from joining", text))
+    found += [gain_finding(results.sites), _price(summary)]
     return [finding for finding in found if finding]
 
 
-def verdict(interval: Interval | None, bar: float) -> tuple[str, Tone]:
+def against_the_bar(interval: Interval | None, bar: float) -> tuple[str, Tone]:
     """Where a ratio stands against the bar, once its interval is counted."""
     interval = interval or (0, 1)
     low, high = (ratio_text(end, bar) for end in interval)
@@ -35,8 +46,7 @@ def who_is_affected(groups: dict[str, GroupRates]) -> str:
 
 
 def _recommendation(summary: Summary, best: Line) -> Finding:
-    recommended, name = summary.results.recommended, summary.ratio_name
-    bar, fpr, headline = summary.fair_ratio, summary.options.fpr, f"{best.arm} {best.name}"
+    fpr, headline = summary.options.fpr, f"{best.arm} {best.name}"
     sentences, doubt = [], "The test rows are too few to judge it."
     if best.tpr.value is not None and best.tpr.interval:
         sentences.append(
@@ -49,108 +59,31 @@ def _recommendation(summary: Summary, best: Line) -> Finding:
         frozen = best.first.test["frozen"]
         if (interval := frozen["fpr_interval"]) and interval[0] > fpr:
             doubt += f" Its saved threshold gives an FPR of {frozen['fpr']:.1%} on those rows."
-    if not recommended or recommended["validation_ratio"] is None:
-        sentences.append(f"Its fairness is unknown, as the validation rows give no {name}.")
-        return Finding("Recommended", " ".join(sentences), doubt, "unsure", headline)
-    why = (
-        "It catches most among the models that are fair on the validation rows"
-        if recommended["fair"]
-        else "No model is fair on the validation rows, and this is the fairest"
-    )
-    measured = ratio_text(recommended["validation_ratio"], bar)
-    sentences.append(f"{why} ({name} {measured}, where {bar:g} counts as fair).")
-    tone: Tone = "" if recommended["fair"] else "bad"
-    return Finding("Recommended", " ".join(sentences), doubt, tone, headline)
+    if len(summary.main) > 1:
+        sentences.append("It was chosen without the test rows: first for fairness, then for TPR.")
+    return Finding("Recommended", " ".join(sentences), doubt, "", headline)
 
 
-def _fairness(summary: Summary, best: Line) -> Finding | None:
-    if not summary.data["groups"]:
+def _affected(best: Line) -> Finding | None:
+    groupings = best.first.test["frozen"]["groupings"].values()
+    rated = [who_is_affected(one["groups"]) for one in groupings if one["fpr_ratio"] is not None]
+    return Finding("Who is affected", f"{'; '.join(rated)}.") if rated else None
+
+
+def _price(summary: Summary) -> Finding | None:
+    runs, price = summary.results.compared_runs(), summary.results.price
+    if len(runs) < 2 or None in (tprs := [run.test["tpr_at_fpr"] for run in runs]):
         return None
-    ratio, test, heading = summary.ratio(best), best.first.test, "Who is affected"
-    if ratio.value is None or not ratio.interval:
-        why = test["no_ratio_because"] or "not enough data"
-        return Finding(
-            heading, f"The test rows give no {summary.ratio_name} ({why}).", tone="unsure"
-        )
-    shown = ratio_text(ratio.value, summary.fair_ratio)
-    text = f"Its {summary.ratio_name} on the test rows is {shown}, where 1 is equal treatment"
-    if summary.measure.rate == "fpr" and len(best.runs) == 1:
-        text += f": {who_is_affected(next(iter(test['groupings'].values()))['groups'])}"
-    return Finding(heading, f"{text}.", *verdict(ratio.interval, summary.fair_ratio))
-
-
-def _gain(summary: Summary, best: Line) -> Finding | None:
-    heading = "Gain from federating"
-    if best.arm != "federated":
-        return None
-    known = [line for line in summary.lines if line.tpr.value is not None]
-    sentences, doubts = [], []
-    # Without mitigation first: a site alone may catch more only because it is less fair.
-    for line in dict.fromkeys([summary.baseline(best) or best, best]):
-        alone = [one for one in known if one.first.arm == "local" and one.name == line.name]
-        if not alone or line not in known:
-            continue
-        method = line.first.fairness
-        setting = "Unmitigated" if method == "none" else f"With {method}"
-        gains = _span([100 * (_tpr(line) - _tpr(one)) for one in alone], "+z.1f")
-        text = (
-            f"{setting}, the sites catch {_tpr(line):.1%} together and "
-            f"{_span([_tpr(one) for one in alone], '.1%')} alone ({gains} points)"
-        )
-        ratios = [value for one in alone if (value := summary.ratio(one).value) is not None]
-        if method != "none" and ratios and (own := summary.ratio(line).value):
-            text += f", with the {summary.ratio_name} at {own:.2f} against {_span(ratios, '.2f')}"
-        sentences.append(f"{text}.")
-        spans = [line.tpr.lead_over(one.tpr) for one in alone]
-        gain, loss = sum(low > 0 for low, _ in spans), sum(high < 0 for _, high in spans)
-        doubts.append(
-            f"{setting}, the gain is beyond chance for {gain or 'none'} of "
-            f"{plural(len(alone), 'site')}{f', and a loss for {loss}' if loss else ''}."
-        )
-    doubt = " ".join(doubts)
-    for pooled in (one for one in known if one.arm == "centralized" and one.name == best.name):
-        lead = round(100 * (_tpr(pooled) - _tpr(best)), 1)
-        sentences.append(
-            f"Pooling all rows in one place would change TPR by {lead:+.1f} points."
-            if lead
-            else "Pooling all rows in one place would catch no more."
-        )
-    if not sentences and not summary.results.simulation:
-        text = "Each site compares the model with its own, on its own rows, and keeps that figure."
-        return Finding(heading, text) if len(summary.data["sites"]) > 1 else None
-    return Finding(heading, " ".join(sentences), doubt) if sentences else None
-
-
-def _price(summary: Summary, best: Line) -> Finding | None:
-    plain, fair = summary.baseline(best), best
-    if plain is best:
-        others = [one for one in summary.main if one is not best and summary.baseline(one) is best]
-        run = summary.results.fairest([one.first for one in others])
-        fair = next((one for one in others if one.first is run), best)
-    if not plain or fair is plain or None in (plain.tpr.value, fair.tpr.value):
-        return None
-    cost, before, after = (
-        100 * (_tpr(plain) - _tpr(fair)),
-        summary.ratio(plain),
-        summary.ratio(fair),
-    )
+    (plain, fair), (before, after) = runs, (tpr or 0 for tpr in tprs)
     text = (
-        f"Against {plain.name}, {fair.first.fairness} {'costs' if cost >= 0 else 'gains'} "
-        f"{abs(cost):.1f} points of TPR ({_tpr(plain):.1%} to {_tpr(fair):.1%})"
+        f"Against {plain.name}, {fair.name} {'costs' if before >= after else 'gains'} "
+        f"{100 * abs(before - after):.1f} points of TPR ({before:.1%} to {after:.1%})"
     )
-    low, high = plain.tpr.lead_over(fair.tpr)
-    doubt = f"A cautious 95% interval for the cost is {100 * low:z.1f} to {100 * high:z.1f} points."
-    if before.value is not None and after.value is not None:
-        moves = [ratio_text(value, summary.fair_ratio) for value in (before.value, after.value)]
+    ratios = [lowest_ratio(summary.results.constraints, run.test["frozen"]) for run in runs]
+    if None not in ratios:
+        moves = [ratio_text(ratio or 0, FAIR_RATIO) for ratio in ratios]
         text += f" and moves the {summary.ratio_name} from {moves[0]} to {moves[1]}"
-        low, high = after.lead_over(before)
-        doubt += f" The ratio's change {'may be' if low <= 0 <= high else 'is beyond'} chance."
+    doubt = ""
+    if price and (ends := price["cost_interval"]):
+        doubt = f"The cost's 95% interval is {100 * ends[0]:z.1f} to {100 * ends[1]:z.1f} points."
     return Finding("Price of fairness", f"{text}.", doubt)
-
-
-def _span(values: list[float], style: str) -> str:
-    return " to ".join(dict.fromkeys(format(end, style) for end in (min(values), max(values))))
-
-
-def _tpr(line: Line) -> float:
-    return line.tpr.value or 0.0

@@ -7,6 +7,7 @@ from fedfair.options.declaration import flag_name, spelled
 from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
+from fedfair.report.results.site import SiteResults
 from fedfair.report.results.study import StudyResults
 
 _RATES = [
@@ -34,9 +35,10 @@ _SCORES = [
 _STUDIES = [
     ("parity ratio", "As the FPR ratio, for the share of all rows that are flagged."),
     ("unmitigated", "Trained with no fairness method."),
-    ("reweight", "Training gives more weight to the false alarms of a group that has too many."),
+    ("reweight", "The false alarms of a group that has too many count for more."),
     ("federated", "Trained across the sites, which send sums and no rows."),
-    ("alone", "Trained on one site's rows, and tested on those of all sites."),
+    ("alone", "Trained on one site's rows."),
+    ("adapted", "The federated model, finished by one site on its own rows."),
     ("centralized", "The same training with all rows in one place, for comparison."),
 ]
 STUDY_TERMS, AUDIT_TERMS, EXPLANATION_TERMS = (
@@ -80,11 +82,13 @@ def study_record(results: StudyResults) -> Section:
     return Section("Data, settings and versions", blocks, page_only=True)
 
 
-def record(results: AuditResults | ExplanationResults) -> Section:
+def record(results: AuditResults | ExplanationResults | SiteResults) -> Section:
     return Section("Data, settings and versions", [_facts(results, {})], page_only=True)
 
 
-def _facts(results: StudyResults | AuditResults | ExplanationResults, more: dict[str, str]) -> Grid:
+def _facts(
+    results: StudyResults | AuditResults | ExplanationResults | SiteResults, more: dict[str, str]
+) -> Grid:
     settings = [
         f"{name.replace('_', '-')} {spelled(value)}"
         for name, value in results.options.model_dump().items()
@@ -112,5 +116,6 @@ def _command(results: StudyResults) -> list[str]:
         options = options.but(target_ratio=Options().target_ratio)
     words += options.as_flags()
     for name, value in simulation.get("options", {}).items():
-        words += [flag_name(name), spelled(value)]
+        for one in value if name == "test" and isinstance(value, list) else [spelled(value)]:
+            words += [flag_name(name), one]
     return [*words, "--out", "DIR"]

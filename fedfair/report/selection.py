@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from fedfair.metrics.confusion import Estimate
-from fedfair.metrics.figures import FAIR_RATIO, estimate
+from fedfair.metrics.figures import estimate
+from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.report import charts
 from fedfair.report.audit import about_rows, audit_findings, model_blocks, row_notes
 from fedfair.report.charts import Point

@@ -24,6 +24,7 @@ from fedfair.report.findings import study_findings
 from fedfair.report.methods import method_sections
 from fedfair.report.record import STUDY_TERMS, study_record
 from fedfair.report.results.study import StudyResults
+from fedfair.report.sites import site_blocks
 from fedfair.report.summary import Line, Summary
 
 _MAX_SITES_SHOWN = 12
@@ -46,6 +47,7 @@ def study_document(results: StudyResults) -> Document:
     ]
     sections = [
         Section("Comparison", [_comparison(summary), *_footnotes(summary)]),
+        Section("Each site's own model", list(site_blocks(results.sites, results.options))),
         Section("Frontier", list(_frontier(summary)), page_only=not swept),
         *(section._replace(page_only=True) for section in extras),
         study_record(results),
@@ -104,13 +106,11 @@ def _footnotes(summary: Summary) -> Iterator[str]:
     if not summary.recommended:
         return
     figures = summary.recommended.test
-    for index, (spec, grouping) in enumerate(figures["groupings"].items()):
+    for spec, grouping in figures["groupings"].items():
         if small := [name for name, group in grouping["groups"].items() if not group["in_ratio"]]:
             yield f"Too few rows to count in the ratio for {spec}: {listed(small)}."
         if grouping["fpr_ratio"] is None:
             yield f"No FPR ratio for {spec}: {grouping['no_ratio_because']}."
-        elif index:
-            yield f"The recommended model's FPR ratio for {spec}: {grouping['fpr_ratio']:.2f}."
     frozen = figures["frozen"]
     named = {"TPR": frozen["tpr"], "FPR": frozen["fpr"], "FPR ratio": frozen["fpr_ratio"]}
     if known := [f"{name} {value:.3f}" for name, value in named.items() if value is not None]:

@@ -1,6 +1,5 @@
 """A study's runs as lines of a comparison, from the content of results.json."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from fedfair.metrics.constraint import MEASURES, fair_ratio
 from fedfair.metrics.figures import Figures, estimate, pooled_ratio
 from fedfair.metrics.intervals import Interval
-from fedfair.report.document import Cell, figure
+from fedfair.report.document import Cell, figure, tpr_name
 from fedfair.report.results.study import Run, StudyResults
 
 _ARM_ORDER = {"local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
@@ -27,18 +26,6 @@ class Averaged:
         if self.value is not None and self.spread is not None:
             return Cell(f"{self.value:.{digits}f}", f"± {self.spread:.{digits}f}")
         return figure(self.value, self.interval, digits)
-
-    def lead_over(self, other: "Averaged") -> Interval:
-        """Newcombe's interval for the difference. It errs wide, as both share their test rows."""
-        mine, theirs = self.value or 0, other.value or 0
-        (my_low, my_high), (their_low, their_high) = (
-            self.interval or (0, 1),
-            other.interval or (0, 1),
-        )
-        return (
-            mine - theirs - math.hypot(mine - my_low, their_high - theirs),
-            mine - theirs + math.hypot(my_high - mine, theirs - their_low),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +57,7 @@ class Summary:
         self.lines = lines(results)
         self.fair_ratio, self.measure = fair_ratio(self.options), MEASURES[self.options.constraint]
         self.ratio_name = self.measure.name
-        self.tpr_name = f"TPR@{100 * self.options.fpr:g}%FPR"
+        self.tpr_name = tpr_name(self.options)
         self.recommended = next(iter(results.recommended_runs()), None)
         self.best = next((one for one in self.lines if one.first is self.recommended), None)
         self.main = [line for line in self.lines if self.best and line.arm == self.best.arm]
@@ -80,22 +67,11 @@ class Summary:
         """The ratio that the study steered."""
         return line.ratios[self.measure.key]
 
-    def baseline(self, line: Line) -> Line | None:
-        """The same arm and model with no fairness method, and if possible the same resampling."""
-        plain = [
-            other
-            for other in self.lines
-            if (other.arm, other.first.model) == (line.arm, line.first.model)
-            and other.first.fairness == "none"
-        ]
-        plain.sort(key=lambda other: other.first.resample != line.first.resample)
-        return next(iter(plain), None)
-
 
 def lines(results: StudyResults) -> list[Line]:
     """Sites alone first, then federated and the pooled arms, for each recipe in turn."""
     grouped: dict[tuple, list] = defaultdict(list)
-    for run in results.runs:
+    for run in (run for run in results.runs if run.arm != "adapted"):
         grouped[run.name, run.arm, run.site].append(run)
     order = list(dict.fromkeys(key[0] for key in grouped))
     keys = sorted(grouped, key=lambda key: (order.index(key[0]), _ARM_ORDER[key[1]]))

@@ -1,6 +1,7 @@
 """What all resamplers share: which rows are out of balance, by how much, and what to tell the user.
 
-A stratum is a site's training rows, or with `--balance group` those of one group. Each stratum is
+A stratum is a site's training rows, or with `--balance group` those of one group, or of
+one combination of groups. Each stratum is
 brought to the same odds of a positive.
 """
 
@@ -18,6 +19,7 @@ from fedfair.options import Options
 from fedfair.schema.dataset import Dataset, Part, Resampler
 from fedfair.schema.preparation import count_rows
 from fedfair.schema.rows import rows_at
+from fedfair.schema.schema import Schema
 
 MIN_OF_A_LABEL = 6
 """A row and its five neighbours. A stratum with fewer of either label is left as it is."""
@@ -44,7 +46,7 @@ class Balancer(Resampler):
 
     @classmethod
     def plan(cls, dataset: Dataset, options: Options) -> Exchange[Self]:
-        if options.balance == "group" and not dataset.schema.groupings:
+        if options.balance == "group" and not dataset.schema.steered:
             raise FedfairError("--balance group needs a group. Name one with --group.")
         counts = (yield from count_rows(dataset.schema))["0"][0].sum(axis=0)
         present = float(counts.min() / counts.max())
@@ -57,7 +59,7 @@ class Balancer(Resampler):
         """The part, with these strata at their ratios and all other rows as they were."""
 
     def resample(self, site: Site, part: Part, dataset: Dataset) -> Part:
-        places = self.stratum_and_label(part.group(0), part.labels)
+        places = self.stratum_and_label(part.groups, part.labels, dataset.schema)
         order = np.lexsort((*part.groups, part.hashes, places))
         counts = _by_stratum(places)
         rows, strata = np.split(order, np.cumsum(counts)), []
@@ -71,9 +73,14 @@ class Balancer(Resampler):
                 strata.append(Stratum(negatives, positives, 1 / self.odds, seed))
         return self.balanced(part, strata, dataset)
 
-    def stratum_and_label(self, group: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def stratum_and_label(
+        self, groups: list[np.ndarray], labels: np.ndarray, schema: Schema
+    ) -> np.ndarray:
         """Each row's place in a flattened table of strata by labels."""
-        return 2 * group.astype(np.intp) + labels if self.balance == "group" else labels
+        if self.balance == "label":
+            return labels
+        steered = np.column_stack(groups[: len(schema.steered)])
+        return 2 * np.unique(steered, axis=0, return_inverse=True)[1].ravel() + labels
 
     def notes(self, dataset: Dataset) -> Exchange[list[str]]:
         total = yield from ask(CountResampled(dataset=dataset))
@@ -108,8 +115,10 @@ class CountResampled(Question, family="resampling"):
         balancer, rows = self.dataset.resampler, rows_at(site, self.dataset.schema)
         assert isinstance(balancer, Balancer)
         at = rows.positions["train"]
-        group = rows.groups[0][at] if rows.groups else np.zeros(len(at), np.int16)
-        counts = _by_stratum(balancer.stratum_and_label(group, rows.labels[at]))
+        groups = [one[at] for one in rows.groups]
+        counts = _by_stratum(
+            balancer.stratum_and_label(groups, rows.labels[at], self.dataset.schema)
+        )
         enough = counts[counts.any(axis=1)].min(axis=1) >= MIN_OF_A_LABEL
         before = counts.sum(axis=0)
         sites = [1, not enough.any(), not before[1], enough.any() and not enough.all()]

@@ -25,6 +25,7 @@ from fedfair.schema.labels import Label, label_of
 from fedfair.schema.schema import Schema, Split
 
 MAX_INPUTS = 4000
+_AT_ONE_SITE = "at one site only"
 _COPIED = 1.6
 
 
@@ -79,6 +80,12 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
     with_customers = sum(site.has_customers for site in sites)
     copied = copies >= _COPIED and not with_customers
     named = [key for key, why in descriptions.set_aside.items() if why == THE_CUSTOMER]
+    unsure = {
+        site
+        for key in named
+        for site in descriptions.kinds[key]
+        if not descriptions.sites[site].has_customers
+    }
     split = (shares or Split()).but(
         seed=options.seed,
         time=None if test_from is None else time,
@@ -86,7 +93,7 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
         copies_apart=common,
         by_customer=bool(with_customers or copied),
         copies_are_one=copied,
-        customer=descriptions.names[named[0]] if len(named) == 1 else None,
+        customer=descriptions.names[named[0]] if len(named) == 1 and not unsure else None,
     )
     if test_files == len(sites) or split.time:
         split = split.but(test_share=0)
@@ -97,8 +104,14 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
         notes.insert(
             0,
             f"Customers are known{by}{where}. Each counts once in floors and intervals, and is "
-            "never an input.",
+            "never an input. If that is wrong, give --customer COL or --customer none.",
         )
+        if unsure:
+            notes.insert(
+                1,
+                f"{', '.join(sorted(unsure))} did not find them by that column. If their rows "
+                "repeat, give --customer.",
+            )
     elif copied:
         notes.append(
             f"A typical row occurs {copies:.0f} times, so its copies count as one in floors and "
@@ -116,15 +129,18 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
     notes += _lacking(
         descriptions, [*(c.name for c in inputs), *(n for g in groupings for n in g.columns)]
     )
+    left_out = roles.left_out | identifiers
     schema = Schema(
         label=roles.label.column,
         positive=options.positive,
         negative=options.negative,
         inputs=inputs,
         groupings=groupings,
+        watched=len(groupings) - len(options.group),
+        dropped=tuple(name for name, why in left_out.items() if why not in ("empty", _AT_ONE_SITE)),
         split=split,
     )
-    return Agreement(schema, descriptions, roles.left_out | identifiers, notes, values)
+    return Agreement(schema, descriptions, left_out, notes, values)
 
 
 def _lacking(descriptions: Descriptions, used: list[str]) -> list[str]:
@@ -145,7 +161,7 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
     columns, kinds = descriptions.columns(options.category), descriptions.kinds
     named = customer_named(options) + ([("time", options.time)] if options.time else [])
     named += [(how, name) for how in ("drop", "keep", "category") for name in getattr(options, how)]
-    groupings, faults = descriptions.groupings(options, options.group, named)
+    groupings, faults = descriptions.groupings(options, options.specs, named)
     assert options.label
 
     label = column_key(options.label)
@@ -164,7 +180,7 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
             "the time": key in timed - kept,
             "dates": "date" in kinds[key].values() and key not in kept,
             "an identifier": names_rows(key) and key not in kept,
-            "at one site only": descriptions.at_one_site(key),
+            _AT_ONE_SITE: descriptions.at_one_site(key),
         }
         if reason := next((reason for reason, holds in reasons.items() if holds), None):
             left_out[column.name] = reason

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
@@ -39,6 +39,10 @@ class Part:
     """Of each row's content: the source of every random choice about a row."""
     customers: np.ndarray | None = None
     """Equal for the rows of one customer. It is None where every row is a customer."""
+    units: np.ndarray | None = None
+    """The hashes that the rows were split by, where those are their customers'."""
+    chances: list[np.ndarray | None] = field(default_factory=list)
+    """For each grouping that is estimated, rows by groups. `groups` then holds a draw from them."""
     memo: dict[str, Any] = field(default_factory=dict)
     """For models and methods to keep what they derive from these rows."""
 
@@ -50,7 +54,6 @@ class Part:
         labels: np.ndarray,
         groups: list[np.ndarray],
         hashes: np.ndarray,
-        customers: np.ndarray | None = None,
     ) -> Part:
         part = cls(
             lambda index: np.ascontiguousarray(matrix[:, index]),
@@ -58,13 +61,56 @@ class Part:
             labels,
             groups,
             hashes,
-            customers,
         )
         part.__dict__["matrix"] = matrix
         return part
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def with_features(self, matrix: np.ndarray, edges: np.ndarray) -> Part:
+        """The same rows."""
+        part = Part.of(matrix, edges, self.labels, self.groups, self.hashes)
+        part.customers, part.units, part.chances = self.customers, self.units, self.chances
+        return part
+
+    def taken(self, at: np.ndarray) -> Part:
+        """Some of the rows."""
+        part = Part(
+            lambda index: self.column(index)[at],
+            self.edges,
+            self.labels[at],
+            [groups[at] for groups in self.groups],
+            self.hashes[at],
+            *(None if one is None else one[at] for one in (self.customers, self.units)),  # type: ignore[arg-type]
+        )
+        part.chances = [None if one is None else one[at] for one in self.chances]
+        if "bins" in self.__dict__:
+            part.__dict__["bins"] = self.bins.take(at, axis=1)
+        return part
+
+    def leading(self, features: int) -> Part:
+        """With only its first features."""
+        if features == len(self.edges):
+            return self
+        return self.derived(
+            "leading", features, lambda: replace(self, edges=self.edges[:features], memo={})
+        )
+
+    def folds(self, count: int) -> np.ndarray:
+        """A customer's rows share a fold."""
+        return self.derived(
+            "folds",
+            count,
+            lambda: folds_of(self.hashes if self.units is None else self.units, count),
+        )
+
+    def membership(self, grouping: int, groups: np.ndarray) -> np.ndarray:
+        """Rows by these groups: 1 or 0, or the chance where the grouping is estimated."""
+        chances = self.chances[grouping] if self.chances else None
+        return (
+            self.groups[grouping][:, None] == groups if chances is None else chances[:, groups]
+        ).astype(np.float32)
 
     def derived(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
         """The result of `build`, kept until `slot` is asked for with another key."""
@@ -131,7 +177,8 @@ class Dataset(Value):
 
     def part(self, site: Site, name: PartName) -> Part:
         source = self if name == "train" else self._unresampled
-        return site.cached(name, source.digest, lambda: source._build(site, name))
+        slot = f"resampled {name}" if source.resampler else name
+        return site.cached(slot, source.digest, lambda: source._build(site, name))
 
     @cached_property
     def _unresampled(self) -> Dataset:
@@ -149,10 +196,7 @@ class Dataset(Value):
             part = self._plain(site, name)
         if not (encoding.transform or self.resampler):
             return part
-        matrix = encoding.transform.apply(part.matrix) if encoding.transform else part.matrix
-        return Part.of(
-            matrix, encoding.edges, part.labels, part.groups, part.hashes, part.customers
-        )
+        return part.with_features(encoding.transformed(part.matrix), encoding.edges)
 
     def _plain(self, site: Site, name: PartName) -> Part:
         rows, inputs = rows_at(site, self.schema), self.encoding.inputs
@@ -171,7 +215,11 @@ class Dataset(Value):
 
         groups = [groups[at] for groups in rows.groups]
         customers = None if rows.customers is None else rows.customers[at]
-        return Part(column, edges, rows.labels[at], groups, rows.hashes[at], customers)
+        units = None if rows.customers is None else rows.units[at]
+        chances = [None if one is None else one[at] for one in rows.chances]
+        return Part(
+            column, edges, rows.labels[at], groups, rows.hashes[at], customers, units, chances
+        )
 
 
 def input_at(rows: Rows, name: str, positions: np.ndarray) -> Any:

@@ -1,5 +1,6 @@
 """Each site compares its own columns with the totals, and names what is odd without its figures."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
@@ -17,9 +18,12 @@ from fedfair.schema.inputs import Input
 from fedfair.schema.preparation import Prepared, label_directions, labels_by_bin
 from fedfair.schema.profile import MIN_ROWS_TO_COMPARE, Profile
 
-Oddity: TypeAlias = Literal["scale", "range", "codes", "some codes", "group", "few groups", "label"]
+Oddity: TypeAlias = Literal[
+    "scale", "range", "filler", "codes", "some codes", "group", "few groups", "label"
+]
 _SAMPLE = 4000
 _FEW_VALUES = 24
+_FILLER = re.compile(r"-1|-9+|99+[6-9]?")
 _WORDS: dict[Oddity, str] = {
     "scale": "{} is on another scale than at the other sites, as cents are to euros",
     "codes": "{} has other codes than at the other sites",
@@ -27,9 +31,11 @@ _WORDS: dict[Oddity, str] = {
     "few groups": "the groups in {} are spelled otherwise than at some other sites",
     "label": "the label {} runs the other way: what raises its risk lowers it at the other sites",
     "range": "{} lies almost wholly outside the other sites' range, as in another unit",
+    "filler": "{} often holds a number such as -1 or 999, as no other site's does. If that means "
+    "unknown, empty those cells",
     "some codes": "{} has a common value that no other site has, and lacks one of theirs",
 }
-_REFUSED = {"scale", "codes", "group", "few groups", "label"}
+_REFUSED = {"scale", "group", "few groups", "label"}
 
 
 class Oddities(Value):
@@ -67,6 +73,8 @@ class Compare(Disclosure, family="data"):
                 not one.categories and np.count_nonzero(own) > 8 and profile.distance(values) > 0.9
             ):
                 yield "range", name
+            elif not one.categories and _own_filler(values, profile):
+                yield "filler", name
         own = label_directions(by_label)
         others = self.directions - own
         if own @ others < -0.7 * np.linalg.norm(own) * max(
@@ -99,6 +107,16 @@ def _own_codes(own: np.ndarray, others: np.ndarray) -> float:
     mine, theirs = own / own.sum(), others / max(others.sum(), 1)
     alone, lacked = mine[theirs <= mine / 200].sum(), theirs[own == 0].sum()
     return float(alone) if min(alone, lacked) >= 0.1 and np.count_nonzero(own) > 1 else 0
+
+
+def _own_filler(values: np.ndarray, others: Profile) -> bool:
+    ends = np.nanmin(values), np.nanmax(values)
+    return any(
+        _FILLER.fullmatch(f"{end:.9g}")
+        and (share := (values == end).mean()) >= 0.1
+        and others.share_of(end) < share / 6
+        for end in ends
+    )
 
 
 def find_differences(

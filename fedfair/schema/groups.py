@@ -9,11 +9,12 @@ from typing import Literal
 
 import numpy as np
 
+from fedfair.data.hashing import salted
 from fedfair.data.names import missing_column, spec_parts
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.spellings import number_label
 from fedfair.data.table import Table, Text
-from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.errors import FedfairError, NotEnoughData, refusal
 from fedfair.federation.questions import Exchange
 from fedfair.federation.wire import Value
 from fedfair.schema.categories import Categories, TextKeys, find_categories
@@ -24,6 +25,7 @@ from fedfair.schema.labels import meaning
 MAX_GROUPS = 1000
 MAX_NUMERIC_VALUES = 20
 _MAX_SPEC_LENGTH = 1000
+_ROUNDING = 0.03
 _DATE_CUT = re.compile(r"\d{4}(-\d\d){0,2}")
 _OPPOSITE = {">=": "<", ">": "<=", "<=": ">", "<": ">="}
 
@@ -32,7 +34,7 @@ class Factor(Value):
     """One column's part in a grouping. Its last group is that of the rows with no value."""
 
     column: Column
-    rule: Literal["values", "=", "bands", ">=", ">", "<=", "<"]
+    rule: Literal["values", "chance", "=", "bands", ">=", ">", "<=", "<"]
     cuts: tuple[float, ...] = ()
     values: tuple[str, ...] = ()
     """For dates, the cuts as they were written."""
@@ -78,7 +80,13 @@ class Grouping(Value):
 
     @cached_property
     def names(self) -> list[str]:
-        if len(self.factors) == 1:
+        if self.estimated:
+            names = [
+                *self.columns,
+                *[f"not {self.columns[0]}"] * (len(self.factors) == 1),
+                "(missing)",
+            ]
+        elif len(self.factors) == 1:
             names = self.factors[0].names
         else:
             quoted = [[repr(n) if "&" in n else n for n in f.names] for f in self.factors]
@@ -99,8 +107,34 @@ class Grouping(Value):
     def columns(self) -> list[str]:
         return [factor.column.name for factor in self.factors]
 
-    def codes(self, table: Table) -> np.ndarray:
-        """Each row's index into `names`."""
+    @property
+    def estimated(self) -> bool:
+        """Whether its columns give each row's chance of being in each group."""
+        return self.factors[0].rule == "chance"
+
+    def chances(self, table: Table) -> np.ndarray | None:
+        """Rows by groups, where they are estimated. What the chances lack of 1 is unknown."""
+        if not self.estimated:
+            return None
+        chances = np.column_stack([factor.column.numbers(table) for factor in self.factors])
+        if len(self.factors) == 1:
+            chances = np.hstack([chances, 1 - chances])
+        chances[np.isnan(chances).any(axis=1)] = 0
+        total = chances.sum(axis=1, keepdims=True)
+        if chances.min(initial=0) < 0 or total.max(initial=0) > 1 + _ROUNDING:
+            raise refusal(
+                f"--group {self.spec!r}: a row's chances must lie between 0 and 1, and add up to "
+                "at "
+                "most 1. Divide percentages by 100."
+            )
+        complete = total >= 1 - _ROUNDING
+        return np.hstack([chances / np.where(complete, total, 1), np.where(complete, 0, 1 - total)])
+
+    def codes(self, table: Table, hashes: np.ndarray | None = None) -> np.ndarray:
+        """Each row's index into `names`. An estimated group is drawn by the row's hash."""
+        if (chances := self.chances(table)) is not None:
+            draws = 0.5 if hashes is None else salted(hashes, np.uint64(0x6809))[:, None] / 2.0**64
+            return (chances[:, :-1].cumsum(axis=1) <= draws).sum(axis=1, dtype=np.int16)
         codes = self.factors[0].codes(table)
         for factor in self.factors[1:]:
             codes = codes * np.int16(len(factor.names)) + factor.codes(table)
@@ -122,6 +156,12 @@ def _factor(
         error = missing_column(key, [column.name for column in columns.values()], where)
         raise FedfairError(f"--group {spec!r}: {error}")
     column = columns[key]
+    if rule == "chance":
+        if column.kind != "number":
+            raise FedfairError(
+                f"--group {spec!r}: {column.name!r} should hold chances from 0 to 1."
+            )
+        return Factor(column=column, rule="chance")
     if column.dates:
         return _dated(column, rule, argument, spec)
     if rule == "values" or (rule == "=" and column.kind == "text"):
@@ -190,7 +230,8 @@ def agree_groupings(
         factors = [
             _with_values(one, found.get(one.column.name), grouping.spec) for one in grouping.factors
         ]
-        if (size := math.prod(len(factor.names) for factor in factors)) > MAX_GROUPS:
+        size = len(factors) if grouping.estimated else math.prod(len(one.names) for one in factors)
+        if size > MAX_GROUPS:
             raise FedfairError(
                 f"--group {grouping.spec!r} makes {size:,} groups, and the limit is "
                 f"{MAX_GROUPS:,}. Combine fewer columns, or use coarser ones."

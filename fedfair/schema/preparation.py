@@ -1,7 +1,7 @@
 """Agree the encoding from the training rows, and count what there is to learn from."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,10 @@ class Prepared:
     left_out: dict[str, str]
     rare: list[float]
     """For each input, the share of training rows whose value is no category."""
+    later: np.ndarray
+    """Rows by input and bin in the test period, or else in training."""
+    trained: dict[str, Any] = field(default_factory=dict)
+    """What one run has trained on these rows, and a later one can use."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -53,7 +57,7 @@ class Prepared:
 
     @property
     def profiles(self) -> tuple[Profile, ...]:
-        return tuple(map(Profile.of, self.dataset.encoding.edges, self.bins, self.rare))
+        return tuple(map(Profile.of, self.dataset.encoding.edges, self.bins, self.rare, self.later))
 
 
 class NumberKeys(Keys, family="data"):
@@ -63,7 +67,7 @@ class NumberKeys(Keys, family="data"):
         rows = rows_at(site, self.schema)
         train = rows.positions["train"]
         customers = None if rows.customers is None else rows.customers[train]
-        names = [column.name for column in self.schema.inputs if column.kind == "number"]
+        names = [column.name for column in self.schema.columns if column.kind == "number"]
         return over_items(
             lambda n: float_keys(input_at(rows, n, train), customers), names, len(train)
         )
@@ -77,7 +81,7 @@ class CategoryKeys(TextKeys, family="data"):
     def columns(self, site: Site) -> tuple[list[Text], np.ndarray, np.ndarray | None]:
         rows = rows_at(site, self.schema)
         train = rows.positions["train"]
-        names = [column.name for column in self.schema.inputs if column.kind == "text"]
+        names = [column.name for column in self.schema.columns if column.kind == "text"]
         return (
             [input_at(rows, name, train) for name in names],
             2 * folds_of(rows.units[train]) + rows.labels[train],
@@ -109,7 +113,12 @@ class CountLabelsByBin(Question, family="data"):
     def answer(self, site: Site) -> Sums:
         site.forget(NumberKeys.__name__)
         counts = labels_by_bin(self.dataset.part(site, "train"))
-        return {"counts": counts, "directions": label_directions(counts)}
+        later = self.dataset.part(site, "test" if self.dataset.schema.split.time else "train")
+        return {
+            "counts": counts,
+            "directions": label_directions(counts),
+            "later": labels_by_bin(later).sum(axis=1),
+        }
 
 
 def labels_by_bin(part: Part) -> np.ndarray:
@@ -139,16 +148,16 @@ def label_directions(counts: np.ndarray) -> np.ndarray:
 
 def prepare(schema: Schema) -> Exchange[Prepared]:
     progress.step("agreeing bins and categories")
-    numbers = sum(column.kind == "number" for column in schema.inputs)
+    numbers = sum(column.kind == "number" for column in schema.columns)
     total, number_edges, categories = yield from together(
         count_rows(schema),
         agree_edges(NumberKeys(schema=schema), numbers),
-        find_categories(CategoryKeys(schema=schema), len(schema.inputs) - numbers),
+        find_categories(CategoryKeys(schema=schema), len(schema.columns) - numbers),
     )
     counts, next_edges, next_found = tables_in(total), iter(number_edges), iter(categories)
     training = counts[0][0].sum(axis=0)
     inputs, edges, rare, out_of_fold, left_out = [], [], [], {}, {}
-    for column in schema.inputs:
+    for column in schema.columns:
         if column.kind == "number":
             inputs.append(Input(column=column))
             edges.append(next(next_edges))
@@ -178,6 +187,7 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
         by_bin["directions"],
         left_out,
         rare,
+        by_bin["later"],
     )
 
 

@@ -10,6 +10,7 @@ from fedfair.federation.wire import Value
 
 MIN_ROWS_TO_COMPARE = 50
 _FACTORS = 10 ** np.array(sorted(np.linspace(-9, 9, 289), key=abs))
+_DRIFTING = 0.25
 _OTHER_SCALE = 6
 """Months for years is the smallest slip that this finds. Real sites and real drift stay below."""
 
@@ -20,6 +21,8 @@ class Profile(Value):
     """Of the rows in each bin. The first is that of missing values."""
     rare: float = 0
     """For text, the share of the rows whose value is no category."""
+    drifts: bool = False
+    """Whether the latest periods already lay far from the earlier ones."""
 
     @model_validator(mode="after")
     def _bins_fit(self) -> Self:
@@ -28,11 +31,26 @@ class Profile(Value):
         return self
 
     @classmethod
-    def of(cls, edges: np.ndarray, counts: np.ndarray, rare: float = 0) -> Self:
-        """From padded edges, and the rows in each bin."""
+    def of(
+        cls, edges: np.ndarray, counts: np.ndarray, rare: float = 0, later: np.ndarray | None = None
+    ) -> Self:
+        """From padded edges, and the rows in each bin in training and in the test period."""
         edges = edges[edges < np.inf]
         shares = counts[: len(edges) + 2] / max(counts.sum(), 1)
-        return cls(edges=edges.tolist(), shares=shares.round(4).tolist(), rare=round(rare, 4))
+        below = [
+            np.cumsum(n[1:]) / max(n[1:].sum(), 1)
+            for n in (counts, counts if later is None else later)
+        ]
+        return cls(
+            edges=edges.tolist(),
+            shares=shares.round(4).tolist(),
+            rare=round(rare, 4),
+            drifts=np.ptp(below, axis=0).max() > _DRIFTING,
+        )
+
+    def share_of(self, value: float) -> float:
+        """Of the rows in this value's bin."""
+        return self.shares[1 + int(np.searchsorted(self._edges, value, "right"))]
 
     def distance(self, values: np.ndarray) -> float:
         """The largest gap between the two distributions of present values (Kolmogorov's)."""

@@ -29,6 +29,7 @@ class Rows:
     inputs: dict[str, np.ndarray | Text]
     labels: np.ndarray
     groups: list[np.ndarray]
+    chances: list[np.ndarray | None]
     hashes: np.ndarray
     units: np.ndarray
     """The hash that a row was split by: its customer's, or else its own."""
@@ -71,7 +72,11 @@ def _copy_numbers(site: Site, schema: Schema) -> np.ndarray:
             schema.outcome.at(site).copy(),
         )
         labels[len(labels) - site.given_test_rows :] = -1
-        keys = [hashes, labels, *(grouping.codes(site.table) for grouping in schema.groupings)]
+        keys = [
+            hashes,
+            labels,
+            *(grouping.codes(site.table, hashes) for grouping in schema.groupings),
+        ]
         return pd.Series(hashes).groupby(keys).cumcount().to_numpy(np.uint64)
 
     return site.cached("copies", schema.digest, build)
@@ -85,7 +90,8 @@ def _split(site: Site, schema: Schema) -> Rows:
     split = schema.split
     inputs, hashes = content(site, schema.inputs)
     labels = schema.outcome.at(site)
-    groups = [grouping.codes(site.table) for grouping in schema.groupings]
+    inputs = inputs | {column.name: column.read(site.table) for column in schema.extra}
+    groups = [grouping.codes(site.table, hashes) for grouping in schema.groupings]
     if split.copies_apart:
         copies = _copy_numbers(site, schema)
         common = np.isin(hashes % np.uint64(PRIME), split.copies_apart)
@@ -112,8 +118,9 @@ def _split(site: Site, schema: Schema) -> Rows:
         else train,
         "test": np.flatnonzero(labelled & test),
     }
-    return Rows(inputs, labels, groups, hashes, units, customers, positions)
+    chances = [grouping.chances(site.table) for grouping in schema.groupings]
+    return Rows(inputs, labels, groups, chances, hashes, units, customers, positions)
 
 
-def folds_of(units: np.ndarray) -> np.ndarray:
-    return (salted(units, np.uint64(0xF07D)) % np.uint64(FOLDS)).astype(np.int8)
+def folds_of(units: np.ndarray, count: int = FOLDS) -> np.ndarray:
+    return (salted(units, np.uint64(0xF07D + count - FOLDS)) % np.uint64(count)).astype(np.int8)

@@ -38,7 +38,21 @@ class Schema(Value):
     negative: Names = ()
     inputs: tuple[Column, ...]
     groupings: tuple[Grouping, ...] = ()
+    watched: int = 0
+    """So many of the groupings, the last ones, are only reported."""
     split: Split = Split()
+    dropped: tuple[str, ...] = ()
+    """The columns that were kept from being inputs, and so are none at a site either."""
+    extra: tuple[Column, ...] = ()
+    """A site's own further inputs. The split does not depend on them."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.inputs, *self.extra)
+
+    @property
+    def steered(self) -> list[str]:
+        return self.specs[: len(self.groupings) - self.watched]
 
     @cached_property
     def outcome(self) -> Label:

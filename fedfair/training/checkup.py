@@ -12,7 +12,7 @@ from fedfair.schema.agreement import Agreement
 from fedfair.schema.preparation import Prepared
 from fedfair.schema.rows import PARTS
 
-_FEW_POSITIVES = 100
+_FEW_POSITIVES = _MANY_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,23 @@ class Checkup:
         notes = list(agreement.notes)
         if left_out:
             notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
+        many = [
+            one.column.name
+            for one in prepared.dataset.encoding.inputs
+            if len(one.categories) > _MANY_VALUES
+        ]
+        if many and not schema.split.by_customer:
+            notes.append(
+                f"No column was found to say whose row it is. If {' or '.join(many[:3])} does, the "
+                "figures are too good: name it with --customer."
+            )
+        files = not any(site.partition for site in sites.sites.values())
+        if schema.split.time and files and prepared.sites_by_part[-1] < 2 <= len(sites.sites):
+            doubts = [
+                *doubts,
+                "Only one site has rows in the test period. Check that all count "
+                f"{schema.split.time} alike.",
+            ]
         warnings = doubts + [
             f"Suspected leak: {name} alone nearly gives the label away (AUC {auc:.3f}). If it is "
             "not known at decision time, leave it out with --drop."

@@ -1,6 +1,7 @@
 """Fit one model: resample, let the method prepare, train, calibrate, and freeze the threshold."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -16,6 +17,8 @@ from fedfair.options import Options
 from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.preparation import Prepared
+from fedfair.training.dial.training import Dialled, train_with_dial, turned
+from fedfair.training.setup import costed
 
 Trainer = Callable[[Job, Method], Exchange[Scorer]]
 
@@ -25,6 +28,9 @@ class Fitted:
     model: Model
     job: Job
     validation: Curve
+    earlier_rounds: int
+    earlier_seconds: float
+    """What it shares with an earlier run."""
 
 
 class CountTrainingRows(Question, family="training"):
@@ -39,18 +45,17 @@ def fit(
     prepared: Prepared, recipe: Recipe, options: Options, trainer: Trainer | None = None
 ) -> Exchange[Fitted]:
     """`trainer` stands in for the family's own, as stock XGBoost or a user's network does."""
-    job = Job(
-        recipe,
-        prepared.dataset,
-        options,
-        [counts[:2].copy() for counts in prepared.counts],
-        prepared.rows_per_customer,
-    )
-    if recipe.resample != "none":
+    job, plain_trees, borrowed = new_job(prepared, recipe, options), None, (0, 0.0)
+    if not trainer and _has_dial(job):
+        trained, borrowed = yield from _plain_with_dial(job, prepared)
+        method, scorer = Method(job), trained.plain
+        if recipe.fairness != "none":
+            scorer, plain_trees = yield from turned(job, trained)
+    else:
         yield from _resample(job)
-    method: Method = resolve_name(METHODS[recipe.fairness].method)(job)
-    yield from method.prepare()
-    scorer = yield from (trainer or resolve_name(FAMILIES[recipe.model].trainer))(job, method)
+        method = resolve_name(METHODS[recipe.fairness].method)(job)
+        yield from method.prepare()
+        scorer = yield from (trainer or resolve_name(FAMILIES[recipe.model].trainer))(job, method)
     model = Model(
         recipe=recipe,
         schema=job.dataset.schema,
@@ -58,13 +63,58 @@ def fit(
         scorer=scorer,
         fpr=options.fpr,
         profiles=prepared.profiles,
+        plain_trees=plain_trees,
+        constraint=options.constraint,
+        target_ratio=options.target_ratio,
     )
-    model = yield from method.finish(model)
+    model, curve = yield from with_threshold((yield from method.finish(model)))
+    return Fitted(model, job, curve, *borrowed)
+
+
+def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
+    counts = [one[:2].copy() for one in prepared.counts]
+    return Job(recipe, prepared.dataset, options, counts, prepared.rows_per_customer)
+
+
+def with_threshold(model: Model) -> Exchange[tuple[Model, Curve]]:
+    """The model with its threshold set on the validation rows, and their curve."""
     curve = yield from score_curve(CountSteps(model=model, part="validation"))
-    return Fitted(_frozen_at(model, window_steps(curve, options.fpr)[1]), job, curve)
+    return _frozen_at(model, window_steps(curve, model.fpr)[1]), curve
+
+
+def _has_dial(job: Job) -> bool:
+    """The unmitigated trees are the dial's plain ones, so a study with both trains them once."""
+    wanted = "reweight" in (job.recipe.fairness, *job.options.fairness) and job.constraints
+    return (
+        bool(wanted)
+        and job.recipe.model == "xgboost"
+        and job.recipe.fairness in ("none", "reweight")
+    )
+
+
+def _plain_with_dial(job: Job, prepared: Prepared) -> Exchange[tuple[Dialled, tuple[int, float]]]:
+    """With the rounds and seconds that an earlier run spent on it."""
+
+    def train() -> Exchange[Dialled]:
+        yield from _resample(job)
+        return (yield from train_with_dial(job, [one[0] for one in prepared.counts]))
+
+    if (key := job.recipe.resample) not in prepared.trained:
+        trained, *cost = yield from costed(train())
+        prepared.trained[key] = (
+            trained,
+            tuple(cost),
+            deepcopy((job.history, job.details, job.notes)),
+        )
+        return trained, (0, 0.0)
+    trained, cost, found = prepared.trained[key]
+    job.history, job.details, job.notes = deepcopy(found)
+    return trained, cost
 
 
 def _resample(job: Job) -> Exchange[None]:
+    if job.recipe.resample == "none":
+        return
     resampler = yield from resolve_name(RESAMPLERS[job.recipe.resample]).plan(
         job.dataset, job.options
     )

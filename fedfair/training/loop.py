@@ -6,12 +6,13 @@ from contextlib import suppress
 from fedfair import progress
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.difference import tpr_difference
 from fedfair.evaluation.explanation.exchange import explain_models
 from fedfair.federation.questions import Exchange
 from fedfair.options import Options
 from fedfair.report.results.study import StudyResults
 from fedfair.training.checkup import Checkup
-from fedfair.training.runs import TrainedRun, federated_runs, recipes
+from fedfair.training.runs import federated_runs, recipes
 from fedfair.training.setup import Setup, set_up
 from fedfair.training.study import Study
 
@@ -27,8 +28,8 @@ class Arms:
     def begin(self, options: Options) -> None:
         """Before each seed's set-up."""
 
-    def runs(self, setup: Setup, options: Options, study: Study) -> Exchange[list[TrainedRun]]:
-        return federated_runs(setup, options, self.targets)
+    def run(self, setup: Setup, options: Options, study: Study) -> Exchange[None]:
+        study.add((yield from federated_runs(setup, options, self.targets)))
 
 
 def federated_study(
@@ -43,10 +44,13 @@ def federated_study(
         arms.begin(seeded)
         setup, checkup = yield from set_up(seeded)
         study = study or _begin(options, setup, checkup)
-        study.add((yield from arms.runs(setup, seeded, study)))
+        yield from arms.run(setup, seeded, study)
     assert study
     if not study.runs:
         raise FedfairError(f"Nothing is left to run. {study.notes[-1]}")
+    if len(compared := list(study.models(StudyResults.compared_runs).values())) == 2:
+        cost, interval, _ = yield from tpr_difference(compared[0], compared[1])
+        study.price = {"cost": cost, "cost_interval": interval}
     if report:
         yield from _explain(study)
     return study

@@ -27,9 +27,7 @@ class TrainedRun(Run):
 def recipes(options: Options, schema: Schema) -> tuple[list[Recipe], list[str]]:
     """The combinations that make sense, and a sentence for each one that does not."""
     idle = (
-        []
-        if schema.groupings
-        else sorted(options.changed().keys() & {"constraint", "target_ratio"})
+        [] if schema.steered else sorted(options.changed().keys() & {"constraint", "target_ratio"})
     )
     if idle:
         raise FedfairError(
@@ -38,8 +36,15 @@ def recipes(options: Options, schema: Schema) -> tuple[list[Recipe], list[str]]:
     wanted, skipped = [], {}
     for model, fairness, resample in product(options.model, options.fairness, options.resample):
         method = METHODS[fairness]
-        if method.needs_group != "never" and not schema.groupings:
+        if method.needs_group != "never" and not schema.steered:
             skipped[f"Skipped {fairness}: it needs a group. Name one with --group."] = True
+        elif method.needs_group == "at decision time" and (
+            schema.steered[1:] or schema.groupings[0].estimated
+        ):
+            skipped[
+                f"Skipped {fairness}: it needs one --group, known for each row. Combine several as "
+                "'a*b'."
+            ] = True
         elif FAMILIES[model].kind not in method.kinds:
             skipped[f"Skipped {model} with {fairness}, which is for {method.kinds[0]}."] = True
         else:
@@ -81,14 +86,14 @@ def train_run(
     run = TrainedRun(
         arm=arm, **recipe.model_dump(), seed=options.seed, site=site, fitted=fitted.model
     )
-    run.seconds = round(setup.seconds + seconds, 3)
+    run.seconds = round(setup.seconds + fitted.earlier_seconds + seconds, 3)
     run.notes, run.details, run.history = fitted.job.notes, fitted.job.details, fitted.job.history
 
     assessments = [assess(fitted.model, "validation", fitted.validation)]
     assessments += [] if site else [assess(fitted.model, "test")]
     figures, more_rounds = yield from counted(together(*assessments))
     run.validation, run.test = figures[0], run.test if site else figures[1]
-    run.rounds = setup.rounds + rounds + more_rounds
+    run.rounds = setup.rounds + fitted.earlier_rounds + rounds + more_rounds
     if recipe.fairness != "none":
         run.notes += filter(None, (_shortfall(run, one) for one in fitted.job.constraints))
     return run

@@ -9,7 +9,7 @@ import numpy as np
 from fedfair import progress
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.federation.questions import Exchange, at_once, counted, together
+from fedfair.federation.questions import Exchange, alone, at_once, counted, together
 from fedfair.options.training import DataOptions
 from fedfair.schema.agreement import Agreement, agree_schema
 from fedfair.schema.differences import find_differences
@@ -84,15 +84,15 @@ def set_up_within(schema: Schema) -> Exchange[Setup]:
     return Setup(*(yield from costed(prepare(schema))))
 
 
-def set_up_alone(site: Site, schema: Schema) -> Exchange[Setup]:
-    """For a site that trains on its own rows only."""
+def set_up_alone(site: Site, schema: Schema) -> Setup:
+    """For a site that trains on its own rows only. What it trains there is kept with it."""
     rows = rows_at(site, schema)
     labels = rows.labels[rows.positions["train"]]
     positives = int(labels.sum())
     rarer = min(positives, len(labels) - positives)
     if len(labels) < _MIN_LOCAL_ROWS or rarer < _MIN_LOCAL_OF_A_LABEL:
         raise NotEnoughData(f"{len(labels):,} training rows, {positives:,} of them positive")
-    return (yield from set_up_within(schema))
+    return site.cached("set-up", schema.digest, lambda: alone(set_up_within(schema), site))
 
 
 def costed(exchange: Exchange[T]) -> Exchange[tuple[T, int, float]]:

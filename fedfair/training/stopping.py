@@ -23,6 +23,7 @@ class EarlyStopping:
     def __init__(self, job: Job, method: Method, patience: int) -> None:
         self.job, self._method, self._patience = job, method, patience
         self.forget()
+        self.calibration = 1.0, 0.0
         rarer = int(job.labels[1].min())
         self._tolerance = _TOL / max(rarer, 1)
         self._judge_on_both = rarer < _MIN_POSITIVES
@@ -73,7 +74,8 @@ class EarlyStopping:
         """The best scorer so far, calibrated."""
         assert self._kept, "no round was watched"
         scorer, snapshot, self.job.details["kept_round"] = self._kept
-        return scorer.rescaled(*snapshot.calibration)
+        self.calibration = snapshot.calibration
+        return scorer.rescaled(*self.calibration)
 
 
 def _status(round_number: int, figures: dict[str, float | None]) -> str:

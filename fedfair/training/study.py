@@ -8,15 +8,18 @@ import pandas as pd
 
 from fedfair import progress
 from fedfair.errors import FedfairError
-from fedfair.metrics.constraint import Constraint, constraints_of, fair_ratio
+from fedfair.metrics.constraint import Constraint, constraints_of, fair_ratio, judgements
+from fedfair.metrics.verdict import overall_verdict
 from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.options.simulation import ARMS
 from fedfair.report.page import write_page
 from fedfair.report.results import RESULTS
 from fedfair.report.results.analysis import Explained
+from fedfair.report.results.site import SiteFigures
 from fedfair.report.results.study import (
     Pick,
+    Price,
     Recommendation,
     Run,
     Simulation,
@@ -39,6 +42,8 @@ class Study:
     runs: list[TrainedRun] = field(default_factory=list)
     explanations: Explained = field(default_factory=lambda: Explained())
     """What the report shows beyond the runs."""
+    sites: list[SiteFigures] = field(default_factory=list)
+    price: Price | None = None
     simulation: Simulation = field(default_factory=lambda: Simulation())
 
     def note(self, text: str) -> None:
@@ -59,23 +64,45 @@ class Study:
         self.runs += runs
 
     @property
+    def site_models(self) -> dict[str, Model]:
+        """Each site's own model, by the site's name."""
+        return {
+            run.site: run.fitted
+            for run in self.runs
+            if run.arm == "adapted" and run.site and run.fitted
+        }
+
+    @property
     def constraints(self) -> tuple[Constraint, ...]:
-        return constraints_of(self.options, self.schema.specs)
+        return constraints_of(self.options, self.schema.steered)
 
     @property
     def recommended(self) -> TrainedRun | None:
         """The highest validation TPR among the runs that are fair there, or else the fairest."""
         runs = [run for run in self.runs if run.fitted and run.seed == self.options.seed]
-        arms = [arm for arm in ARMS if arm != "local" and any(run.arm == arm for run in runs)]
+        arms = [arm for arm in ARMS if any(run.arm == arm and not run.site for run in runs)]
         runs = [run for run in runs if run.arm in arms[:1]]
         runs = [r for r in runs if r.needs_group != "at decision time"] or runs
 
+        # The dial has seen several times the validation rows, of its own run and the plain one.
+        plain = {
+            run.resample: run.steered_ratio("before") for run in runs if run.details.get("steering")
+        }
+
         def merit(run: Run) -> tuple[float, float, float]:
-            ratio = run.ratio(self.constraints)
+            ratio, bar = (
+                run.steered_ratio("after") or run.ratio(self.constraints),
+                fair_ratio(self.options),
+            )
+            if (run.model, run.fairness) == ("xgboost", "none") and (
+                before := plain.get(run.resample)
+            ):
+                ratio = (
+                    before * bar / self.options.target_ratio
+                )  # Short of the target, it gives way.
             if ratio is None:  # Too few rows to tell, so the mitigated model is the safer guess.
                 ratio = 0.01 * (run.fairness != "none")
-            fairness = min(ratio, fair_ratio(self.options))
-            return fairness, run.validation["tpr_at_fpr"] or 0, run.validation["auc"] or 0
+            return min(ratio, bar), run.validation["tpr_at_fpr"] or 0, run.validation["auc"] or 0
 
         return max(runs, key=merit, default=None)
 
@@ -92,7 +119,7 @@ class Study:
         return {run.name: fitted[run.path] for run in pick(self.document())}
 
     def table(self) -> pd.DataFrame:
-        """One row for each run, with its figures on the test rows."""
+        """One row for each run, on all sites' test rows. An adapted one is on its own site's."""
         setting: tuple[str, ...] = ("arm", "model", "fairness", "resample", "seed", "site")
         if any(run.target_ratio for run in self.runs):
             setting += ("target_ratio",)
@@ -113,9 +140,17 @@ class Study:
     def document(self) -> StudyResults:
         recommended: Recommendation | None = None
         if best := self.recommended:
-            ratio = best.ratio(self.constraints)
-            fair = None if ratio is None else ratio >= fair_ratio(self.options)
-            recommended = {"path": best.path, "validation_ratio": ratio, "fair": fair}
+            groupings = judgements(self.options, best.test["frozen"])
+            verdict = overall_verdict(
+                groupings[spec] for spec in self.schema.steered if spec in groupings
+            )
+            recommended = {
+                "path": best.path,
+                "validation_ratio": best.ratio(self.constraints),
+                "fair": verdict == "fair",
+                "verdict": verdict,
+                "groupings": groupings,
+            }
         return StudyResults(
             simulation=self.simulation,
             options=self.options,
@@ -125,6 +160,8 @@ class Study:
             recommended=recommended,
             runs=list(self.runs),
             explanations=self.explanations,
+            sites=self.sites,
+            price=self.price,
         )
 
     def results(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ Six settings of its own are tried with no tolerance, and the best on the validat
 
 import fairgbm
 
-from fedfair.metrics.figures import FAIR_RATIO
+from fedfair.metrics.verdict import FAIR_RATIO
 from simulations.peer_methods import pooled_lightgbm
 from simulations.peer_methods.frontier import rates
 from simulations.peer_methods.rows import threshold

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fedfair.metrics.figures import FAIR_RATIO
+from fedfair.metrics.verdict import FAIR_RATIO
 
 _RESAMPLES = 300
 

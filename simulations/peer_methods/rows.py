@@ -27,7 +27,7 @@ class Rows:
     @classmethod
     def of(cls, split: Split, study: fedfair.Study, sites: dict, quick: bool) -> "Rows":
         options, dataset = study.options, study.model.dataset
-        members = SimulatedSites.open(split.train, split.test, options, SiteOptions(**sites))
+        members = SimulatedSites(split.train, split.test, options, SiteOptions(**sites))
         return cls(
             [dataset.part(site, "train") for site in members.sites],
             *(dataset.part(members.pooled, name) for name in ("train", "validation", "test")),

@@ -50,6 +50,36 @@ def test_a_person_with_several_cards_is_one_customer():
     assert people_in(rows).customer == "customer_id"
 
 
+HASHED = ROWS.assign(
+    tok=ROWS.customer_id.map("{:x}f".format), fraud=(ROWS.index % 9 == 0) * 1
+).drop(columns="customer_id")
+
+
+@pytest.mark.parametrize(
+    ("change", "group"),
+    [
+        ({"sex": HASHED.sex.mask(HASHED.index % 60 == 0, "F")}, "sex"),
+        ({"age": HASHED.age + HASHED.index % 2, "sex": None}, "age>=50"),
+        ({"contact": HASHED.merchant_id + "@shop.example"}, "sex"),
+        ({"client": HASHED.merchant_id}, None),
+    ],
+    ids=["typos", "birthdays", "merchants' e-mails", "a client that is no person"],
+)
+def test_the_customer_is_found_in_untidy_rows(change, group):
+    assert people_in(HASHED.assign(**change), group=group).customer == "tok"
+
+
+@pytest.mark.parametrize("name", ["client", "officer"])
+def test_a_few_officers_or_apps_are_not_the_customers(name):
+    rows = applicants(6000).assign(**{name: lambda f: [f"o{n % 40}@bank.example" for n in f.index]})
+    assert people_in(rows).customer is None
+
+
+def test_a_site_that_cannot_tell_its_customers_learns_the_column_from_the_others():
+    sites = {"a": HASHED[:9000], "b": HASHED[9000:][["tok", "amount", "fraud"]], "c": HASHED[:6000]}
+    assert any("known by tok. Each" in note for note in federated(sites).notes)
+
+
 @pytest.mark.parametrize("name", ["merchant_id", "x"])
 def test_a_merchant_is_no_customer_and_stays_an_input(name):
     rows = applicants(6000)

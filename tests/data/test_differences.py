@@ -24,7 +24,6 @@ def checked(*sites, **options):
         (C.assign(amount=100 * C.amount), "'amount' is on another scale"),
         (C.assign(age=12 * C.age), "'age' is on another scale"),
         (C.assign(risk=C.risk / 1000), "'risk' is on another scale"),
-        (C.assign(channel=C.channel.str[0]), "'channel' has other codes"),
         (C.replace({"sex": WORDS}), "the groups in 'sex' are spelled otherwise"),
         (C.replace({"sex": {"F": "W"}}), "the groups in 'sex' are spelled otherwise"),
         (C.assign(fraud=1 - C.fraud), "the label 'fraud' runs the other way"),
@@ -38,6 +37,18 @@ def test_the_odd_site_alone_is_named_and_refused_unless_accepted(odd, message):
     assert any(message in one for one in checked(A, B, odd, accept_differences=True).warnings)
     with pytest.raises(FedfairError, match=message):
         checked(A, odd)
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (C.assign(channel=C.channel.str[0]), "c: 'channel' has other codes"),
+        (C.assign(age=C.age.mask(C.index % 4 == 0, 999)), "c: 'age' often holds a number"),
+    ],
+    ids=["codes", "filler"],
+)
+def test_what_only_weakens_the_model_is_a_warning(odd, message):
+    assert any(one.startswith(message) for one in checked(A, B, odd).warnings)
 
 
 def test_two_spellings_at_two_sites_each_are_refused():

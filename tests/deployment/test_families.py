@@ -24,13 +24,13 @@ FAMILIES = {
     "Compare CompareTestRows NameRemainders CountRows Describe FeatureKeys GroupKeys NumberKeys "
     "PeriodKeys SumCodePoints",
     "training": "CountTrainingRows",
-    "trees": "SumGradients",
+    "trees": "CountAtSetting SumGradients SumResiduals",
     "nets": "SumMoments TakeSteps",
     "fairness": "CountErrors CountProbeScores CountSizes SumProducts",
     "resampling": "CountResampled",
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
     "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
-    "SumContributions SumInfluences SumSquaredInfluences",
+    "SumContributions SumDisagreements SumInfluences SumSquaredInfluences",
 }
 
 

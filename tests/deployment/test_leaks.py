@@ -44,6 +44,9 @@ PLANTED = {
     "d": lambda n: f"4111 9876 5{n:03} 1111",
     "e": lambda n: f"+49 151 98765{n:03}",
     "f": lambda n: f"10.98.76.{n % 30}",
+    "g": lambda n: f"0171987650{n:02}",
+    "h": lambda n: f"POS {['4111119876500006', '4111119876500014'][n % 2]} shop",
+    "i": lambda n: f"Mrs Zzyzx{'abcdefghij'[n % 10]}",
 }
 
 

@@ -37,6 +37,15 @@ def test_many_groups_that_are_noise_give_no_ratio_and_cost_nothing():
     assert fair.test["tpr_at_fpr"] > plain.test["tpr_at_fpr"] - 0.01
 
 
+@pytest.mark.parametrize(("rate", "ratio"), [(0.05, 1), (0.1, 0.5)])
+def test_small_groups_count_as_one_where_together_they_stand_out(rate, ratio):
+    sizes, rates = [10_000] * 2 + [80] * 40, [0.05] * 2 + [rate] * 40
+    flags = np.concatenate([np.arange(n) < n * p for n, p in zip(sizes, rates, strict=True)])
+    rows = pd.DataFrame({"sex": np.repeat([f"g{i}" for i in range(42)], sizes), "flag": flags})
+    rows["fraud"] = (rows.index == 9999) * 1
+    assert audited(rows, score=None, flag="flag")["fpr_ratio"] == pytest.approx(ratio, abs=0.001)
+
+
 def test_a_small_group_that_is_mostly_flagged_is_steered():
     rng, rows = np.random.default_rng(2), 40_000
     group = rng.choice(["a", "b", "c"], rows, p=[0.5, 0.49, 0.01])

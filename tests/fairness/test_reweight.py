@@ -37,8 +37,10 @@ def test_the_loop_lands_near_a_lower_target():
 
 
 def test_a_fair_model_is_left_alone():
-    study = federated(applicants(40_000, bias=0), fairness="reweight", target_ratio=0.8)
-    assert max(entry["lambda"] for entry in study.runs[0].history) == 0
+    plain, fair = federated(
+        applicants(40_000, bias=0), fairness="none,reweight", target_ratio=0.8
+    ).runs
+    assert plain.test == fair.test
 
 
 def test_a_target_that_is_out_of_reach_is_said_plainly():

@@ -49,7 +49,12 @@ def test_a_broken_feed_is_refused_unless_accepted_or_a_handful(model, broken):
 
 @pytest.mark.parametrize(
     "drift",
-    [{"risk": NEW.risk + 3}, {"channel": "fax"}, {"risk": NEW.risk.where(NEW.index % 2 == 0)}],
+    [
+        {"risk": NEW.risk + 3},
+        {"tenure": 0},
+        {"channel": "fax"},
+        {"risk": NEW.risk.where(NEW.index % 2 == 0)},
+    ],
 )
 def test_other_drift_only_warns(model, drift):
     with pytest.warns(FedfairWarning, match=next(iter(drift))):

@@ -9,10 +9,8 @@ import pytest
 
 import fedfair
 from fedfair.commands import main
-from fedfair.metrics.intervals import wilson
 from fedfair.report.document import ratio_text
 from fedfair.report.results.study import StudyResults
-from fedfair.report.summary import Averaged
 from fedfair.report.terminal import results_text
 from tests.evaluation.examples import applicants
 from tests.report.browser import CHROMIUM, chromium
@@ -34,7 +32,7 @@ def folder(tmp_path_factory):
         data,
         label="y",
         group=GROUP,
-        arms="federated,local",
+        arms="adapted,local",
         clients=2,
         rounds=6,
         out=folder / "study",
@@ -97,10 +95,12 @@ def test_a_study_opens_with_its_findings_and_has_every_section(folder, results):
     page = (folder / "study" / "report.html").read_text("utf-8")
     assert re.findall("<h2>(.*?)</h2>", page) == [
         "Recommended",
+        "Verdict",
         "Who is affected",
-        "Gain from federating",
+        "Gain from joining",
         "Price of fairness",
         "Comparison",
+        "Each site&#39;s own model",
         "Frontier",
         "Rates by group",
         "Training",
@@ -117,40 +117,24 @@ def test_a_study_opens_with_its_findings_and_has_every_section(folder, results):
 
 
 def test_the_findings_follow_the_figures(results):
-    def set_figures(arm, fairness, tpr, ratio):
-        for run in results["runs"]:
-            if (run["arm"], run["fairness"]) == (arm, fairness):
-                run["test"] |= {"tpr_at_fpr": tpr, "tpr_interval": [tpr - 0.015, tpr + 0.015]}
-                run["test"] |= {
-                    "fpr_ratio": ratio,
-                    "fpr_ratio_interval": [ratio - 0.05, ratio + 0.05],
-                }
-
-    results["recommended"] = {
-        "path": "runs/federated-logistic-adversarial",
-        "fair": False,
-        "validation_ratio": 0.7996,
-    }
-    set_figures("federated", "none", 0.6, 0.3)
-    set_figures("local", "none", 0.5, 0.3)
-    set_figures("federated", "adversarial", 0.55, 0.7)
-    set_figures("local", "adversarial", 0.56, 0.5)
-    text = results_text(StudyResults(**results))
+    for run in results["runs"]:
+        tpr, ratio = (0.6, 0.3) if run["fairness"] == "none" else (0.55, 0.7)
+        run["test"]["tpr_at_fpr"] = tpr
+        for grouping in run["test"]["frozen"]["groupings"].values():
+            grouping |= {"fpr_ratio": ratio, "fpr_ratio_interval": [ratio - 0.05, ratio + 0.05]}
+    results["recommended"]["path"] = "runs/federated-logistic-adversarial"
+    results["price"] = {"cost": 0.05, "cost_interval": [0.029, 0.071]}
+    for site, gain in zip(results["sites"], (0.1, 0.01), strict=True):
+        site |= {"gain": gain, "gain_interval": [gain - 0.02, gain + 0.02]}
+    text = " ".join(results_text(StudyResults(**results)).split())
     for sentence in [
-        "No model is fair on the validation rows, and this is the fairest (FPR ratio 0.7996,",
-        "0.65 to 0.75, lies wholly under 0.8",
-        "Unmitigated, the sites catch 60.0% together and 50.0% alone (+10.0 points)",
-        "Unmitigated, the gain is beyond chance for 2 of 2 sites",
-        "With adversarial, the gain is beyond chance for none of 2 sites",
+        "unfair, with the FPR ratio at 0.70 (0.65 to 0.75)",
+        "catches +1.0 to +10.0 points against training alone",
+        f"The gain is beyond chance for {results['sites'][0]['name']}.",
         "costs 5.0 points of TPR (60.0% to 55.0%) and moves the FPR ratio from 0.30 to 0.70",
-        "interval for the cost is 2.9 to 7.1 points",
+        "95% interval is 2.9 to 7.1 points",
     ]:
         assert sentence in text
-
-
-def test_a_difference_gets_newcombes_interval():
-    lead = Averaged(0.8, wilson(56, 70)).lead_over(Averaged(0.6, wilson(48, 80)))
-    assert lead == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 
 def test_a_ratio_never_rounds_across_the_bar():

@@ -84,7 +84,7 @@ def plan_audit(
     if options.intersections:
         pairs = combinations([spec for spec in given.group if "*" not in spec], 2)
         given = given.but(group=[*given.group, *(f"{a}*{b}" for a, b in pairs)])
-    if not given.group:
+    if not given.specs:
         raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
     named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
     population = Population(

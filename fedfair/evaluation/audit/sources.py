@@ -24,6 +24,7 @@ class Cohort:
     positions: np.ndarray | slice
     labels: np.ndarray
     groups: list[np.ndarray]
+    chances: list[np.ndarray | None]
     customers: np.ndarray | None
     unlabelled: int
     _scores: dict[str, np.ndarray] = field(default_factory=dict)
@@ -54,8 +55,16 @@ class Population(Value):
             at, customers = rows.positions[self.part], rows.customers
             at = at[labels[at] >= 0]
         groups = [grouping.codes(site.table)[at] for grouping in self.roles.groupings]
+        found = (grouping.chances(site.table) for grouping in self.roles.groupings)
+        chances = [None if one is None else one[at] for one in found]
         return Cohort(
-            site, at, labels[at], groups, None if customers is None else customers[at], unlabelled
+            site,
+            at,
+            labels[at],
+            groups,
+            chances,
+            None if customers is None else customers[at],
+            unlabelled,
         )
 
 

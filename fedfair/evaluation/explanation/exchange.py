@@ -52,7 +52,7 @@ def federated_explanation(
         present = [g.spec for g in own if all(column_key(name) in known for name in g.columns)]
         given = given.but(group=present)
     named = [("ignore", name) for name in options.ignore]
-    given = given.but(group=given.group[:1])
+    given = given.but(group=given.group[:1], watch=())
     roles = yield from agree_roles(descriptions, given, options, named, models.values(), floor)
     part: PartName = "test" if options.rows == "all" else options.rows
     split = Split(test_share=1, by_customer=roles.by_customer)
@@ -63,6 +63,7 @@ def federated_explanation(
         "positive": roles.label.positive,
         "negative": roles.label.negative,
         "groupings": roles.groupings,
+        "watched": 0,
     }
     models = {n: m.but(schema=m.schema.but(split=split, **schema)) for n, m in models.items()}
 

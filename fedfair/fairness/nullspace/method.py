@@ -14,7 +14,7 @@ from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.model import Model
 from fedfair.models.nets.net import Net
 from fedfair.models.projection import Eraser, Projection, Quantiles, as_quantiles
-from fedfair.schema.dataset import Dataset, FeatureKeys
+from fedfair.schema.dataset import Dataset, FeatureKeys, Part
 from fedfair.schema.edges import agree_edges
 from fedfair.schema.preparation import CountLabelsByBin
 from fedfair.schema.rows import PartName
@@ -29,7 +29,9 @@ class InputQuantiles(Representation):
     def sample(self, site: Site, part: PartName) -> Sample:
         rows = self.dataset.part(site, part)
         return Sample(
-            lambda at: as_quantiles(self.quantiles, rows.matrix[at]), rows.group(0), rows.hashes
+            lambda at: as_quantiles(self.quantiles, rows.matrix[at]),
+            _numbered(rows, self.dataset),
+            rows.hashes,
         )
 
 
@@ -40,15 +42,23 @@ class HiddenLayer(Representation):
     def sample(self, site: Site, part: PartName) -> Sample:
         rows = self.dataset.part(site, part)
         # Rounding takes away the last bits, which depend on a row's place in its batch.
-        return Sample(lambda at: self.net.hidden(rows, at).astype("f4"), rows.group(0), rows.hashes)
+        return Sample(
+            lambda at: self.net.hidden(rows, at).astype("f4"),
+            _numbered(rows, self.dataset),
+            rows.hashes,
+        )
 
 
 class Nullspace(Method):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         # The sum over a smaller group would come close to giving its rows away.
-        large = job.counts[0].sum(axis=1) >= MIN_ROWS_TO_NAME * job.rows_per_customer
-        self._groups = tuple(np.flatnonzero(large & job.constraints[0].is_group).tolist())
+        least = MIN_ROWS_TO_NAME * job.rows_per_customer
+        large = [
+            (job.group_counts[one.grouping][0].sum(axis=1) >= least) & one.is_group
+            for one in job.constraints
+        ]
+        self._groups = tuple(np.flatnonzero(np.concatenate(large)).tolist())
         is_net = FAMILIES[job.recipe.model].kind == "nets"
         self._layer = (job.options.layer or "hidden") if is_net else "inputs"
 
@@ -120,3 +130,9 @@ def _checked(width: int) -> int:
             "Leave some columns out with --drop, or project the hidden layer of --model mlp."
         )
     return width
+
+
+def _numbered(rows: Part, dataset: Dataset) -> np.ndarray:
+    """Each row's group in each steered grouping, numbered on from one grouping to the next."""
+    sizes = dataset.schema.sizes[: len(dataset.schema.steered)]
+    return np.column_stack(rows.groups[: len(sizes)]) + np.cumsum([0, *sizes[:-1]])

@@ -23,6 +23,7 @@ class Sample(NamedTuple):
     vectors: Callable[[np.ndarray], np.ndarray]
     """Those of the rows at these positions. Each depends on its own row alone."""
     groups: np.ndarray
+    """Rows by groupings. No two groupings share a group's number."""
     hashes: np.ndarray
 
 
@@ -37,24 +38,21 @@ class Representation(Value):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The rows of these groups: their vectors, and an indicator for each group."""
         sample = self.sample(site, part)
-        counted = np.flatnonzero(np.isin(sample.groups, groups))
+        counted = np.flatnonzero(np.isin(sample.groups, groups).any(axis=1))
         for start in range(0, len(counted), _CHUNK_ROWS):
             at = counted[start : start + _CHUNK_ROWS]
-            yield sample.vectors(at), sample.groups[at, None] == np.array(groups)
+            yield sample.vectors(at), (sample.groups[at, :, None] == np.array(groups)).any(axis=1)
 
 
 @dataclass(frozen=True)
 class Moments:
+    rows: int
     counts: np.ndarray
     """The rows of each group."""
     mean: np.ndarray
     covariance: np.ndarray
     cross: np.ndarray
     """The covariance of each coordinate with each group's indicator."""
-
-    @property
-    def rows(self) -> int:
-        return int(self.counts.sum())
 
 
 class CountSizes(Question, family="fairness"):
@@ -86,10 +84,11 @@ class SumProducts(Question, family="fairness"):
 
     def answer(self, site: Site) -> Sums:
         width, words = len(self.bounds), 1 + self.fine
-        counts = np.zeros(len(self.groups), np.int64)
-        sums = np.zeros((words, len(self.groups), width), np.int64)
+        counts = np.zeros(len(self.groups) + 1, np.int64)  # The last is that of all rows.
+        sums = np.zeros((words, len(counts), width), np.int64)
         products = np.zeros((2 * words - 1, width, width), np.int64)
         for vectors, members in self.representation.chunks(site, "train", self.groups):
+            members = np.column_stack([members, np.ones(len(members), bool)])
             scaled = vectors * (_HIGH / self.bounds)
             high = np.rint(scaled)
             counts += members.sum(axis=0)
@@ -118,13 +117,14 @@ def moments(
     total = yield from ask(
         SumProducts(representation=representation, groups=groups, bounds=bounds, fine=bound is None)
     )
-    counts, step = total["counts"], bounds / _HIGH
-    rows, sums = max(counts.sum(), 2), _joined(total["sums"]) * step
+    counts, step = total["counts"][:-1], bounds / _HIGH
+    rows, sums = max(int(total["counts"][-1]), 2), _joined(total["sums"]) * step
     products = np.zeros((width, width))
     products[np.triu_indices(width)] = _joined(total["products"])
     products = (products + np.triu(products, 1).T) * np.outer(step, step)
-    mean = sums.sum(axis=0) / rows
+    sums, mean = sums[:-1], sums[-1] / rows
     return Moments(
+        rows,
         counts,
         mean,
         covariance=products / rows - np.outer(mean, mean),

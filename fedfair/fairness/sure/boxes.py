@@ -80,12 +80,11 @@ class BoxWeights(Weighting):
 
 
 def _sample(part: Part, share: float) -> Part:
-    def build() -> Part:
-        at = sampled(part.hashes, _SALT, share)
-        matrix = np.array([part.column(index)[at] for index in range(len(part.edges))]).T
-        return Part.of(matrix, part.edges, part.labels[at], [], part.hashes[at])
-
-    return part if share >= 1 else part.derived("box sample", share, build)
+    if share >= 1:
+        return part
+    return part.derived(
+        "box sample", share, lambda: part.taken(np.flatnonzero(sampled(part.hashes, _SALT, share)))
+    )
 
 
 @kernel

@@ -63,7 +63,9 @@ class Net(Scorer):
         """The network runs once for its weights, whatever the calibration."""
 
         def outputs() -> np.ndarray:
-            return self._through(self.network.outputs, self.scaling.of_part(part))
+            return self._through(
+                self.network.outputs, self.scaling.of_part(part.leading(len(self.scaling.edges)))
+            )
 
         return self._on_grid(part.derived("net", self._identity, outputs))
 

@@ -78,24 +78,37 @@ class Booster(Scorer):
 
     def margins(self, part: Part) -> np.ndarray:
         def build() -> np.ndarray:
-            log_odds = self.xgboost.inplace_predict(part.matrix, predict_type="margin")
+            log_odds = self.xgboost.inplace_predict(
+                part.leading(self.features).matrix, predict_type="margin"
+            )
             return np.rint(log_odds * MARGIN_UNIT).astype(np.int32).ravel()
 
-        return part.derived("booster", self.text, build)
+        return part.derived(f"booster {len(self.text)}", self.text, build)
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
         return self.xgboost.inplace_predict(matrix)
 
+    @property
+    def trees(self) -> list[dict[str, list]]:
+        return json.loads(self.text)["learner"]["gradient_booster"]["model"]["trees"]
+
+    @cached_property
+    def features(self) -> int:
+        return int(json.loads(self.text)["learner"]["learner_model_param"]["num_feature"])
+
+    def cut(self, trees: int) -> tuple[Self, Self]:
+        """The first trees, and the rest."""
+        every = self.trees
+        return self.of(every[:trees], self.features, 0), self.of(every[trees:], self.features, 0)
+
     def rescaled(self, slope: float, offset: float) -> Self:
-        learner = json.loads(self.text)["learner"]
-        trees = learner["gradient_booster"]["model"]["trees"]
+        trees = self.trees
         for tree in trees:
             tree["split_conditions"] = [
                 value if left >= 0 else round(slope * value * MARGIN_UNIT) / MARGIN_UNIT
                 for value, left in zip(tree["split_conditions"], tree["left_children"], strict=True)
             ]
-        features = int(learner["learner_model_param"]["num_feature"])
-        return self.of(trees, features, round(offset * MARGIN_UNIT))
+        return self.of(trees, self.features, round(offset * MARGIN_UNIT))
 
     def files(self, encoding: Encoding) -> dict[str, bytes]:
         return {FILE: self.text.encode()}

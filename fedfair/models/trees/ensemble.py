@@ -14,6 +14,7 @@ from fedfair.schema.encoding import Encoding
 from fedfair.threads import over_rows
 
 MAX_DEPTH = 8
+_KEPT_MARGINS = 6
 
 
 def check_splits(splits: np.ndarray) -> int:
@@ -64,9 +65,20 @@ class Trees(Scorer):
             covers=np.concatenate([self.covers, covers.astype(np.float32)]),
         )
 
+    def cut(self, trees: int) -> tuple[Self, Self]:
+        """The first trees, and the rest."""
+        first, rest = (
+            {name: getattr(self, name)[span] for name in ("splits", "leaves", "covers")}
+            for span in (slice(trees), slice(trees, None))
+        )
+        return self.but(**first), self.but(base=0, **rest)
+
     def margins(self, part: Part) -> np.ndarray:
         """Only the trees that are new since the last call are evaluated."""
-        known, margins = part.memo.get("trees", (None, None))
+        # Several ensembles may grow side by side, so each keeps its margins under its first trees.
+        kept = part.memo.setdefault("trees", {})
+        slot = self.base, self.splits[:2].tobytes(), self.leaves[:2].tobytes()
+        known, margins = kept.pop(slot, (None, None))
         if known is None or not self._extends(known):
             done, margins = 0, np.full(len(part), self.base, np.int32)
         else:
@@ -76,9 +88,10 @@ class Trees(Scorer):
             if self._highest_feature >= len(bins):
                 raise ValueError("the trees split on a feature that does not exist")
             splits, leaves = (array[done:] for array in self._arrays)
-            part.memo.pop("trees", None)
             over_rows(lambda a, b: add_trees(bins, a, b, splits, leaves, depth, margins), len(part))
-        part.memo["trees"] = self._identity, margins
+        kept[slot] = self._identity, margins
+        if len(kept) > _KEPT_MARGINS:
+            del kept[next(iter(kept))]
         return margins
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:

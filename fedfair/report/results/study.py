@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NotRequired, TypeAlias
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -10,9 +10,12 @@ from typing_extensions import TypedDict
 from fedfair.catalog import METHODS
 from fedfair.metrics.constraint import Constraint, constraints_of, lowest_ratio
 from fedfair.metrics.figures import Decisions, Figures
+from fedfair.metrics.intervals import Interval
+from fedfair.metrics.verdict import Judgement, Verdict
 from fedfair.options import Options
 from fedfair.report.results import Results, Stored, Subject
 from fedfair.report.results.analysis import Explained
+from fedfair.report.results.site import SiteFigures
 
 
 class Size(TypedDict):
@@ -44,6 +47,16 @@ class Recommendation(TypedDict):
     path: str | None
     validation_ratio: float | None
     fair: bool | None
+    verdict: NotRequired[Verdict]
+    """On the test rows, at the saved threshold. It had no part in the choice."""
+    groupings: NotRequired[dict[str, Judgement]]
+
+
+class Price(TypedDict):
+    """The TPR of the first of the compared runs less that of the second."""
+
+    cost: float | None
+    cost_interval: Interval | None
 
 
 def _no_figures() -> Figures:
@@ -89,6 +102,11 @@ class Run(Stored):
         """The lowest ratio that the saved threshold gives on the validation rows."""
         return lowest_ratio(constraints, self.validation["frozen"])
 
+    def steered_ratio(self, when: str) -> float | None:
+        """The lowest ratio `before` or `after` the dial was set, on out-of-fold training rows."""
+        ratios = self.details.get("steering", {}).get(when, {}).values()
+        return min((ratio for ratio in ratios if ratio is not None), default=None)
+
 
 class StudyResults(Results):
     kind: str = "study"
@@ -101,10 +119,18 @@ class StudyResults(Results):
     recommended: Recommendation | None
     runs: list[Run]
     explanations: Explained
+    sites: list[SiteFigures] = Field(default_factory=list)
+    price: Price | None = None
+
+    @property
+    def watched(self) -> list[str]:
+        return [spec for spec in self.options.watch if spec not in self.options.group]
 
     @cached_property
     def constraints(self) -> tuple[Constraint, ...]:
-        return constraints_of(self.options, self.data["groups"])
+        return constraints_of(
+            self.options, [spec for spec in self.data["groups"] if spec not in self.watched]
+        )
 
     def recommended_runs(self) -> list[Run]:
         """The one that is recommended, if there is one."""

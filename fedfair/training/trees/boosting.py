@@ -5,12 +5,15 @@ and advances all unfinished ones by a level, so that a batch is finished in each
 """
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fedfair.fairness.method import Job, Method
+from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
+from fedfair.models.sums import added
 from fedfair.models.trees.ensemble import Trees
 from fedfair.training.stopping import EarlyStopping
 from fedfair.training.trees.histograms import Gradients, OpenTree
@@ -30,47 +33,91 @@ _MIN_COVER = 2.5
 _MIN_FEATURES = 4
 _LAG = 3
 _MAX_ROUNDS = 58
-"""With set-up, evaluation and the exchange of keys, a run then takes at most 75."""
+"""With set-up, steering and evaluation, a run then takes at most 85."""
 _PATIENCE, _STEERED_PATIENCE = 8, 12
 _MAX_STEP = 2.0
 
 
-def train(job: Job, method: Method) -> Exchange[Scorer]:
-    gradients = Gradients(job)
-    stopping = EarlyStopping(job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE)
-    job.lag = _LAG
-    bin_counts = job.dataset.encoding.bin_counts
-    rng = np.random.default_rng(job.options.seed)
-    trees = Trees.none_yet(_DEPTH, gradients.log_odds)
-    # The new trees of a round share their root, so it is summed once, over all features.
-    root = OpenTree.seedling(_DEPTH)
-    root.chosen = np.ones(len(bin_counts), bool)
-    growing: list[OpenTree] = []
+class Growth:
+    """Trees that grow by a batch a round, on top of `start` if that is given."""
 
-    for lateness in np.linspace(0, 1, _MAX_ROUNDS - 1):
-        share, rate = np.add(_EARLY, lateness * np.subtract(_LATE, _EARLY))
-        asking = gradients.histograms(trees, [*growing, root], method.weighting())
-        if len(trees.splits):
-            sums, _ = yield from together(asking, stopping.watch(trees))
-        else:
-            sums = yield from asking
-        if stopping.done:
-            return stopping.best()
+    def __init__(self, job: Job, start: Scorer | None = None, variant: int = 0) -> None:
+        """Each `variant` draws other features."""
+        self._job, self._start, self._gradients = job, start, Gradients(job)
+        self._bin_counts = job.dataset.encoding.bin_counts
+        self._rng = np.random.default_rng(
+            [job.options.seed, variant] if variant else job.options.seed
+        )
+        self._lateness = iter(np.linspace(0, 1, _MAX_ROUNDS - 1))
+        self._growing: list[OpenTree] = []
+        self.trees = Trees.none_yet(_DEPTH, 0 if start else self._gradients.log_odds)
 
+    def scorer(self, trees: int | None = None) -> Scorer:
+        """With all its trees, or the first so many."""
+        own = self.trees if trees is None else self.trees.cut(trees)[0]
+        if self._start is None:
+            return own
+        return added(self._start, own) if len(own.splits) else self._start
+
+    def advance(self, weighting: Weighting | None) -> Exchange[None]:
+        share, rate = np.add(_EARLY, next(self._lateness) * np.subtract(_LATE, _EARLY))
+        bin_counts, growing = self._bin_counts, self._growing
+        # The new trees of a round share their root, so it is summed once, over all features.
+        root = OpenTree.seedling(_DEPTH)
+        root.chosen = np.ones(len(bin_counts), bool)
+        sums = yield from self._gradients.histograms(self.scorer(), [*growing, root], weighting)
         root_sums = sums.pop()
         features = max(_MIN_FEATURES, math.ceil(share * len(bin_counts)))
         for _ in range(_BATCH):
             growing.append(tree := OpenTree.seedling(_DEPTH))
-            tree.chosen = choose_features(rng, bin_counts, features)
+            tree.chosen = choose_features(self._rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
+        min_cover = _MIN_COVER * self._job.rows_per_customer
         children = [
-            grow(tree, tree_sums, bin_counts, _L2, _MIN_COVER * job.rows_per_customer)
+            grow(tree, tree_sums, bin_counts, _L2, min_cover)
             for tree, tree_sums in zip(growing, sums, strict=True)
         ]
         if growing[0].depth == _DEPTH:
             gradient, hessian = np.stack(children[:_BATCH], axis=1)
             steps = np.clip(-gradient / (hessian + _L2), -_MAX_STEP, _MAX_STEP)
             splits = np.array([tree.splits for tree in growing[:_BATCH]])
-            trees, growing = trees.plus(splits, rate * steps, hessian), growing[_BATCH:]
-    yield from stopping.watch(trees)
-    return stopping.best()
+            self.trees, self._growing = (
+                self.trees.plus(splits, rate * steps, hessian),
+                growing[_BATCH:],
+            )
+
+
+def train(job: Job, method: Method) -> Exchange[Scorer]:
+    return (yield from boost(job, method)).scorer
+
+
+class Boosted(NamedTuple):
+    scorer: Scorer
+    """Calibrated."""
+    trees: int
+    """How many of the new trees it has."""
+    calibration: tuple[float, float]
+
+
+def boost(
+    job: Job,
+    method: Method,
+    start: Scorer | None = None,
+    beside: Callable[[], Sequence[Exchange[None]]] = list,
+) -> Exchange[Boosted]:
+    """`beside` gives one step of whatever else is to share each round."""
+    growth, job.lag = Growth(job, start), _LAG
+    stopping = EarlyStopping(job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE)
+    sizes: list[int] = []
+    for done in range(_MAX_ROUNDS):
+        steps: list[Exchange[Any]] = (
+            [growth.advance(method.weighting()), *beside()] if done < _MAX_ROUNDS - 1 else []
+        )
+        if len(growth.trees.splits) or (start and not done):
+            sizes.append(len(growth.trees.splits))
+            steps.append(stopping.watch(growth.scorer()))
+        yield from together(*steps)
+        if stopping.done:
+            break
+    scorer = stopping.best()
+    return Boosted(scorer, sizes[job.details["kept_round"] - 1], stopping.calibration)

@@ -1,5 +1,6 @@
 """The one question that grows trees: gradient histograms for every open node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -11,9 +12,11 @@ from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.fairness.method import Job, Weighting
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.models.trees.ensemble import Trees, check_splits
+from fedfair.federation.wire import Value
+from fedfair.models.scorer import Scorer
+from fedfair.models.trees.ensemble import check_splits
 from fedfair.models.trees.kernels import NO_SPLIT
-from fedfair.schema.dataset import Dataset
+from fedfair.schema.dataset import Dataset, Part
 from fedfair.threads import over_rows
 from fedfair.training.trees.kernels import CHANCES, fill_histograms, sample_gradients
 
@@ -23,54 +26,90 @@ _MIN_SAMPLE = 80_000
 _UNWEIGHTED = np.empty(0, np.float32)
 
 
+class OpenTrees(Value):
+    """The trees whose next level is wanted, as the sites get them."""
+
+    splits: np.ndarray
+    depths: np.ndarray
+    bags: np.ndarray
+    chosen: np.ndarray
+    """Trees by features: whether that histogram is wanted."""
+
+    @model_validator(mode="after")
+    def _shapes_fit(self) -> Self:
+        depth = check_splits(self.splits)
+        if not (
+            self.chosen.ndim == 2
+            and self.depths.shape
+            == self.bags.shape
+            == self.chosen.shape[:1]
+            == self.splits.shape[:1]
+            and self.depths.dtype == np.int64
+            and ((self.depths >= 0) & (self.depths <= depth)).all()
+            and self.splits[..., 0].max(initial=0) < self.chosen.shape[1]
+        ):
+            raise ValueError("the open trees do not fit the features")
+        return self
+
+    @classmethod
+    def of(cls, trees: Sequence["OpenTree"]) -> Self:
+        return cls(
+            splits=np.array([tree.splits for tree in trees]),
+            depths=np.array([tree.depth for tree in trees], np.int64),
+            bags=np.array([tree.bag for tree in trees], np.int64),
+            chosen=np.array([tree.chosen for tree in trees]),
+        )
+
+    def sizes(self, bin_counts: np.ndarray) -> np.ndarray:
+        """The entries of each tree's histograms. It fails where the features do not fit."""
+        return ((self.chosen != 0) @ bin_counts) << self.depths
+
+    def fill(
+        self,
+        part: Part,
+        rows: np.ndarray,
+        packed: np.ndarray,
+        bin_counts: np.ndarray,
+        sums: np.ndarray,
+    ) -> None:
+        fill_histograms(part.bins, rows, packed, part.hashes, *self._arrays, bin_counts, sums)
+
+    def by_tree(self, sums: np.ndarray, bin_counts: np.ndarray) -> list[np.ndarray]:
+        """From series by entries: for each tree, series by nodes by the bins of its features."""
+        trees = np.split(sums, np.cumsum(self.sizes(bin_counts))[:-1], axis=1)
+        return [
+            one.reshape(len(sums), 1 << depth, -1)
+            for one, depth in zip(trees, self.depths, strict=True)
+        ]
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        """Writable copies, as Numba would compile a second kernel for read-only ones."""
+        return self.splits.copy(), self.depths.copy(), self.bags.copy(), self.chosen.copy()
+
+
 class SumGradients(Question, family="trees"):
-    """Histograms of the training rows' gradients at the margins of `trees`.
+    """Histograms of the training rows' gradients at the margins of `scorer`.
 
     Each entry holds a gradient in its high 32 bits and a hessian in its low 32, times `scale`.
     """
 
     dataset: Dataset
-    trees: Trees
+    scorer: Scorer
     weighting: Weighting | None
-    splits: np.ndarray
-    depths: np.ndarray
-    bags: np.ndarray
-    chosen: np.ndarray
-    """Open trees by features: whether that histogram is wanted."""
+    growing: OpenTrees
     salt: int
     floor: float
     scale: float
 
-    @model_validator(mode="after")
-    def _shapes_fit(self) -> Self:
-        trees, features = len(self.splits), len(self.dataset.encoding.edges)
-        depth = check_splits(self.splits)
-        if not (
-            self.chosen.shape == (trees, features)
-            and self.depths.shape == self.bags.shape == (trees,)
-            and self.depths.dtype == np.int64
-            and ((self.depths >= 0) & (self.depths <= depth)).all()
-            and self.splits[..., 0].max(initial=0) < features
-        ):
-            raise ValueError("the open trees do not fit the features")
-        return self
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        """The entries of each open tree."""
-        return ((self.chosen != 0) @ self.dataset.encoding.bin_counts) << self.depths
-
-    @cached_property
-    def _plan(self) -> tuple[np.ndarray, ...]:
-        """Writable copies, as Numba would compile a second kernel for read-only ones."""
-        arrays = self.splits, self.depths, self.bags, self.chosen, self.dataset.encoding.bin_counts
-        return tuple(array.copy() for array in arrays)
-
     def answer(self, site: Site) -> Sums:
         part = self.dataset.part(site, "train")
-        bins, margins, entries = part.bins, self.trees.margins(part), int(self.sizes.sum())
+        margins, widths = self.scorer.margins(part), self.dataset.encoding.bin_counts
+        entries, _ = (
+            int(self.growing.sizes(widths).sum()),
+            part.bins,
+        )  # Binned before the threads start.
         weights = self.weighting.weights(part) if self.weighting else _UNWEIGHTED
-        splits, depths, bags, chosen, widths = self._plan
         sampling = CHANCES, np.uint64(self.salt), self.floor, self.scale
 
         def span(start: int, stop: int) -> np.ndarray:
@@ -78,9 +117,7 @@ class SumGradients(Question, family="trees"):
             rows, packed, sums[-1] = sample_gradients(
                 start, stop, margins, part.labels, weights, part.hashes, *sampling
             )
-            fill_histograms(
-                bins, rows, packed, part.hashes, splits, depths, bags, chosen, widths, sums
-            )
+            self.growing.fill(part, rows, packed, widths, sums)
             return sums
 
         total, *others = over_rows(span, len(part))
@@ -116,7 +153,7 @@ class Gradients:
         self.log_odds = float(np.log(positives / negatives))
 
     def histograms(
-        self, trees: Trees, growing: list[OpenTree], weighting: Weighting | None
+        self, scorer: Scorer, growing: list[OpenTree], weighting: Weighting | None
     ) -> Exchange[list[np.ndarray]]:
         """For each open tree: (gradient, hessian) by nodes by the bins of its chosen features."""
         sample = max(_MIN_SAMPLE, self._rows / 10)
@@ -124,12 +161,9 @@ class Gradients:
             self._asked += 1
             question = SumGradients(
                 dataset=self._job.dataset,
-                trees=trees,
+                scorer=scorer,
                 weighting=weighting,
-                splits=np.array([tree.splits for tree in growing]),
-                depths=np.array([tree.depth for tree in growing], np.int64),
-                bags=np.array([tree.bag for tree in growing], np.int64),
-                chosen=np.array([tree.chosen for tree in growing]),
+                growing=OpenTrees.of(growing),
                 salt=self._job.options.seed << 16 | self._asked,
                 floor=self._mass / sample if self._rows > sample / 2 else 0.0,
                 scale=_PACKED_LIMIT / _HEADROOM / self._mass,
@@ -140,8 +174,5 @@ class Gradients:
             if mass < _PACKED_LIMIT:  # Otherwise the halves ran into each other, so ask again.
                 packed = total["histograms"]
                 sums = np.array([packed >> 32, packed & 0xFFFFFFFF]) / question.scale
-                by_tree = np.split(sums, np.cumsum(question.sizes)[:-1], axis=1)
-                return [
-                    s.reshape(2, 1 << t.depth, -1) for s, t in zip(by_tree, growing, strict=True)
-                ]
+                return question.growing.by_tree(sums, self._job.dataset.encoding.bin_counts)
         raise FedfairError("The rows' weights are too large to add up, so the run was stopped.")

@@ -33,37 +33,46 @@ def _split_nodes(
     min_cover: float,
     splits: np.ndarray,
 ) -> np.ndarray:
-    children = np.zeros((2, 2 * len(splits)))
+    """`sums` holds the gradients of one or more outputs, and last the hessians."""
+    last = len(sums) - 1
+    children = np.zeros((last + 1, 2 * len(splits)))
+    whole, below, left = np.empty((3, last + 1))
     for node in range(len(splits)):
-        gradients, hessians = sums[0, node], sums[1, node]
-        gradient = hessian = 0.0
+        entries, whole[:], best = sums[:, node], 0, 1e-6
         for entry in range(bin_counts[features[0]]):
-            gradient, hessian = gradient + gradients[entry], hessian + hessians[entry]
-        best, best_gradient, best_hessian = gradient**2 / (hessian + l2) + 1e-6, gradient, hessian
-        start = 0
+            for series in range(last + 1):
+                whole[series] += entries[series, entry]
+        for series in range(last):
+            best += whole[series] ** 2 / (whole[last] + l2)
+        children[:, 2 * node], start = whole, 0
         for feature in features:
-            below_gradient = below_hessian = 0.0
+            below[:] = 0
             for cut in range(bin_counts[feature] - 1):
-                if cut:
-                    below_gradient += gradients[start + cut]
-                    below_hessian += hessians[start + cut]
+                for series in range((last + 1) * (cut > 0)):
+                    below[series] += entries[series, start + cut]
                 # Where training saw no missing value, one follows the larger side.
-                unseen = hessians[start] == 0
-                larger_right = 2 * below_hessian < hessian
+                unseen = entries[last, start] == 0
+                larger_right = 2 * below[last] < whole[last]
                 for missing_right in range(2 if cut else 1):
                     if unseen and missing_right != larger_right:
                         continue
-                    left_gradient = below_gradient + (0 if missing_right else gradients[start])
-                    left_hessian = below_hessian + (0 if missing_right else hessians[start])
-                    if min(left_hessian, hessian - left_hessian) < min_cover:
+                    for series in range(last + 1):
+                        left[series] = below[series] + (
+                            0 if missing_right else entries[series, start]
+                        )
+                    right_cover, gain = whole[last] - left[last], 0.0
+                    if min(left[last], right_cover) < min_cover:
                         continue
-                    gain = left_gradient**2 / (left_hessian + l2)
-                    gain += (gradient - left_gradient) ** 2 / (hessian - left_hessian + l2)
+                    for series in range(last):
+                        gain += left[series] ** 2 / (left[last] + l2)
+                        gain += (whole[series] - left[series]) ** 2 / (right_cover + l2)
                     if gain > best:
-                        best, best_gradient, best_hessian = gain, left_gradient, left_hessian
+                        best = gain
+                        for series in range(last + 1):
+                            children[series, 2 * node] = left[series]
                         splits[node, 0], splits[node, 1] = feature, cut
                         splits[node, 2] = missing_right
             start += bin_counts[feature]
-        children[0, 2 * node], children[0, 2 * node + 1] = best_gradient, gradient - best_gradient
-        children[1, 2 * node], children[1, 2 * node + 1] = best_hessian, hessian - best_hessian
+        for series in range(last + 1):
+            children[series, 2 * node + 1] = whole[series] - children[series, 2 * node]
     return children

@@ -1,0 +1,91 @@
+"""Finish any saved model on one site's file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedfair.api.analysis import Models, models_to_audit
+from fedfair.api.simulated_sites import SimulatedSites
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site, Source
+from fedfair.errors import FedfairError
+from fedfair.evaluation.request import agree_roles, describe_sites, reading_options
+from fedfair.evaluation.result import Result
+from fedfair.federation.questions import Exchange, alone
+from fedfair.models.model import Model
+from fedfair.options import Options
+from fedfair.options.adaptation import AdaptOptions
+from fedfair.options.analysis import Request
+from fedfair.options.simulation import SiteOptions
+from fedfair.options.training import RoleOptions
+from fedfair.schema.holdout import count_periods, first_test_period
+from fedfair.schema.schema import Schema, Split
+from fedfair.training.site_figures import site_result
+
+_TEST_SHARES = 0.05, 0.5
+"""The model's own first test period stands, if it leaves about such a share of these rows."""
+
+
+def adapt(model: Models, data: Source, *, test: Source | None = None, **given: Any) -> Result:
+    """More trees, the site's own columns, its own steering and its own threshold.
+
+    The keywords are the command's options, such as `threshold_only`, `group` and `fpr`.
+    """
+    asked, (shared,) = AdaptOptions.of(**given), models_to_audit(model).values()
+    request = Request(**{name: getattr(asked, name) for name in RoleOptions.model_fields})
+    reading = reading_options(request, [shared])
+    reading = reading.but(drop=asked.drop, keep=[*reading.keep, *asked.keep])
+    (site,) = SimulatedSites(data, test, reading, SiteOptions(clients=1)).sites
+    site.name = Path(data).name.split(".")[0] if isinstance(data, str | Path) else "this site"
+    shared.warn_of_drift(site.table)
+    goal = {
+        name: getattr(asked, name) or getattr(shared, name)
+        for name in ("fpr", "constraint", "target_ratio")
+    }
+    shared = shared.but(schema=alone(_schema_at(site, shared, request, asked), site), **goal)
+    if shared.group_thresholds and asked.group:
+        raise FedfairError("This model decides by its own groups, so --group cannot change them.")
+    options = Options.of(
+        **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
+    )
+    return site_result(site, shared, options, threshold_only=asked.threshold_only)
+
+
+def _schema_at(
+    site: Site, shared: Model, request: Request, asked: AdaptOptions
+) -> Exchange[Schema]:
+    """The model's schema, with this file's label and groups, and test rows that it has."""
+    schema = shared.schema
+    descriptions, options = yield from describe_sites(request, [shared])
+    own = {grouping.spec: grouping for grouping in schema.groupings}
+    new = options.but(
+        group=[s for s in options.group if s not in own],
+        watch=[s for s in options.watch if s not in own],
+    )
+    named = [
+        *((how, n) for how in ("drop", "keep") for n in getattr(asked, how)),
+        *[("time", str(asked.time))] * bool(asked.time),
+    ]
+    roles = yield from agree_roles(descriptions, new, request, named, [shared], MIN_ROWS_TO_NAME)
+    own |= {grouping.spec: grouping for grouping in roles.groupings}
+    split = schema.split.but(validation_share=Split().validation_share)
+    if roles.by_customer:
+        split = split.but(by_customer=True, copies_are_one=False)
+    time, test_from = asked.time or split.time, None
+    if time and time in site.table and not site.given_test_rows:
+        later = (site.table.periods(time) >= (split.test_from or np.inf)).mean()
+        test_from = split.test_from
+        if time != split.time or not _TEST_SHARES[0] <= later <= _TEST_SHARES[1]:
+            test_from = first_test_period((yield from count_periods(time, roles.label)))
+    share = Split().test_share if test_from is None else 0
+    return schema.but(
+        label=roles.label.column,
+        positive=roles.label.positive,
+        negative=roles.label.negative,
+        groupings=[own[spec] for spec in options.specs],
+        watched=len(options.specs) - len(options.group),
+        dropped=[*schema.dropped, *[time] * bool(time)],
+        split=split.but(
+            time=None if test_from is None else time, test_from=test_from, test_share=share
+        ),
+    )

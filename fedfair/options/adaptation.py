@@ -1,0 +1,30 @@
+"""How a site finishes a saved model."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fedfair.options.declaration import Flag, Name, Names, Need
+from fedfair.options.training import RoleOptions
+
+_TRAINS = Need("no --threshold-only", lambda one: not one.threshold_only)
+
+
+class AdaptOptions(RoleOptions):
+    """adapting (the model's own settings, unless given)"""
+
+    drop: Annotated[
+        Names, Flag("COL", "a column of your own that is no input", _TRAINS, repeated=True)
+    ] = ()
+    keep: Annotated[
+        Names, Flag("COL", "one that is, though training left it out", _TRAINS, repeated=True)
+    ] = ()
+    time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
+    fpr: Annotated[
+        float | None, Field(gt=0, lt=1), Flag("X", "the false positive rate to flag at")
+    ] = None
+    constraint: Annotated[Literal["fpr", "parity"] | None, Flag("RATE", "to equalise")] = None
+    target_ratio: Annotated[
+        float | None, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _TRAINS)
+    ] = None
+    threshold_only: Annotated[bool, Flag("", "leave the scores as they are")] = False

@@ -1,0 +1,214 @@
+"""A site finishes the shared model on its own rows. Nothing is sent.
+
+It boosts on from the shared plain model, with any columns of its own, then sets the dial for its
+own groups and the threshold for its own negatives. Each step is taken only where the site has the
+rows for it, and otherwise the consortium's stands.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from fedfair import progress
+from fedfair.catalog import FAMILIES, METHODS
+from fedfair.data.names import column_key
+from fedfair.data.sites import Site
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.snapshot import take_snapshots
+from fedfair.fairness.method import Method
+from fedfair.federation.questions import Exchange, alone, ask
+from fedfair.models.model import Model, Recipe
+from fedfair.models.sums import cut_after
+from fedfair.models.vote import Vote
+from fedfair.options import Options
+from fedfair.options.training import DataOptions
+from fedfair.schema.agreement import agree_schema
+from fedfair.schema.columns import Column
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.preparation import CountLabelsByBin, Prepared
+from fedfair.schema.profile import Profile
+from fedfair.schema.rows import rows_at
+from fedfair.schema.schema import Schema
+from fedfair.training.dial.training import Dialled, corrected, train_with_dial, turned
+from fedfair.training.fitting import fit, new_job, with_threshold
+from fedfair.training.runs import steerable
+from fedfair.training.setup import set_up_alone
+from fedfair.training.trees.boosting import boost
+
+_FLAGS_FOR_A_THRESHOLD = 10
+_RARER_TO_VALIDATE = 10
+_CLEARLY_BETTER = 0.99
+"""The share of the adapted model's validation loss under which the local one is kept instead."""
+
+
+@dataclass
+class Adaptation:
+    model: Model
+    kept: Literal["adapted", "shared", "local"]
+    shared: Model
+    """With the site's own threshold."""
+    local: Model | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def adapt_at(
+    site: Site, shared: Model, options: Options, *, threshold_only: bool = False
+) -> Adaptation:
+    """`options` says whether to steer, by naming a method that needs the group."""
+    progress.stage(f"adapting at {site.name}")
+    rows = rows_at(site, shared.schema)
+    negatives, positives = np.bincount(rows.labels[rows.positions["validation"]], minlength=2)
+    result = Adaptation(shared, "shared", shared)
+    if negatives * shared.fpr >= _FLAGS_FOR_A_THRESHOLD:
+        result.model = result.shared = alone(with_threshold(shared), site)[0]
+    else:
+        result.notes.append(
+            f"With {negatives:,} negatives to set a threshold on, it keeps the consortium's."
+        )
+    if not threshold_only:
+        enough = result.shared is not shared and min(negatives, positives) >= _RARER_TO_VALIDATE
+        _train(site, result, options, enough)
+    result.model = _without_demands(site, result.model)
+    return result
+
+
+def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> None:
+    shared = result.shared
+    extra = () if shared.encoding.transform else _extra_inputs(site, shared.schema, options)
+    try:
+        setup = set_up_alone(site, shared.schema.but(extra=(*shared.schema.extra, *extra)))
+    except NotEnoughData as error:
+        result.notes.append(f"It has too few rows to train alone ({error}).")
+        return
+    steers = bool(shared.schema.steered) and any(
+        METHODS[name].needs_group != "never" for name in options.fairness
+    )
+    can_steer = steers and steerable(setup, options)
+    recipe = _local_recipe(shared.recipe, steers=can_steer)
+    result.local = alone(fit(setup.prepared, recipe, options), site).model
+    if steers and not can_steer:
+        result.notes.append(
+            "It has no two groups large enough, so the consortium's steering stands."
+        )
+    if isinstance(shared.scorer, Vote) or shared.group_thresholds:
+        result.notes.append(
+            "Only the threshold of a vote, or of a model that decides by group, moves."
+        )
+    elif not enough:
+        result.notes.append("It has too few rows to tell whether more trees help, so it adds none.")
+    else:
+        adapted = alone(_boosted_on(shared, setup.prepared, options, steers=can_steer), site)
+        own, local = (alone(_plain_loss(model), site) for model in (adapted, result.local))
+        if local < _CLEARLY_BETTER * own and can_steer == steers:
+            result.model, result.kept = result.local, "local"
+            if steers and recipe.model != "xgboost":  # The dial has more rows to steer on.
+                result.model = alone(
+                    _boosted_on(result.local, setup.prepared, options, steers=True), site
+                )
+        elif adapted is not shared:
+            result.model, result.kept = adapted, "adapted"
+
+
+def _boosted_on(shared: Model, own: Prepared, options: Options, *, steers: bool) -> Exchange[Model]:
+    dataset = _with_extras(shared, own.dataset)
+    recipe = (
+        shared.recipe.but(fairness="reweight")
+        if steers and shared.recipe.fairness == "none"
+        else shared.recipe
+    )
+    job = new_job(replace(own, dataset=dataset), recipe, options)
+    plain, given = cut_after(shared.scorer, shared.plain_trees)
+    if steers:
+        trained = yield from train_with_dial(job, [one[0] for one in own.counts], plain, given)
+    else:
+        trained = Dialled((yield from boost(job, Method(job), plain)).scorer, None)
+    if trained.dial:
+        start = np.append(np.zeros(trained.dial.size - bool(given)), [1.0] * bool(given))
+        scorer, plain_trees = yield from turned(job, trained, start)
+    elif job.details["kept_round"] == 1:
+        return shared
+    else:
+        scorer, plain_trees = yield from corrected(job, trained.plain, [given] if given else [])
+    profiles = shared.profiles
+    if not dataset.encoding.transform:
+        total = yield from ask(CountLabelsByBin(dataset=dataset))
+        by_bin = total["counts"].sum(axis=1)
+        rare = [one.rare for one in shared.profiles] or [1.0] * len(shared.encoding.inputs)
+        rare += own.rare[len(own.rare) - len(by_bin) + len(rare) :]
+        profiles = tuple(map(Profile.of, dataset.encoding.edges, by_bin, rare, total["later"]))
+    model = shared.but(
+        recipe=recipe,
+        schema=dataset.schema,
+        encoding=dataset.encoding,
+        scorer=scorer,
+        plain_trees=plain_trees,
+        profiles=profiles,
+    )
+    return (yield from with_threshold(model))[0]
+
+
+def _with_extras(shared: Model, own: Dataset) -> Dataset:
+    """The shared features, so that the shared trees still read them, and then the site's own."""
+    known = {column.name for column in shared.schema.columns}
+    new = [i for i, one in enumerate(own.encoding.inputs) if one.column.name not in known]
+    encoding = shared.encoding.but(
+        inputs=(*shared.encoding.inputs, *(own.encoding.inputs[i] for i in new)),
+        edges=np.vstack([shared.encoding.edges, own.encoding.edges[new]]),
+    )
+    folds = {name: places for name, places in own.out_of_fold.items() if name not in known}
+    return own.but(encoding=encoding, out_of_fold=folds)
+
+
+def _extra_inputs(site: Site, schema: Schema, options: Options) -> tuple[Column, ...]:
+    """Its columns that the consortium had no word on, by the rules for any input."""
+    taken = [column.name for column in schema.columns] + [
+        n for g in schema.groupings for n in g.columns
+    ]
+    barred = {*map(column_key, [*schema.dropped, schema.split.time or ""])} - {
+        *map(column_key, options.keep)
+    }
+    barred |= set(map(column_key, [*taken, *options.drop, schema.label]))
+    new = {column_key(name) for name in site.table.names} - barred
+    if new:
+        own = DataOptions.of(
+            label=schema.label,
+            positive=schema.positive,
+            negative=schema.negative,
+            drop=[
+                n for n in site.table.names if column_key(n) not in {*new, column_key(schema.label)}
+            ],
+            keep=[name for name in options.keep if column_key(name) in new],
+            category=[name for name in options.category if column_key(name) in new],
+        )
+        with suppress(FedfairError):  # None of them is fit to be an input.
+            return alone(agree_schema(own), site).schema.inputs
+    return ()
+
+
+def _local_recipe(shared: Recipe, *, steers: bool) -> Recipe:
+    """What the site would train alone, to the same end."""
+    if shared.model not in FAMILIES or shared.fairness not in METHODS:
+        shared = Recipe(model="xgboost", fairness="none")
+    if steers == (METHODS[shared.fairness].needs_group != "never"):
+        return shared
+    return shared.but(fairness="reweight" if steers else "none")
+
+
+def _plain_loss(model: Model) -> Exchange[float]:
+    """Steering raises the loss on purpose, so it is judged without."""
+    plain, _ = cut_after(model.scorer, model.plain_trees)
+    (snapshot,) = yield from take_snapshots(model.dataset, plain, "validation")
+    return snapshot.loss(*snapshot.calibration)
+
+
+def _without_demands(site: Site, model: Model) -> Model:
+    """A site's model never asks for an input that the site did not have."""
+    inputs = [
+        one
+        if one.column.name in site.table and site.table.kind(one.column.name) != "empty"
+        else one.but(column=one.column.but(optional=True))
+        for one in model.encoding.inputs
+    ]
+    return model.but(encoding=model.encoding.but(inputs=inputs))

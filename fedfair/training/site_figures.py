@@ -1,0 +1,57 @@
+"""What a site gets from the shared model: alone, shared and adapted."""
+
+from fedfair.data.sites import Site
+from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.difference import tpr_difference
+from fedfair.evaluation.result import Result
+from fedfair.federation.questions import alone
+from fedfair.metrics.confusion import Estimate
+from fedfair.metrics.constraint import judgements
+from fedfair.metrics.verdict import overall_verdict
+from fedfair.models.model import Model
+from fedfair.options import Options
+from fedfair.report.results import Subject
+from fedfair.report.results.site import SiteFigures, SiteResults
+from fedfair.training.adaptation import Adaptation, adapt_at
+
+
+def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) -> SiteFigures:
+    """On the site's own test rows. `saved` is the shared model as it was delivered."""
+    shared, adapted = (alone(assess(model, "test"), site) for model in (found.shared, found.model))
+    gain = alone(tpr_difference(found.model, found.local), site) if found.local else Estimate(None)
+    groupings, before = (judgements(options, figures["frozen"]) for figures in (adapted, shared))
+    known = {one.column.name for one in saved.encoding.inputs}
+    return {
+        "name": site.name,
+        "path": None,
+        "kept": found.kept,
+        "verdict": overall_verdict(groupings[spec] for spec in saved.schema.steered),
+        "groupings": groupings,
+        "shared_verdict": overall_verdict(before[spec] for spec in saved.schema.steered),
+        "alone": alone(assess(found.local, "test"), site) if found.local else None,
+        "shared": shared,
+        "adapted": adapted,
+        "fpr_at_shared_threshold": alone(assess(saved, "test"), site)["frozen"]["fpr"],
+        "gain": gain.value,
+        "gain_interval": gain.interval,
+        "extra_inputs": [name for name in found.model.features if name not in known],
+        "notes": found.notes,
+    }
+
+
+def site_result(
+    site: Site,
+    shared: Model,
+    options: Options,
+    *,
+    threshold_only: bool = False,
+    path: str = "model",
+) -> Result:
+    """The site's own model, with results that can be saved beside it."""
+    found = adapt_at(site, shared, options, threshold_only=threshold_only)
+    figures = site_figures(site, shared, found, options)
+    figures["path"] = path
+    data = Subject(sites=[site.name], label=shared.schema.label, groups=shared.schema.specs)
+    result = Result(SiteResults(options=options, data=data, site=figures))
+    result.model = found.model
+    return result
