@@ -7,8 +7,10 @@ import numpy as np
 
 from fedfair.api.analysis import Models, models_to_audit
 from fedfair.api.simulated_sites import SimulatedSites
+from fedfair.data.names import column_key
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site, Source
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, NotEnoughData
+from fedfair.evaluation.assessment import CountSteps, score_curve
 from fedfair.evaluation.request import agree_roles, describe_sites, reading_options
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, alone
@@ -20,6 +22,7 @@ from fedfair.options.simulation import SiteOptions
 from fedfair.options.training import RoleOptions
 from fedfair.schema.holdout import count_periods, first_test_period
 from fedfair.schema.schema import Schema, Split
+from fedfair.training.adaptation import FLAGS_FOR_A_THRESHOLD
 from fedfair.training.site_figures import site_result
 
 _TEST_SHARES = 0.05, 0.5
@@ -37,7 +40,9 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
     reading = reading.but(drop=asked.drop, keep=[*reading.keep, *asked.keep])
     (site,) = SimulatedSites(data, test, reading, SiteOptions(clients=1)).sites
     site.name = Path(data).name.split(".")[0] if isinstance(data, str | Path) else "this site"
-    shared.warn_of_drift(site.table)
+    shared.warn_of_drift(site.table, accepted=asked.accept_drift)
+    _require_effect(shared, asked)
+    saved_fpr = shared.fpr
     goal = {
         name: getattr(asked, name) or getattr(shared, name)
         for name in ("fpr", "constraint", "target_ratio")
@@ -48,7 +53,34 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
     options = Options.of(
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
     )
+    _require_fit(site, shared, must_move=asked.threshold_only or shared.fpr != saved_fpr)
     return site_result(site, shared, options, threshold_only=asked.threshold_only)
+
+
+def _require_effect(shared: Model, asked: AdaptOptions) -> None:
+    read = {column_key(one.column.name) for one in shared.encoding.inputs}
+    grouped = {column_key(name) for one in shared.schema.groupings for name in one.columns}
+    for option, names, fixed in ("drop", asked.drop, read), ("keep", asked.keep, grouped - read):
+        if stuck := [name for name in names if column_key(name) in fixed]:
+            raise FedfairError(
+                f"--{option} {stuck[0]!r}: the shared model settled that column. Train it again."
+            )
+
+
+def _require_fit(site: Site, shared: Model, *, must_move: bool) -> None:
+    curve = alone(score_curve(CountSteps(model=shared, part="validation")), site)
+    if (interval := curve.auc_interval()) and interval[1] < 0.4:
+        raise FedfairError(
+            f"In {site.table.source} the label {shared.schema.label!r} runs the other way: the "
+            "model scores "
+            "its positives lower than its negatives. Check --label and --positive."
+        )
+    if must_move and curve.negatives * shared.fpr < FLAGS_FOR_A_THRESHOLD:
+        raise NotEnoughData(
+            f"Not enough data: a threshold for an FPR of {shared.fpr:g} takes "
+            f"{FLAGS_FOR_A_THRESHOLD / shared.fpr:,.0f} negatives among the validation rows, and "
+            f"{site.table.source} has {curve.negatives:,}. Bring more rows."
+        )
 
 
 def _schema_at(
@@ -84,7 +116,7 @@ def _schema_at(
         negative=roles.label.negative,
         groupings=[own[spec] for spec in options.specs],
         watched=len(options.specs) - len(options.group),
-        dropped=[*schema.dropped, *[time] * bool(time)],
+        dropped=[*schema.dropped, schema.label, *[time] * bool(time)],
         split=split.but(
             time=None if test_from is None else time, test_from=test_from, test_share=share
         ),

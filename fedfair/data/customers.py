@@ -46,7 +46,8 @@ _NAMES_A_THING = re.compile(
     r"|broker|dealer|zip|post|city|town|county|district|region|tract|school|occupation|compan|brand"
 )
 _NAMES_A_TRAIT = re.compile(
-    r"\b(sex|gender|geschlecht|age|alter|dob|birth\w*|born|race|ethnic\w*|marital|nationality)\b"
+    r"\b(sex|gender|geschlecht|age|alter|dob|birth\w*|born|race|ethnic\w*|marital|nationality"
+    r"|religion|disab\w*)\b"
 )
 _NAMES_A_MEASURE = re.compile(r"\b(income|salary|limit|balance|score|tenure|amount)\b")
 _FEWEST_PEOPLE, _FEWEST_UNNAMED, _FEWEST_UNPROVEN = 20, 100, 200
@@ -99,7 +100,7 @@ def find_people(table: Table, options: DataOptions, things: Collection[str]) -> 
     keys, vouched = {column_key(name): name for name in table.names}, set(map(column_key, things))
     groups = [key for spec in options.specs for key, *_ in spec_parts(spec, keys)]
     roles = {column_key(name or "") for name in (options.label, options.time, *groups)}
-    traits = {*groups, *(key for key, name in keys.items() if _NAMES_A_TRAIT.search(_words(name)))}
+    traits = {*groups, *(key for key, name in keys.items() if names_a_trait(name))}
     personal, candidates = {}, list[_Candidate]()
     for key, name in keys.items():
         if sample.kind(name) in ("date", "empty") or not (labels := evidence.labels(name)):
@@ -181,6 +182,11 @@ def _sample_of(table: Table) -> Table:
     """Enough rows to hold pairs of a customer's, however large the table."""
     size = min(max(4000, int(30 * math.sqrt(table.rows))), table.rows)
     return table.take(np.sort(np.random.default_rng(0).choice(table.rows, size, replace=False)))
+
+
+def names_a_trait(name: str) -> bool:
+    """Whether a column is called sex, age, race or the like."""
+    return bool(_NAMES_A_TRAIT.search(_words(name)))
 
 
 def _words(name: str) -> str:

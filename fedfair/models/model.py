@@ -65,6 +65,9 @@ class Model(Value):
     plain_trees: int | None = Field(default=None, ge=1)
     """Where the first trees are the unmitigated model, and the rest make it fair: how many."""
 
+    for_sharing: bool = True
+    """False once a site has trained it on its own rows, with no floor of sites and no noise."""
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if len(self.group_thresholds) not in (0, *self.schema.sizes[:1]):
@@ -141,6 +144,7 @@ class Model(Value):
             "format": MODEL_FORMAT,
             "fedfair": __version__,
             "recipe": self.recipe.model_dump(),
+            "for_sharing": self.for_sharing,
             "fpr": self.fpr,
             "constraint": self.constraint,
             "target_ratio": self.target_ratio,
@@ -196,7 +200,7 @@ class Model(Value):
                 f"{ungrouped:,} rows have a group unseen in training, and got the common threshold."
             )
 
-    def warn_of_drift(self, table: Table) -> None:
+    def warn_of_drift(self, table: Table, *, accepted: bool = True) -> None:
         """For an audit, which measures the model on the rows as they are."""
         sample = (
             table
@@ -204,7 +208,7 @@ class Model(Value):
             else table.take(np.arange(0, table.rows, table.rows // 10_000))
         )
         if all(one.column.name in table or one.column.optional for one in self.encoding.inputs):
-            check = BatchCheck(self.encoding.inputs, self.profiles, accepted=True)
+            check = BatchCheck(self.encoding.inputs, self.profiles, accepted=accepted)
             check.add(sample, self.encoding.encoded_inputs(sample))
             check.finish(with_notes=False)
 

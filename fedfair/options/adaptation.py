@@ -27,4 +27,5 @@ class AdaptOptions(RoleOptions):
     target_ratio: Annotated[
         float | None, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _TRAINS)
     ] = None
+    accept_drift: Annotated[bool, Flag("", "adapt on a file that looks like a broken feed")] = False
     threshold_only: Annotated[bool, Flag("", "leave the scores as they are")] = False

@@ -33,7 +33,9 @@ def site_document(results: SiteResults) -> Document:
     site, options = results.site, results.options
     own = f" It also reads {listed(site['extra_inputs'])}." if site["extra_inputs"] else ""
     findings = [
-        Finding("Its own model", " ".join([f"It is {_KEPT[site['kept']]}.{own}", *site["notes"]])),
+        Finding(
+            "Its own model", " ".join([f"This is {_KEPT[site['kept']]}.{own}", *site["notes"]])
+        ),
         verdict_finding(site["verdict"], site["groupings"], options),
         *filter(None, [gain_finding([site])]),
     ]
@@ -124,12 +126,14 @@ def gain_finding(sites: Sequence[SiteFigures]) -> Finding | None:
     sure, lost = (
         [name for name, _, ends in gains if side * ends[side < 0] > 0] for side in (1, -1)
     )
-    doubt = (
-        f"The gain is beyond chance for {listed(sure)}." if sure else "No gain is beyond chance."
-    )
-    doubt += f" {listed(lost)} loses beyond chance." if lost else ""
+    found = [
+        f"The {way} is beyond chance for {listed(names)}."
+        for way, names in (("gain", sure), ("loss", lost))
+        if names
+    ]
+    doubt = " ".join(found) or "No difference is beyond chance."
     return Finding(
         "Gain from joining",
-        f"A site's own model catches {span} points against training alone.",
+        f"Against training alone, a site's own model changes the TPR by {span} points.",
         doubt,
     )

@@ -35,9 +35,11 @@ def verdict_finding(
 
 def _sentence(one: Judgement, name: str) -> str:
     if one["ratio"] is None or not one["interval"]:
-        return "unsure, as too few rows were flagged for a ratio."
+        return "unsure, as fewer than two groups are known for enough rows."
     ratio, low, high = (ratio_text(value, FAIR_RATIO) for value in (one["ratio"], *one["interval"]))
     more = (
-        f" About {one['more_rows']:,} more test rows would settle it." if one["more_rows"] else ""
+        f" About {one['more_rows']:,} more test rows would settle it."
+        if one["more_rows"]
+        else " It is too near the bar to settle." * (one["verdict"] == "unsure")
     )
     return f"{one['verdict']}, with the {name} at {ratio} ({low} to {high}).{more}"

@@ -13,17 +13,20 @@ import numpy as np
 
 from fedfair import progress
 from fedfair.catalog import FAMILIES, METHODS
+from fedfair.data.customers import names_a_trait
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.snapshot import take_snapshots
-from fedfair.fairness.method import Method
 from fedfair.federation.questions import Exchange, alone, ask
+from fedfair.metrics.constraint import steered
+from fedfair.metrics.leaks import leak_auc
 from fedfair.models.model import Model, Recipe
 from fedfair.models.sums import cut_after
 from fedfair.models.vote import Vote
 from fedfair.options import Options
 from fedfair.options.training import DataOptions
+from fedfair.report.document import listed
 from fedfair.schema.agreement import agree_schema
 from fedfair.schema.columns import Column
 from fedfair.schema.dataset import Dataset
@@ -31,13 +34,13 @@ from fedfair.schema.preparation import CountLabelsByBin, Prepared
 from fedfair.schema.profile import Profile
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema
-from fedfair.training.dial.training import Dialled, corrected, train_with_dial, turned
+from fedfair.training.dial.training import corrected, train_with_dial, turned, without_dial
 from fedfair.training.fitting import fit, new_job, with_threshold
-from fedfair.training.runs import steerable
-from fedfair.training.setup import set_up_alone
-from fedfair.training.trees.boosting import boost
+from fedfair.training.runs import can_steer
+from fedfair.training.setup import Setup, set_up_alone
+from fedfair.training.stopping import chance_gain
 
-_FLAGS_FOR_A_THRESHOLD = 10
+FLAGS_FOR_A_THRESHOLD = 10
 _RARER_TO_VALIDATE = 10
 _CLEARLY_BETTER = 0.99
 """The share of the adapted model's validation loss under which the local one is kept instead."""
@@ -61,8 +64,9 @@ def adapt_at(
     rows = rows_at(site, shared.schema)
     negatives, positives = np.bincount(rows.labels[rows.positions["validation"]], minlength=2)
     result = Adaptation(shared, "shared", shared)
-    if negatives * shared.fpr >= _FLAGS_FOR_A_THRESHOLD:
+    if negatives * shared.fpr >= FLAGS_FOR_A_THRESHOLD:
         result.model = result.shared = alone(with_threshold(shared), site)[0]
+        result.notes.append(f"Its threshold is {result.model.threshold:.4g}, from its own rows.")
     else:
         result.notes.append(
             f"With {negatives:,} negatives to set a threshold on, it keeps the consortium's."
@@ -71,44 +75,87 @@ def adapt_at(
         enough = result.shared is not shared and min(negatives, positives) >= _RARER_TO_VALIDATE
         _train(site, result, options, enough)
     result.model = _without_demands(site, result.model)
+    if result.kept != "shared":
+        result.model = result.model.but(for_sharing=False)
     return result
 
 
 def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> None:
     shared = result.shared
-    extra = () if shared.encoding.transform else _extra_inputs(site, shared.schema, options)
-    try:
-        setup = set_up_alone(site, shared.schema.but(extra=(*shared.schema.extra, *extra)))
-    except NotEnoughData as error:
-        result.notes.append(f"It has too few rows to train alone ({error}).")
-        return
     steers = bool(shared.schema.steered) and any(
         METHODS[name].needs_group != "never" for name in options.fairness
     )
-    can_steer = steers and steerable(setup, options)
-    recipe = _local_recipe(shared.recipe, steers=can_steer)
+    try:
+        setup = set_up_alone(site, shared.schema)
+        blind = [
+            one.spec
+            for one in steered(options, shared.schema, 1)
+            if steers and not can_steer(setup, one)
+        ]
+        if not shared.encoding.transform:
+            setup = _with_own_columns(site, setup, options, result.notes, blind)
+    except NotEnoughData as error:
+        result.notes.append(f"It has too few rows to train alone ({error}).")
+        return
+    steers_here = steers and len(blind) < len(shared.schema.steered)
+    recipe = _local_recipe(shared.recipe, steers=steers_here)
     result.local = alone(fit(setup.prepared, recipe, options), site).model
-    if steers and not can_steer:
+    if blind:
         result.notes.append(
-            "It has no two groups large enough, so the consortium's steering stands."
+            f"It has no two groups large enough by {listed(blind)}, so there the consortium's "
+            "steering stands."
         )
+    # Trees that are added to a model which was steered in training undo that steering, and
+    # a site that cannot count its groups would not notice.
+    undoes = shared.recipe.fairness != "none" and not shared.plain_trees and not _has_a_dial(shared)
     if isinstance(shared.scorer, Vote) or shared.group_thresholds:
         result.notes.append(
             "Only the threshold of a vote, or of a model that decides by group, moves."
         )
     elif not enough:
         result.notes.append("It has too few rows to tell whether more trees help, so it adds none.")
-    else:
-        adapted = alone(_boosted_on(shared, setup.prepared, options, steers=can_steer), site)
+    elif not (blind and (undoes or not steers_here)) or setup.schema != shared.schema:
+        adapted = alone(_boosted_on(shared, setup.prepared, options, steers=steers_here), site)
         own, local = (alone(_plain_loss(model), site) for model in (adapted, result.local))
-        if local < _CLEARLY_BETTER * own and can_steer == steers:
+        chance = chance_gain(setup.prepared.labels[1].min(), setup.prepared.rows_per_customer)
+        if local < (_CLEARLY_BETTER - chance) * own and not blind:
             result.model, result.kept = result.local, "local"
-            if steers and recipe.model != "xgboost":  # The dial has more rows to steer on.
+            if steers and not _has_a_dial(result.local):  # The dial has more rows to steer on.
                 result.model = alone(
                     _boosted_on(result.local, setup.prepared, options, steers=True), site
                 )
         elif adapted is not shared:
             result.model, result.kept = adapted, "adapted"
+
+
+def _has_a_dial(model: Model) -> bool:
+    return (model.recipe.model, model.recipe.fairness) == ("xgboost", "reweight")
+
+
+def _with_own_columns(
+    site: Site, setup: Setup, options: Options, notes: list[str], blind: list[str]
+) -> Setup:
+    """Nobody has asked for these columns, so one that is doubtful stays out unless it is kept."""
+    schema, kept = setup.schema, set(map(column_key, options.keep))
+    if not (extra := _extra_inputs(site, schema, options)):
+        return setup
+    whole = set_up_alone(site, schema.but(extra=(*schema.extra, *extra)))
+    names = [one.column.name for one in whole.prepared.dataset.encoding.inputs]
+    leaks = {
+        name for name, bins in zip(names, whole.prepared.by_label, strict=True) if leak_auc(bins)
+    }
+    used = []
+    for column in extra:
+        doubts = {
+            "it nearly gives the label away": column.name in leaks,
+            "it may be a protected attribute": names_a_trait(column.name),
+            f"it may stand in for {listed(blind)}, which this site cannot check": bool(blind),
+        }
+        if (why := next(filter(doubts.get, doubts), None)) and column_key(column.name) not in kept:
+            notes.append(f"Its column {column.name} is no input, as {why}. --keep overrules that.")
+        else:
+            used.append(column)
+    return set_up_alone(site, schema.but(extra=(*schema.extra, *used)))
 
 
 def _boosted_on(shared: Model, own: Prepared, options: Options, *, steers: bool) -> Exchange[Model]:
@@ -123,14 +170,16 @@ def _boosted_on(shared: Model, own: Prepared, options: Options, *, steers: bool)
     if steers:
         trained = yield from train_with_dial(job, [one[0] for one in own.counts], plain, given)
     else:
-        trained = Dialled((yield from boost(job, Method(job), plain)).scorer, None)
+        trained = yield from without_dial(job, plain)
     if trained.dial:
         start = np.append(np.zeros(trained.dial.size - bool(given)), [1.0] * bool(given))
-        scorer, plain_trees = yield from turned(job, trained, start)
+        scorer, plain_trees = yield from turned(job, trained, start, keeps=not shared.for_sharing)
     elif job.details["kept_round"] == 1:
         return shared
     else:
-        scorer, plain_trees = yield from corrected(job, trained.plain, [given] if given else [])
+        scorer, plain_trees = yield from corrected(
+            job, trained.plain, [given.rescaled(trained.slope, 0)] if given else []
+        )
     profiles = shared.profiles
     if not dataset.encoding.transform:
         total = yield from ask(CountLabelsByBin(dataset=dataset))

@@ -99,12 +99,14 @@ def train_run(
     return run
 
 
+def can_steer(setup: Setup, constraint: Constraint) -> bool:
+    """Whether its grouping has two groups with enough rows for a ratio."""
+    rows = constraint.compared(setup.prepared.counts[constraint.grouping][:2].sum(axis=0))
+    return bool(constraint.steerable(rows).sum() >= 2)
+
+
 def steerable(setup: Setup, options: Options) -> bool:
-    """Whether some grouping has two groups with enough rows for a ratio."""
-    return any(
-        one.steerable(one.compared(setup.prepared.counts[one.grouping][:2].sum(axis=0))).sum() >= 2
-        for one in steered(options, setup.schema, 1)
-    )
+    return any(can_steer(setup, one) for one in steered(options, setup.schema, 1))
 
 
 def _shortfall(run: Run, constraint: Constraint) -> str | None:

@@ -20,7 +20,7 @@ def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) 
     shared, adapted = (alone(assess(model, "test"), site) for model in (found.shared, found.model))
     gain = alone(tpr_difference(found.model, found.local), site) if found.local else Estimate(None)
     groupings, before = (judgements(options, figures["frozen"]) for figures in (adapted, shared))
-    known = {one.column.name for one in saved.encoding.inputs}
+    known = {column.name for column in saved.schema.inputs}
     return {
         "name": site.name,
         "path": None,
@@ -34,7 +34,11 @@ def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) 
         "fpr_at_shared_threshold": alone(assess(saved, "test"), site)["frozen"]["fpr"],
         "gain": gain.value,
         "gain_interval": gain.interval,
-        "extra_inputs": [name for name in found.model.features if name not in known],
+        "extra_inputs": [
+            name
+            for name in found.model.features
+            if name not in known and not saved.encoding.transform
+        ],
         "notes": found.notes,
     }
 

@@ -14,18 +14,25 @@ _MIN_POSITIVES = 3
 _TOL = 0.5
 
 
+def chance_gain(rarer: int, rows_per_customer: float) -> float:
+    """The share of a loss that chance may gain, on so many rows of the rarer label."""
+    return math.sqrt(rows_per_customer) / max(rarer, 1)
+
+
 class EarlyStopping:
     """A trainer calls `watch` in each round, beside its own question, until `done`.
 
     A round is judged by its validation loss after calibration, plus the method's penalty.
     """
 
-    def __init__(self, job: Job, method: Method, patience: int) -> None:
+    def __init__(self, job: Job, method: Method, patience: int, *, trained: bool = False) -> None:
+        """A model that comes `trained` is kept, unless a later round is better beyond chance."""
         self.job, self._method, self._patience = job, method, patience
         self.forget()
         self.calibration = 1.0, 0.0
         rarer = int(job.labels[1].min())
-        self._tolerance = _TOL / max(rarer, 1)
+        self._tolerance = 0 if trained else _TOL / max(rarer, 1)
+        self._head_start = trained * chance_gain(rarer, job.rows_per_customer)
         self._judge_on_both = rarer < _MIN_POSITIVES
         # Training rows look fairer than they are, so they steer only where nothing else can.
         steers = type(method).steer is not Method.steer
@@ -55,6 +62,7 @@ class EarlyStopping:
         wide = sum(training, validation)
         judged = wide if self._judge_on_both else validation
         merit = math.log(judged.loss(*judged.calibration) + 1e-9) + self._method.penalty(wide)
+        merit, self._head_start = merit - self._head_start, 0
 
         figures = validation.figures(job.options.fpr, job.constraints)
         job.history.append({"round": len(job.history) + 1, **figures, **self._method.steer(wide)})

@@ -107,6 +107,49 @@ def test_a_net_is_adapted_and_saved(tmp_path):
     assert ratio > 0.75
 
 
+def test_a_few_rows_do_not_undo_what_the_consortium_learnt():
+    shared, new = federated(applicants(40_000), fairness="reweight").model, applicants(60_000, 9)
+
+    def figures(model):
+        ratio = false_positive_rate_ratio(new.fraud, model.predict(new), sensitive_features=new.sex)
+        return roc_auc_score(new.fraud, model.predict_proba(new)[:, 1]), ratio
+
+    own = [figures(fedfair.adapt(shared, applicants(1700, seed)).model) for seed in range(20, 26)]
+    auc, ratio = np.mean(own, axis=0)
+    assert auc > figures(shared)[0] - 0.005
+    assert ratio > 0.8
+
+
+def test_a_site_without_the_group_adds_nothing_that_it_cannot_check():
+    shared = federated(BANKS["a"], model="logistic", fairness="reweight").model
+    rows = BANKS["b"].assign(area=BANKS["b"].sex == "M").drop(columns="sex")
+    result = fedfair.adapt(shared, rows)
+    assert np.array_equal(result.model.predict_proba(rows), shared.predict_proba(rows))
+    assert any("area is no input" in note for note in result["site"]["notes"])
+
+
+def test_doubtful_columns_of_a_sites_own_stay_out(study):
+    rows = BANKS["odd"][:8000].assign(gender=lambda f: f.sex, refund=lambda f: 5 * f.fraud)
+    result = fedfair.adapt(study.model, rows)
+    assert result["site"]["extra_inputs"] == ["bureau"]
+    assert study.model.for_sharing and not result.model.for_sharing
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (BANKS["a"].assign(fraud=1 - BANKS["a"].fraud), {}, "runs the other way"),
+        (BANKS["a"].assign(amount=100 * BANKS["a"].amount), {}, "broken feed"),
+        (BANKS["a"][:1500], {"fpr": 0.01}, "takes 1,000 negatives"),
+        (BANKS["a"], {"keep": "sex"}, "settled that column"),
+    ],
+    ids=["label", "cents", "few rows", "idle option"],
+)
+def test_adapting_refuses_what_would_make_a_wrong_model(study, rows, options, message):
+    with pytest.raises(fedfair.FedfairError, match=message):
+        fedfair.adapt(study.model, rows, **options)
+
+
 def test_paired_intervals_cover_the_true_gain_and_are_narrower_than_unpaired_ones():
     rows, population = applicants(6000), applicants(400_000, 1)
     models = [federated(part, clients=1).model for part in (rows, rows[:1500])]

@@ -129,7 +129,7 @@ def test_the_findings_follow_the_figures(results):
     text = " ".join(results_text(StudyResults(**results)).split())
     for sentence in [
         "unfair, with the FPR ratio at 0.70 (0.65 to 0.75)",
-        "catches +1.0 to +10.0 points against training alone",
+        "changes the TPR by +1.0 to +10.0 points",
         f"The gain is beyond chance for {results['sites'][0]['name']}.",
         "costs 5.0 points of TPR (60.0% to 55.0%) and moves the FPR ratio from 0.30 to 0.70",
         "95% interval is 2.9 to 7.1 points",

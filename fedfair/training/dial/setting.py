@@ -25,6 +25,7 @@ _LONGEST_STEP = 1.2
 """The standard deviation of what one step adds to the log-odds near the threshold."""
 _HIGHEST_PRICE = 60.0
 """In half the variance that is added to the log-odds, for a unit of log ratio."""
+_SURE_NOISE, _SITES_SPREAD = 0.003, 0.04
 _LEAST_SPREAD = 0.05
 """The variance of the groups' true log rates that is always believed."""
 
@@ -57,8 +58,13 @@ class _Evidence(NamedTuple):
     """The variance of each group's log rate."""
 
 
-def set_dial(dial: Dial, constraints: Sequence[Constraint], start: np.ndarray) -> Exchange[Setting]:
-    """Where a gap at `start` may be chance, only the part of it that is likely real is closed."""
+def set_dial(
+    dial: Dial, constraints: Sequence[Constraint], start: np.ndarray, *, keeps: bool = False
+) -> Exchange[Setting]:
+    """Where a gap at `start` may be chance, only the part of it that is likely real is closed.
+
+    `keeps` is for a model that may have learnt these rows, and so looks fairer than it is.
+    """
     weights, best, fpr = start, None, constraints[0].fpr
     for step in range(1, _MAX_STEPS + 1):
         progress.step(f"steering, step {step}")
@@ -66,10 +72,10 @@ def set_dial(dial: Dial, constraints: Sequence[Constraint], start: np.ndarray) -
         rates = [_rates(reading, one) for one in constraints]
         if step == 1:
             trusted = [
-                _trusted(one, constraint)
+                _trusted(one, constraint, leans=bool(start.any()))
                 for one, constraint in zip(rates, constraints, strict=True)
             ]
-            before = _ratios(rates, trusted)
+            before, home = _ratios(rates, trusted), start * (1 if keeps else _doubt(rates, trusted))
             if (
                 not start.any()
                 and _pairs(rates, trusted, constraints, aim_inside=False)[1].max(initial=0) <= 0
@@ -78,14 +84,14 @@ def set_dial(dial: Dial, constraints: Sequence[Constraint], start: np.ndarray) -
         rows, excess = _pairs(rates, trusted, constraints, aim_inside=True)
         cost = reading.covariance(*reading.negatives.quantile(np.array([min(3 * fpr, 1), fpr / 3])))
         cost += np.eye(len(cost)) * (1e-3 * cost.diagonal() + 1e-6)
-        merit = weights @ cost @ weights / 2 + _HIGHEST_PRICE * (
+        merit = (weights - home) @ cost @ (weights - home) / 2 + _HIGHEST_PRICE * (
             excess.max(initial=0) - _CLOSE
         ).clip(0)
         if best is None or merit < best[0]:
             best = merit, weights, _ratios(rates, trusted)
         if not len(excess):
             break
-        change = _cheapest(cost, rows, rows @ weights - excess) - weights
+        change = home + _cheapest(cost, rows, rows @ (weights - home) - excess) - weights
         size = np.sqrt(change @ cost @ change)
         if size < 0.03 and (excess.max() <= _CLOSE or size < 0.003):
             break
@@ -125,7 +131,8 @@ def _rates(reading: Reading, constraint: Constraint) -> _Rates:
     return _Rates(logs, steepness[:, None] * (means - moved), hits, totals)
 
 
-def _trusted(rates: _Rates, constraint: Constraint) -> _Evidence:
+def _trusted(rates: _Rates, constraint: Constraint, *, leans: bool) -> _Evidence:
+    """A site that `leans` on the consortium's setting expects it to be nearly right."""
     steered = replace(constraint, is_group=True).steerable(rates.totals, rates.hits)
     if steered.sum() < 2:
         return _Evidence(steered & False, *np.zeros((2, len(steered))))
@@ -134,7 +141,20 @@ def _trusted(rates: _Rates, constraint: Constraint) -> _Evidence:
     gaps = rates.logs - np.average(rates.logs[steered], weights=rates.totals[steered])
     spread = max(np.mean((gaps**2 - noise)[steered]), _LEAST_SPREAD / np.log2(steered.sum()))
     spread = np.maximum(spread, gaps**2 - 2 * np.log(steered.sum() + 1) * noise)  # One far out.
+    if leans:
+        # With so few flags its own direction is poor too, and does more harm than good.
+        usual = _SITES_SPREAD / np.maximum(noise / _SITES_SPREAD, 1)
+        spread = np.maximum(usual, gaps**2 - np.clip(100 * noise, 4, 9) * noise)
     return _Evidence(steered, gaps * noise / (noise + spread), noise)
+
+
+def _doubt(rates: list[_Rates], trusted: list[_Evidence]) -> float:
+    """How much of the consortium's setting a site keeps where its own rows ask for none of it."""
+    noise = max(
+        one.noise[own.totals > 0].max(initial=0) if one.steered.any() else 1e9
+        for own, one in zip(rates, trusted, strict=True)
+    )
+    return float(noise / (noise + _SURE_NOISE))
 
 
 def _ratios(rates: list[_Rates], trusted: list[_Evidence]) -> list[float | None]:

@@ -26,7 +26,8 @@ class WithoutFold(Weighting):
     fold: int
 
     def weights(self, part: Part) -> np.ndarray:
-        return (part.folds(DIAL_FOLDS) != self.fold).astype(np.float32)
+        """As much weight in all as the whole has, so that its trees take steps as long."""
+        return (part.folds(DIAL_FOLDS) != self.fold) * np.float32(DIAL_FOLDS / (DIAL_FOLDS - 1))
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Dialled:
     plain: Scorer
     dial: Dial | None
     """None where no grouping has two groups to steer."""
+    slope: float = 1
+    """By which calibration stretched the plain model, and so must stretch what is added to it."""
+
+
+def without_dial(job: Job, start: Scorer | None) -> Exchange[Dialled]:
+    plain = yield from boost(job, Method(job), start)
+    return Dialled(plain.scorer, None, plain.calibration[0])
 
 
 def train_with_dial(
@@ -51,7 +59,7 @@ def train_with_dial(
     every = range(DIAL_FOLDS)
     seen = [tuple(other for other in every if other != fold) for fold in every] if few else [(0,)]
     if not (targets := plan_targets(job, counts, len(seen[0]))):
-        return Dialled((yield from boost(job, Method(job), start)).scorer, None)
+        return (yield from without_dial(job, start))
     directions = [DirectionGrowth(job, real, targets, folds) for folds in seen]
     plains = [Growth(job, start, 1 + fold) for fold in every if few]
 
@@ -68,7 +76,7 @@ def train_with_dial(
         plains=tuple(one.scorer(plain.trees).rescaled(*plain.calibration) for one in plains)
         or (plain.scorer,),
         directions=tuple(one.directions for one in directions),
-        given=given,
+        given=given and given.rescaled(plain.calibration[0], 0),
         sample=1
         if few
         else min(
@@ -86,13 +94,13 @@ def train_with_dial(
 
 
 def turned(
-    job: Job, trained: Dialled, start: np.ndarray | None = None
+    job: Job, trained: Dialled, start: np.ndarray | None = None, *, keeps: bool = False
 ) -> Exchange[tuple[Scorer, int | None]]:
     """The fair scorer, calibrated, and how many of its trees are the plain ones."""
     if not (dial := trained.dial):
         return trained.plain, None
     setting = yield from set_dial(
-        dial, job.constraints, np.zeros(dial.size) if start is None else start
+        dial, job.constraints, np.zeros(dial.size) if start is None else start, keeps=keeps
     )
     specs = [constraint.spec for constraint in job.constraints]
     job.details["steering"] = {

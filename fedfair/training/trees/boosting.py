@@ -107,7 +107,9 @@ def boost(
 ) -> Exchange[Boosted]:
     """`beside` gives one step of whatever else is to share each round."""
     growth, job.lag = Growth(job, start), _LAG
-    stopping = EarlyStopping(job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE)
+    stopping = EarlyStopping(
+        job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE, trained=start is not None
+    )
     sizes: list[int] = []
     for done in range(_MAX_ROUNDS):
         steps: list[Exchange[Any]] = (
