@@ -37,10 +37,10 @@ class BatchCheck:
             self._refuse(self._units)
         self._check_dates(table)
         self._rows += len(encoded)
-        self._missing += np.count_nonzero(np.isnan(encoded), axis=0)
-        for index, one in enumerate(self._inputs):
+        for index, (one, values) in enumerate(zip(self._inputs, encoded.T, strict=True)):
+            self._missing[index] += np.count_nonzero(np.isnan(values))
             if one.categories:
-                self._unseen[index] += (encoded[:, index] == one.categories.index(None)).sum()
+                self._unseen[index] += np.count_nonzero(values == one.categories.index(None))
         while self._rows > 2 * _SAMPLE * self._stride:
             self._sample, self._stride = self._sample[::2], 2 * self._stride
         self._sample = np.concatenate([self._sample, encoded[:: self._stride]])

@@ -85,7 +85,8 @@ class Model(Value):
     def transform(self, rows: Source, *, accept_drift: bool = False) -> np.ndarray:
         """The float32 matrix that the scorer reads. Stock XGBoost takes it as it is."""
         batches = self.batches(rows, accept_drift=accept_drift)
-        return np.concatenate([self.encoding.transformed(inputs) for _, inputs in batches])
+        matrices = [self.encoding.transformed(inputs) for _, inputs in batches]
+        return np.ascontiguousarray(np.concatenate(matrices))
 
     def predict_proba(self, rows: Source, *, accept_drift: bool = False) -> np.ndarray:
         """Two columns, as in scikit-learn: 1 − score, and the score."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import SCORES, Scorer, grid_steps
-from fedfair.models.trees.booster import FILE, Booster
+from fedfair.models.trees.booster import Booster
 from fedfair.models.trees.ensemble import Trees
 from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
@@ -39,7 +39,7 @@ class TreeSum(Scorer):
 
     def booster(self, encoding: Encoding) -> Booster:
         if encoding.digest not in self._boosters:
-            boosters = [Booster(text=one.files(encoding)[FILE].decode()) for one in self.parts]
+            boosters = [Booster.saved_from(one, encoding) for one in self.parts]
             trees = [tree for booster in boosters for tree in booster.trees]
             self._boosters[encoding.digest] = Booster.of(trees, len(encoding.edges), 0)
         return self._boosters[encoding.digest]

@@ -53,11 +53,11 @@ class Encoding(Value):
         return (self.edges < np.inf).sum(axis=1) + 2
 
     def encoded_inputs(self, table: Table) -> np.ndarray:
-        """Rows by inputs, before the transform."""
+        """Rows by inputs, before the transform. Each column is contiguous, as scorers read them so."""
         matrix = np.empty((len(self.inputs), table.rows), np.float32)
         for index, one in enumerate(self.inputs):
             matrix[index] = one.encode(one.column.read(table))
-        return np.ascontiguousarray(matrix.T)
+        return matrix.T
 
     def transformed(self, inputs: np.ndarray) -> np.ndarray:
         """Rows by features."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.names import column_key
-from fedfair.data.reading.cells import from_series
+from fedfair.data.reading.cells import Cells, from_series
 from fedfair.data.reading.reader import Chunk, Place, TableReader
 
 
@@ -23,9 +23,10 @@ class FrameReader(TableReader):
         self._series += [pd.Series(frame.index.get_level_values(name)) for name in indexes]
         super().__init__("The DataFrame", [*header, *indexes])
         self.units = frame.attrs.get("units", {})
+        self._converted: dict[tuple[int, bool], Cells] = {}
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
-        yield Chunk(0, {c: from_series(self._series[c], as_text=c in as_text) for c in columns})
+        yield Chunk(0, {column: self._cells(column, column in as_text) for column in columns})
 
     def locate(self, place: Place) -> str:
         return f"the row with index {self._index[place[1]]}"
@@ -35,3 +36,9 @@ class FrameReader(TableReader):
         series = self._series[column]
         same = series.dtype == values.dtype and np.may_share_memory(series.to_numpy(), values)
         return series if same and len(series) == len(values) else values
+
+    def _cells(self, column: int, as_text: bool) -> Cells:
+        """Kept, because a stream asks for them twice."""
+        if (column, as_text) not in self._converted:
+            self._converted[column, as_text] = from_series(self._series[column], as_text=as_text)
+        return self._converted[column, as_text]

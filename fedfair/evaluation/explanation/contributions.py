@@ -9,7 +9,7 @@ from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES
-from fedfair.models.trees.booster import FILE, Booster
+from fedfair.models.trees.booster import Booster
 from fedfair.schema.buckets import Buckets, Keys, descend, float_keys, key_floats
 from fedfair.schema.edges import MAX_BINS, number_edges
 from fedfair.schema.encoding import Encoding
@@ -72,7 +72,7 @@ def as_booster(model: Model) -> Model:
     """The model as it is saved. Its trees are then exported once, not once for each use."""
     if model.scorer.kind != Booster.kind or isinstance(model.scorer, Booster):
         return model
-    return model.but(scorer=Booster(text=model.scorer.files(model.encoding)[FILE].decode()))
+    return model.but(scorer=Booster.saved_from(model.scorer, model.encoding))
 
 
 def shap_values(model: Model, inputs: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Trees as a native XGBoost model, which is how they are saved and how new rows are scored.
+"""Trees as a native XGBoost model, which is how they are saved.
 
 The export holds no gains, and node weights only to two digits, which SHAP needs: both could
 otherwise help to reconstruct training rows.
@@ -13,6 +13,9 @@ import numpy as np
 
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.kernels import NO_SPLIT
+from fedfair.models.trees.nodes import nodes_of
+from fedfair.models.trees.predictor import Predictor
+from fedfair.models.trees.predictor_kernels import logistic
 from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
 
@@ -67,7 +70,18 @@ class Booster(Scorer):
 
     @classmethod
     def from_files(cls, files: dict[str, bytes], folder: Path, module: object) -> Self:
-        return cls(text=files[FILE].decode())
+        booster = cls(text=files[FILE].decode())
+        _ = booster.predictor  # Damage is reported on loading, and not at the first row.
+        return booster
+
+    @classmethod
+    def saved_from(cls, trees: Scorer, encoding: Encoding) -> Self:
+        """From any scorer of this kind."""
+        return trees if isinstance(trees, cls) else cls(text=trees.files(encoding)[FILE].decode())
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(nodes_of(self.trees, self.features), self.features)
 
     @cached_property
     def xgboost(self) -> Any:
@@ -78,15 +92,13 @@ class Booster(Scorer):
 
     def margins(self, part: Part) -> np.ndarray:
         def build() -> np.ndarray:
-            log_odds = self.xgboost.inplace_predict(
-                part.leading(self.features).matrix, predict_type="margin"
-            )
-            return np.rint(log_odds * MARGIN_UNIT).astype(np.int32).ravel()
+            columns = np.array([part.column(index) for index in range(self.features)])
+            return self.predictor.margins(columns.T)
 
         return part.derived(f"booster {len(self.text)}", self.text, build)
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
-        return self.xgboost.inplace_predict(matrix)
+        return logistic(self.predictor.margins(matrix))
 
     @property
     def trees(self) -> list[dict[str, list]]:
