@@ -102,3 +102,19 @@ def test_an_own_module_survives_cloning_and_pickling(monkeypatch):
 def test_bad_parameters_are_explained(parameters, message):
     with pytest.raises(FedfairError, match=message):
         FairClassifier(**parameters).fit(FEW[INPUTS], FEW.y)
+
+
+@pytest.mark.parametrize("model", ["xgboost", "logistic"])
+def test_feature_importances_are_those_of_shuffling_each_column(model):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(6000, 3)), columns=["noise", "strong", "weak"])
+    X = X.assign(kind=rng.choice(["a", "b"], len(X)), note=[f"n{row}" for row in X.index])
+    y = 2 * X.strong + 0.5 * X.weak + 2 * (X.kind == "a") + rng.logistic(size=len(X)) > 2
+    classifier = FairClassifier(model, clients=1)
+    assert not hasattr(classifier, "feature_importances_")
+    shares = classifier.fit(X, y).feature_importances_
+    own = classifier.decision_function(X)
+    shuffled = (X.assign(**{name: np.roll(X[name], 1)}) for name in X)
+    moved = np.array([np.abs(classifier.decision_function(one) - own).mean() for one in shuffled])
+    assert shares == pytest.approx(moved / moved.sum(), abs=0.03)
+    assert X.columns[np.argsort(-shares)].tolist() == ["strong", "kind", "weak", "noise", "note"]

@@ -19,6 +19,7 @@ from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.catalog import METHODS
 from fedfair.data.names import column_key
 from fedfair.errors import FedfairError
+from fedfair.evaluation.explanation.reliance import reliance
 from fedfair.federation.in_process import federate
 from fedfair.models.nets.own import with_names
 from fedfair.options import Options
@@ -137,15 +138,26 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             self.model_.predict(_with_groups(rows, sensitive_features), accept_drift=True)
         ]
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far the log-odds move when that column is shuffled."""
+        check_is_fitted(self)
+        moved = reliance(self.model_)
+        sizes = np.array([moved.get(column_key(name), 0.0) for name in self._names()])
+        return sizes / (sizes.sum() or 1)
+
     def _rows(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             X = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+        return X.set_axis(self._names(), axis=1).reset_index(drop=True)
+
+    def _names(self) -> list[str]:
         names = list(getattr(self, "feature_names_in_", []))
-        if len({*map(column_key, names), _LABEL, _GROUP, ""}) != X.shape[1] + 3:
-            names = [f"x{index}" for index in range(X.shape[1])]
-        return X.set_axis(names, axis=1).reset_index(drop=True)
+        if len({*map(column_key, names), _LABEL, _GROUP, ""}) != self.n_features_in_ + 3:
+            return [f"x{index}" for index in range(self.n_features_in_)]
+        return names
 
     def _options(self, grouped: bool) -> Options:
         seed = self.random_state
