@@ -50,6 +50,10 @@ def given(args: Namespace, *sets: type[Declared]) -> dict[str, Any]:
 
 def add_output(parser: ArgumentParser, metavar: str, what: str, *, required: bool = True) -> None:
     parser.add_argument("--out", metavar=metavar, required=required, help=what)
+    add_overwrite(parser)
+
+
+def add_overwrite(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier output")
 
 
@@ -71,4 +75,21 @@ def add_data(parser: ArgumentParser, nargs: str = "+") -> None:
 def add_accept_drift(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--accept-drift", action="store_true", help="score a batch that looks like a broken feed"
+    )
+
+
+def add_id(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--id",
+        metavar="COL",
+        action="append",
+        help="copy this column to the scores or reasons, as it is written (may be repeated)",
+    )
+
+
+def add_background(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--background",
+        metavar="FILE",
+        help="typical rows, for the reasons of models other than trees (default: DATA)",
     )

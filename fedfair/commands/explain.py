@@ -9,7 +9,14 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import add_accept_drift, add_data, add_options, given
+from fedfair.commands.arguments import (
+    add_accept_drift,
+    add_background,
+    add_data,
+    add_id,
+    add_options,
+    given,
+)
 from fedfair.commands.findings import MODEL, add_result_outputs, check_outputs, present
 from fedfair.errors import FedfairError
 from fedfair.options.analysis import ExplainOptions
@@ -31,11 +38,8 @@ def configure(parser: ArgumentParser) -> None:
     add_accept_drift(parser)
     add = parser.add_argument_group("reasons (for one file; they need no label)").add_argument
     add("--reasons", metavar="FILE", help="write four reasons for each flagged row here")
-    add(
-        "--background",
-        metavar="FILE",
-        help="typical rows, for models other than trees (default: DATA)",
-    )
+    add_background(parser)
+    add_id(parser)
 
 
 def run(args: Namespace) -> None:
@@ -49,8 +53,10 @@ def run(args: Namespace) -> None:
         raise FedfairError(
             "Reasons describe single rows, so they stay at their site. Give one file."
         )
-    if (args.background or args.accept_drift) and not args.reasons:
-        raise FedfairError("--background and --accept-drift apply only with --reasons. Add that.")
+    if (args.background or args.id or args.accept_drift) and not args.reasons:
+        raise FedfairError(
+            "--background, --id and --accept-drift apply only with --reasons. Add that."
+        )
     asked = ExplainOptions.of(**given(args, ExplainOptions)).changed()
     if not args.reasons or args.out or args.json or args.beside or asked:
         with progress.shown():
@@ -60,7 +66,7 @@ def run(args: Namespace) -> None:
         (model,) = models_to_audit(args.model).values()
         with progress.shown():
             chunks = reasons_in_chunks(
-                model, args.data[0], args.background, accept_drift=args.accept_drift
+                model, args.data[0], args.background, id=args.id, accept_drift=args.accept_drift
             )
             flagged = write_table(chunks, args.reasons, overwrite=args.overwrite)
         print(f"Wrote the reasons for {flagged:,} flagged rows to {args.reasons}")

@@ -1,7 +1,8 @@
 """Score new rows with a saved model: a `score` and a `flag` for each row, in order.
 
-example:
+examples:
   fedfair predict out/model applications.csv --out scores.csv
+  fedfair predict out/model applications.csv --id application_id --reasons 3 --out scores.csv
 """
 
 from argparse import ArgumentParser, Namespace
@@ -10,28 +11,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fedfair.commands.arguments import add_accept_drift, add_output
+from fedfair.commands.arguments import add_accept_drift, add_background, add_id, add_output
 from fedfair.errors import FedfairError
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model's folder, such as out/model")
     parser.add_argument("data", metavar="DATA", help="the rows to score; no label is needed")
+    add_id(parser)
+    parser.add_argument(
+        "--reasons", metavar="N", type=int, help="add each flagged row's N strongest reasons"
+    )
+    add_background(parser)
     add_accept_drift(parser)
     add_output(parser, "FILE", "a .csv, .csv.gz or .parquet file")
 
 
 def run(args: Namespace) -> None:
     from fedfair import progress
+    from fedfair.api.prediction import predict_in_chunks
     from fedfair.data.writing import write_table
-    from fedfair.models.folder import load
 
     if Path(args.out).resolve() == Path(args.data).resolve():
         raise FedfairError(f"--out {args.out} is the data itself. Choose another name.")
-    model, tally = load(args.model), Counter[str]()
+    scored = predict_in_chunks(
+        args.model, args.data, args.id, args.reasons, args.background, args.accept_drift
+    )
+    tally = Counter[str]()
 
     def chunks() -> Iterator[Any]:
-        for chunk in model.score_in_chunks(args.data, accept_drift=args.accept_drift):
+        for chunk in scored:
             tally.update(rows=len(chunk), flagged=int(chunk["flag"].sum()))
             progress.step(f"scored {tally['rows']:,} rows")
             yield chunk

@@ -1,10 +1,10 @@
 """A trained model: how to read rows, how to score them, and where the threshold is."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,12 @@ from fedfair import __version__, progress
 from fedfair.data.reading import stream_table
 from fedfair.data.sites import Source
 from fedfair.data.table import Table
-from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
 from fedfair.models.drift import BatchCheck
+from fedfair.models.identified import Ids, identified
+from fedfair.models.one_row import RowEncoder
 from fedfair.models.scorer import Scorer, step_at
+from fedfair.schema.columns import Column, require_columns
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.profile import Profile
@@ -98,21 +100,45 @@ class Model(Value):
         """1 for each row that is flagged, else 0."""
         return self.score(rows, accept_drift=accept_drift)["flag"].to_numpy()
 
-    def score(self, rows: Source, *, accept_drift: bool = False) -> pd.DataFrame:
-        """The columns `score` and `flag`, one row for each input row, with a frame's index."""
-        return pd.concat(self.score_in_chunks(rows, accept_drift=accept_drift))
+    def score(self, rows: Source, *, id: Ids = None, accept_drift: bool = False) -> pd.DataFrame:
+        """The columns `score` and `flag`, one row for each input row, with a frame's index.
+
+        `id` names one or more columns to copy in front of them.
+        """
+        return pd.concat(self.score_in_chunks(rows, id=id, accept_drift=accept_drift))
 
     def score_in_chunks(
-        self, rows: Source, *, accept_drift: bool = False
+        self, rows: Source, *, id: Ids = None, accept_drift: bool = False
     ) -> Iterator[pd.DataFrame]:
         """As `score`, in constant memory. A broken feed may be refused after the last chunk."""
+        chunks = (scored for _, scored in self.scored_batches(rows, accept_drift=accept_drift))
+        return identified(chunks, rows, id, self.encoding)
+
+    def scored_batches(
+        self, rows: Source, *, accept_drift: bool = False
+    ) -> Iterator[tuple[Table, pd.DataFrame]]:
         done = 0
         for table, inputs in self.batches(rows, accept_drift=accept_drift, with_group=True):
             scores, span = self.score_inputs(inputs), range(done, done := done + table.rows)
             index = rows.index[span.start : done] if isinstance(rows, pd.DataFrame) else span
-            yield pd.DataFrame(
-                {"score": scores, "flag": self.flags(scores, table).astype(np.int8)}, index
-            )
+            flags = self.flags(scores, table).astype(np.int8)
+            yield table, pd.DataFrame({"score": scores, "flag": flags}, index)
+
+    def score_one(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """`score` and `flag` of one row, as `score` gives them. Threads may call it at once."""
+        table, inputs = self._row_encoder.encoded(row)
+        scores = self.score_inputs(inputs)
+        return {"score": float(scores[0]), "flag": int(self.flags(scores, table)[0])}
+
+    @cached_property
+    def _row_encoder(self) -> RowEncoder:
+        return RowEncoder(self.encoding.inputs, self.columns(with_group=True))
+
+    def columns(self, *, with_group: bool) -> list[Column]:
+        """Those that it reads. `with_group` is for `flags`."""
+        factors = self.schema.groupings[0].factors if with_group and self.group_thresholds else ()
+        groups = [factor.column.but(optional=False) for factor in factors]
+        return [*(one.column for one in self.encoding.inputs), *groups]
 
     def flags(self, scores: np.ndarray, table: Table) -> np.ndarray:
         threshold = np.array(self.threshold)
@@ -173,19 +199,14 @@ class Model(Value):
     ) -> Iterator[tuple[Table, np.ndarray]]:
         """The rows in chunks, each with its encoded inputs. `with_group` is for `flags`."""
         factors = self.schema.groupings[0].factors if with_group and self.group_thresholds else ()
-        groups = [factor.column.but(optional=False) for factor in factors]
-        columns = [*(one.column for one in self.encoding.inputs), *groups]
+        columns = self.columns(with_group=with_group)
         names = list(dict.fromkeys(column.name for column in columns))
         text = [column.name for column in columns if column.kind == "text"]
         source = "the data" if isinstance(rows, pd.DataFrame) else str(rows)
         check, ungrouped = BatchCheck(self.encoding.inputs, self.profiles, accepted=accept_drift), 0
         for frame in stream_table(rows, expect=names, text=text, columns=names, every_row=True):
             table = Table(frame, source)
-            if absent := [c.name for c in columns if c.name not in table and not c.optional]:
-                raise FedfairError(
-                    f"The model needs columns that {source} lacks: {', '.join(map(repr, absent))}. "
-                    "Add them; a cell may be empty where its value is unknown."
-                )
+            require_columns(columns, table)
             check.add(table, inputs := self.encoding.encoded_inputs(table))
             ungrouped += sum(
                 (f.codes(table) == len(f.values)).sum() for f in factors if f.rule == "values"

@@ -1,10 +1,12 @@
 """A column as every site agrees to read it. One that a table lacks reads as empty."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 
 from fedfair.data.table import Table, Text
+from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
 
 _LARGEST = np.finfo(np.float32).max
@@ -45,11 +47,23 @@ class Column(Value):
             values: np.ndarray = read.astype(dtype or np.result_type(read, np.float32))
         np.clip(values, -_LARGEST, _LARGEST, out=values)
         if self.missing:
-            absent = values == -1 if self.missing == "-1" else values < 0
-            return np.where(absent, values.dtype.type(np.nan), values)
+            return np.where(self.stands_for_gap(values), values.dtype.type(np.nan), values)
         return values
+
+    def stands_for_gap(self, values: np.ndarray) -> np.ndarray:
+        """For a column that has a `missing`."""
+        return values == -1 if self.missing == "-1" else values < 0
 
     def other_unit(self, found: str | None) -> str | None:
         """What is wrong, if the column was found in this unit."""
         differs = self.unit and found not in (None, self.unit)
         return f"{self.name!r} is in {found}, not {self.unit}" if differs else None
+
+
+def require_columns(columns: Iterable[Column], table: Table) -> None:
+    """Those that a model reads."""
+    if absent := [c.name for c in columns if c.name not in table and not c.optional]:
+        raise FedfairError(
+            f"The model needs columns that {table.source} lacks: {', '.join(map(repr, absent))}. "
+            "Add them; a cell may be empty where its value is unknown."
+        )

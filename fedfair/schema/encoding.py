@@ -53,7 +53,7 @@ class Encoding(Value):
         return (self.edges < np.inf).sum(axis=1) + 2
 
     def encoded_inputs(self, table: Table) -> np.ndarray:
-        """Rows by inputs, before the transform. Each column is contiguous, as scorers read them so."""
+        """Rows by inputs, before the transform. Each column is contiguous, which suits scorers."""
         matrix = np.empty((len(self.inputs), table.rows), np.float32)
         for index, one in enumerate(self.inputs):
             matrix[index] = one.encode(one.column.read(table))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fedfair.data.spellings import EXACT_INTEGERS, Spellings, as_bools, missing_words, number_label
 
-_PADDING = " \t\r\n\v\f\0\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+PADDING = " \t\r\n\v\f\0\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _DATES = ("date", "datetime", "datetime64")
 _GUARDED_FORMULA = r"^'([=+\-@])"
 
@@ -26,6 +26,7 @@ class TextCells:
     values: pa.Array
     declared: bool = False  # a categorical by the user's choice: text, with all its categories
     undecodable: int | None = None  # the code of a value that was not valid text
+    written: pa.Array | None = None  # the values before they were tidied
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -53,7 +54,7 @@ Cells: TypeAlias = np.ndarray | TextCells
 
 def tidy(values: pa.Array) -> pa.Array:
     """Text without padding, with composed accents, and without the guard put before a formula."""
-    values = pc.utf8_trim(values, _PADDING)
+    values = pc.utf8_trim(values, PADDING)
     if pc.starts_with(values, "'").true_count:
         values = pc.replace_substring_regex(values, _GUARDED_FORMULA, r"\1")
     accented = pc.invert(pc.string_is_ascii(values))
@@ -202,4 +203,4 @@ def _words(column: pa.DictionaryArray) -> TextCells:
     codes = column.indices.cast(pa.int32())
     codes = codes.fill_null(-1) if codes.null_count else codes
     values = values.fill_null("") if values.null_count else values
-    return TextCells(codes.to_numpy(), tidy(values), undecodable=undecodable)
+    return TextCells(codes.to_numpy(), tidy(values), undecodable=undecodable, written=values)

@@ -78,7 +78,7 @@ class CsvReader(TableReader):
             # With one column, Arrow would take a line of spaces for a row.
             if not mended and (self._dialect.aligned or len(self.names) == 1):
                 return None
-            if (table := self._table(block, MISSING_TEXT)) is None:
+            if (table := self._table(block, [""] if self.verbatim else MISSING_TEXT)) is None:
                 return None
             if not mended and b'"' in block and any(map(_oddly_quoted, table.columns)):
                 return None

@@ -31,6 +31,9 @@ class FrameReader(TableReader):
     def locate(self, place: Place) -> str:
         return f"the row with index {self._index[place[1]]}"
 
+    def series(self, column: int) -> pd.Series:
+        return self._series[column]
+
     def shared(self, column: int, values: np.ndarray) -> np.ndarray | pd.Series:
         """The user's own column if `values` are its memory, so that pandas copies on a write."""
         series = self._series[column]

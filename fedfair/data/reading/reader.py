@@ -49,6 +49,7 @@ class TableReader(ABC):
     decimal_mark: str | None = None  # as the first rows show it, if they do
     points_may_group = False  # whether 1.234 may well be a thousand, with no mark shown
     laid_out = False  # whether people may have added blank rows or totals, as in a sheet
+    verbatim = False  # set it to have NA and the like as text
     units_row: str | None = None  # where a row of units was left out, such as "line 2"
 
     def __init__(self, name: str, header: Sequence[object]) -> None:

@@ -35,7 +35,7 @@ def read_table(
     `expect` holds names by which to know the header. Columns in `text` stay text whatever they
     look like, and so do those in `skip`, which are never refused for what they hold.
     """
-    reader = _open(source, expect)
+    reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
     reading = _Reading(reader, list(range(len(reader.names))), text, skipped)
     try:
@@ -61,7 +61,7 @@ def stream_table(
     With `every_row`, the rows line up with those of the file: only blank lines, and rows of empty
     cells at its end, are left out.
     """
-    reader = _open(source, [*expect, *(columns or ())])
+    reader = open_reader(source, [*expect, *(columns or ())])
     if every_row and reader.units_row:
         fault = f"may hold units and not data in {reader.units_row}, so its rows cannot be counted"
         raise file_fault(reader.name, f"{fault}. Remove that row, or correct its numbers.")
@@ -75,7 +75,7 @@ def stream_table(
             yield frame.iloc[start : start + step].reset_index(drop=True)
 
 
-def _open(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str]) -> TableReader:
+def open_reader(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str]) -> TableReader:
     if isinstance(source, pd.DataFrame):
         return FrameReader(source, expect)
     if not isinstance(source, str | PathLike):

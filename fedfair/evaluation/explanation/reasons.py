@@ -8,7 +8,7 @@ import pandas as pd
 from fedfair import progress
 from fedfair.data.sites import Site, Source
 from fedfair.data.table import Table
-from fedfair.errors import NotEnoughData
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.explanation.contributions import (
     agree_background,
     as_booster,
@@ -17,39 +17,77 @@ from fedfair.evaluation.explanation.contributions import (
     shap_values,
 )
 from fedfair.federation.questions import alone
+from fedfair.models.identified import Ids, identified
 from fedfair.models.model import Model
 
 REASONS = 4
+_MOST = 100
 _MIN_BACKGROUND = 100
 
 
 def reasons(
-    model: Model, rows: Source, background: Source | None = None, *, accept_drift: bool = False
+    model: Model,
+    rows: Source,
+    background: Source | None = None,
+    *,
+    id: Ids = None,
+    accept_drift: bool = False,
 ) -> pd.DataFrame:
-    """For each flagged row: `row` (from 1), `score`, and its four strongest reasons.
+    """For each flagged row: any `id` columns, `row` (from 1), `score`, and four strongest reasons.
 
     A reason is an input that raised the score: its name, its value, and the log-odds that it added.
     A model other than plain trees is compared with typical values of `background`, or of `rows`.
     """
-    return pd.concat(
-        reasons_in_chunks(model, rows, background, accept_drift=accept_drift), ignore_index=True
-    )
+    chunks = reasons_in_chunks(model, rows, background, id=id, accept_drift=accept_drift)
+    return pd.concat(chunks, ignore_index=True)
 
 
 def reasons_in_chunks(
-    model: Model, rows: Source, background: Source | None = None, *, accept_drift: bool = False
+    model: Model,
+    rows: Source,
+    background: Source | None = None,
+    *,
+    id: Ids = None,
+    accept_drift: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    model, done = as_booster(model), 0
+    def numbered() -> Iterator[pd.DataFrame]:
+        done = 0
+        for chunk in _explained(model, rows, REASONS, background, accept_drift):
+            chunk.insert(0, "row", np.arange(done, done := done + len(chunk)) + 1)
+            progress.step(f"explained {done:,} rows")
+            yield chunk
+
+    for chunk in identified(numbered(), rows, id, model.encoding):
+        yield chunk[chunk["flag"] == 1].drop(columns="flag")
+
+
+def scores_with_reasons(
+    model: Model, rows: Source, count: int, ids: Ids, background: Source | None, accept_drift: bool
+) -> Iterator[pd.DataFrame]:
+    """Every row's score and flag. The reasons are empty where it is not flagged."""
+    if (
+        isinstance(count, bool)
+        or not isinstance(count, int | np.integer)
+        or not 1 <= count <= _MOST
+    ):
+        raise FedfairError(
+            f"--reasons is how many to give for a row, not {count!r}. Give 1 to {_MOST}."
+        )
+    chunks = _explained(model, rows, count, background, accept_drift)
+    return identified(chunks, rows, ids, model.encoding)
+
+
+def _explained(
+    model: Model, rows: Source, count: int, background: Source | None, accept_drift: bool
+) -> Iterator[pd.DataFrame]:
+    model = as_booster(model)
     typical = (
         None if has_shap(model) else _typical(model, rows if background is None else background)
     )
-    for table, inputs in model.batches(rows, accept_drift=accept_drift, with_group=True):
-        scores = model.score_inputs(inputs)
-        at = np.flatnonzero(model.flags(scores, table))
-        frame = pd.DataFrame({"row": done + at + 1, "score": scores[at]})
-        yield frame.assign(**_strongest(model, table.take(at), typical))
-        done += table.rows
-        progress.step(f"explained {done:,} rows")
+    for table, scored in model.scored_batches(rows, accept_drift=accept_drift):
+        at = np.flatnonzero(scored["flag"])
+        found = pd.DataFrame(_strongest(model, table.take(at), typical, count)).set_axis(at)
+        yield pd.concat([scored, found.reindex(range(table.rows)).set_axis(scored.index)], axis=1)
 
 
 def _typical(model: Model, rows: Source) -> np.ndarray:
@@ -62,7 +100,9 @@ def _typical(model: Model, rows: Source) -> np.ndarray:
     return alone(agree_background(model.encoding.inputs), Site("background", table)).typical
 
 
-def _strongest(model: Model, flagged: Table, typical: np.ndarray | None) -> dict[str, object]:
+def _strongest(
+    model: Model, flagged: Table, typical: np.ndarray | None, count: int
+) -> dict[str, object]:
     names = np.array([one.column.name for one in model.encoding.inputs], object)
     inputs = model.encoding.encoded_inputs(flagged)
     if not flagged.rows:
@@ -79,7 +119,7 @@ def _strongest(model: Model, flagged: Table, typical: np.ndarray | None) -> dict
 
     order, rows = np.argsort(-added, axis=1, stable=True), np.arange(flagged.rows)
     columns: dict[str, object] = {}
-    for rank in range(REASONS):
+    for rank in range(count):
         picked = order[:, min(rank, len(names) - 1)]
         raised = (added[rows, picked] > 0) & (rank < len(names))
         columns |= {

@@ -31,8 +31,7 @@ def nodes_of(trees: Sequence[dict[str, list]], features: int) -> TreeNodes:
         raise ValueError(f"there must be trees, each of 1 to {MAX_LEAVES} leaves")
 
     def joined(name: str, dtype: type) -> np.ndarray:
-        values = np.concatenate([tree[name] for tree in trees]).astype(dtype)
-        return values.reshape(sizes.sum())
+        return np.concatenate([tree[name] for tree in trees]).astype(dtype).reshape(sizes.sum())
 
     roots = np.cumsum(sizes) - sizes
     own = np.column_stack([joined("left_children", np.int64), joined("right_children", np.int64)])

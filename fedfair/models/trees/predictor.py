@@ -1,7 +1,7 @@
 """The margins of new rows under saved trees, without XGBoost.
 
 A batch is binned at the trees' own cuts, so that splits compare bytes in SIMD lanes. Trees that
-read one or two columns, as additive ones do, are added up beforehand into a table for those columns.
+read one or two columns, as additive ones do, are added up beforehand into a table.
 """
 
 from collections import defaultdict
@@ -45,7 +45,7 @@ class Predictor:
         if len(matrix) <= _FEW_ROWS:
             walk(np.array(matrix, np.float32, order="C"), *self.nodes, margins)
             return margins
-        columns, plan = np.require(matrix.T, np.float32, "CW"), self._plan
+        columns, plan = np.require(matrix.T, np.float32, ["C", "W"]), self._plan
         over_rows(
             lambda start, stop: add_margins(columns, start, stop, *plan, margins), len(matrix)
         )

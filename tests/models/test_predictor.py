@@ -1,0 +1,112 @@
+"""Our own kernels give XGBoost's scores, to the bit, for trees of any shape."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xgboost
+
+import fedfair
+from fedfair.models.scorer import MARGIN_UNIT, SCORES
+from fedfair.models.trees.booster import Booster
+from fedfair.models.trees.predictor_kernels import logistic
+
+SAVED = Path(__file__).parent.parent / "saved" / "format-1"
+RNG = np.random.default_rng(0)
+MATRIX = np.column_stack([RNG.normal(size=(20_000, 4)), RNG.integers(5, size=20_000)])
+LABELS = np.sin(3 * MATRIX).sum(axis=1) + RNG.normal(size=len(MATRIX)) > 1
+MATRIX = np.where(RNG.random(MATRIX.shape) < 0.1, np.nan, MATRIX).astype(np.float32)
+
+
+def grown(**settings):
+    rows = xgboost.DMatrix(MATRIX[:4000], LABELS[:4000])
+    stock = xgboost.train({"objective": "binary:logistic", "nthread": 1} | settings, rows, 12)
+    return Booster(text=stock.save_raw("json").decode()).rescaled(1, 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_depth": 4, "max_bin": 64},
+        {"max_depth": 8, "max_bin": 1024, "min_child_weight": 0},
+        {"max_depth": 8, "max_bin": 60, "colsample_bytree": 0.2},
+        {"max_depth": 8, "max_bin": 60, "colsample_bytree": 0.4},
+        {"max_depth": 0, "max_leaves": 256, "grow_policy": "lossguide", "min_child_weight": 0},
+        {"gamma": 1e9},
+    ],
+    ids=["usual", "many cuts", "one column", "two columns", "lopsided", "no split"],
+)
+def test_any_trees_in_any_batch(settings):
+    booster = grown(**settings)
+    cuts, matrix = booster.predictor.nodes, MATRIX.copy()
+    matrix[np.arange(len(cuts.cuts)), cuts.features] = cuts.cuts  # Rows that lie on a cut.
+    expected = booster.xgboost.inplace_predict(matrix)
+    for rows in 0, 1, 20, 100, len(matrix):
+        assert np.array_equal(booster.scores(matrix[:rows], None), expected[:rows])
+    nudged = booster.scores(np.nextafter(matrix, -np.inf), None)
+    assert np.array_equal(nudged, expected) == ("gamma" in settings)
+
+
+def test_every_margin_gets_xgboosts_score():
+    margins = np.arange(-100 * MARGIN_UNIT, 100 * MARGIN_UNIT, dtype=np.int32)
+    expected = (
+        grown(gamma=1e9)
+        .rescaled(0, 0)
+        .xgboost.inplace_predict(
+            np.zeros((len(margins), 5), np.float32), base_margin=margins / MARGIN_UNIT
+        )
+    )
+    assert np.array_equal(logistic(margins), expected)
+    on_grid = expected[len(margins) // 2 - len(SCORES) // 2 :][: len(SCORES)]
+    np.testing.assert_allclose(SCORES, on_grid, rtol=3e-7)
+
+
+@pytest.mark.parametrize(
+    ("field", "at", "value"),
+    [
+        ("split_indices", 0, 5),
+        ("split_indices", 0, -1),
+        ("left_children", 1, 0),
+        ("right_children", 0, 999),
+        ("right_children", 0, -1),
+        ("right_children", 0, 1),
+        ("split_conditions", -1, 0.1),
+    ],
+)
+def test_trees_that_would_lead_a_kernel_astray_do_not_load(field, at, value):
+    document = json.loads(grown().text)
+    document["learner"]["gradient_booster"]["model"]["trees"][1][field][at] = value
+    with pytest.raises(ValueError, match=r"bad shape|no multiple"):
+        Booster.from_files({"xgboost.json": json.dumps(document).encode()}, Path(), None)
+
+
+def test_a_model_of_format_1_too():
+    model = fedfair.load(SAVED / "study")
+    stock = xgboost.Booster(model_file=SAVED / "study" / "model" / "xgboost.json")
+    expected = stock.inplace_predict(model.transform(SAVED / "rows.csv"))
+    assert np.array_equal(model.score(SAVED / "rows.csv").score, expected)
+
+
+SCORE = """
+import sys, pandas, fedfair
+from fedfair.commands import main
+saved, out = sys.argv[1:]
+def heavy():
+    print("imported:", *sorted({"torch", "flwr", "xgboost", "onnx"} & sys.modules.keys()))
+for name in "study", "mlp", "nullspace", "thresholds", "vote":
+    model, rows = fedfair.load(f"{saved}/{name}"), pandas.read_csv(f"{saved}/rows.csv")
+    model.score(rows), model.score_one(rows.iloc[0].to_dict()), fedfair.predict(model, rows)
+    assert not main(["predict", f"{saved}/{name}", f"{saved}/rows.csv", "--out", f"{out}/{name}"])
+heavy()
+fedfair.predict(f"{saved}/study", rows, reasons=1)
+fedfair.load(f"{saved}/study").scorer.xgboost
+heavy()
+"""
+
+
+def test_scoring_imports_neither_torch_nor_flower_nor_xgboost(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", SCORE, SAVED, tmp_path], text=True)
+    assert output.splitlines()[-2:] == ["imported:", "imported: xgboost"]
