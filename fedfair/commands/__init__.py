@@ -18,6 +18,7 @@ _COMMANDS = {
     "simulate": "train across simulated sites, and compare",
     "adapt": "finish a saved model on one site's own rows",
     "predict": "score new rows with a saved model",
+    "export": "write a model as one ONNX file, to serve it without fedfair",
     "audit": "show whom any model's scores or flags fall on",
     "select": "choose among models and their votes",
     "sweep": "show the price of several target ratios",

@@ -57,7 +57,7 @@ class Factor(Value):
         missing = len(self.names) - 1
         if self.rule in ("values", "="):
             text = self.column.text(table)
-            places = self._places.encode(text)
+            places = self.as_input.encode(text)
             return np.nan_to_num(places, nan=missing).astype(np.int16)
         numbers = self.column.numbers(table, None)
         codes = np.zeros(len(numbers), np.int16)
@@ -68,7 +68,7 @@ class Factor(Value):
         return np.where(np.isnan(numbers), np.int16(missing), codes)
 
     @cached_property
-    def _places(self) -> Input:
+    def as_input(self) -> Input:
         return Input(column=self.column, categories=(*self.values, None))
 
 

@@ -10,6 +10,8 @@ from fedfair.federation.wire import Value
 from fedfair.schema.columns import Column
 from fedfair.schema.labels import meaning
 
+MAX_ALIAS_LENGTH = 15
+
 
 class Input(Value):
     column: Column
@@ -38,4 +40,4 @@ class Input(Value):
 
 def _alias(key: str) -> str:
     """Yes is true and 1, and a code that a spreadsheet made a number of is still that code."""
-    return meaning(key) if len(key) <= 15 else key
+    return meaning(key) if len(key) <= MAX_ALIAS_LENGTH else key

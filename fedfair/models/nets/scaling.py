@@ -13,9 +13,9 @@ from fedfair.threads import kernel, over_items
 
 ScalingName: TypeAlias = Literal["quantile", "standard", "log", "none"]
 MAX_WIDTH = 100_000
-_OUTLIER = 256.0
+OUTLIER = 256.0
 """In spans of the bin edges. Values further out are clipped, so that no one row rules a sum."""
-_LARGEST = 1e12
+LARGEST = 1e12
 ARRAYS = {
     "edges": np.float32,
     "levels": np.float32,
@@ -93,7 +93,7 @@ class Scaling(Value):
                 return np.where(bins, bins - np.float32(1), np.float32("nan"))
             return _quantiles(values, bins, edges, self.levels[index].copy())
         if self.method == "none":
-            return values.clip(-_LARGEST, _LARGEST)
+            return values.clip(-LARGEST, LARGEST)
         moved = in_spans(values, edges, self.method) - self.means[index]
         return (moved / self.deviations[index]).astype(np.float32)
 
@@ -104,12 +104,19 @@ class Scaling(Value):
 
 def in_spans(values: np.ndarray, edges: np.ndarray, method: str) -> np.ndarray:
     """Values near 0 and of the order of 1, whatever their unit, so that fixed point holds them."""
-    values, edges = values.astype(np.float64), edges[edges < np.inf].astype(np.float64)
-    if method == "log":
-        values, edges = (np.sign(v) * np.log1p(np.abs(v)) for v in (values, edges))
+    centre, span = centre_and_span(edges, method)
+    return ((_stretched(values, method) - centre) / span).clip(-OUTLIER, OUTLIER)
+
+
+def centre_and_span(edges: np.ndarray, method: str) -> tuple[float, float]:
+    edges = _stretched(edges[edges < np.inf], method)
     centre = edges[len(edges) // 2] if len(edges) else 0.0
-    span = edges[-1] - edges[0] if len(edges) > 1 else abs(centre)
-    return ((values - centre) / (span or 1)).clip(-_OUTLIER, _OUTLIER)
+    return centre, (edges[-1] - edges[0] if len(edges) > 1 else abs(centre)) or 1
+
+
+def _stretched(values: np.ndarray, method: str) -> np.ndarray:
+    values = values.astype(np.float64)
+    return np.sign(values) * np.log1p(np.abs(values)) if method == "log" else values
 
 
 @kernel
@@ -130,7 +137,7 @@ def _quantiles(
             scaled[row] = levels[place] + along * (levels[place + 1] - levels[place])
         elif 0 < span < np.inf:
             beyond = (value - edges[place - 1 if place else 0]) / span
-            scaled[row] = levels[place] + np.sign(beyond) * np.log1p(min(abs(beyond), _OUTLIER))
+            scaled[row] = levels[place] + np.sign(beyond) * np.log1p(min(abs(beyond), OUTLIER))
         else:
             scaled[row] = levels[place]
     return scaled
