@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fedfair
-from simulations import audit_vs_fairlearn, speed
+from simulations import audit_vs_fairlearn, scoring, speed
 from tests.oracles import xgboost_auc
 
 
@@ -62,3 +62,13 @@ def test_the_audit_is_timed_beside_fairlearn_only_if_they_agree(printed, monkeyp
     monkeypatch.setattr(audit_vs_fairlearn, "ours", lambda frame: ours(frame[1:]))
     with pytest.raises(AssertionError, match="Not equal"):
         printed(audit_vs_fairlearn)
+
+
+def test_scoring_is_timed_beside_xgboost(printed, monkeypatch):
+    def scripted(repeats, **actions):
+        seconds = {"theirs": 6, "categories": 1, "strings": 2, "ours": 1, "threaded": 8, "alone": 4}
+        return {name: seconds[name] for name, action in actions.items() if len(action())}
+
+    monkeypatch.setattr(scoring, "medians", scripted)
+    output = printed(scoring)
+    assert re.findall(r"([.\d]+) (?:times|of its)", output) == ["6.0", "3.0", "0.25"]
