@@ -150,7 +150,9 @@ def test_a_net_gives_the_groups_equal_mean_log_odds(model, layer):
 
     assert gap(projected) < 0.1 < 0.5 < gap(plain)
     assert projected.details["projection"]["layer"] == (layer or "hidden")
-    assert projected.fitted.predict_proba(FRESH)[:, 1].mean() == pytest.approx(0.19, abs=0.03)
+    assert projected.fitted.predict_proba(FRESH)[:, 1].mean() == pytest.approx(
+        FRESH.fraud.mean(), abs=0.03
+    )
 
 
 def test_it_follows_resampling_and_leaves_out_a_tiny_group():
