@@ -30,7 +30,7 @@ def generated(rows: int = 4_000) -> dict[str, object]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = script_parser(__doc__)
-    parser.add_argument("--epochs", type=int, nargs="+", default=[160, 500, 1500])
+    parser.add_argument("--epochs", type=int, nargs="+", default=[20, 50, 160, 500])
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args(arguments)
     output = Output(args, "sure_by_epoch")

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
+from fedfair.data.sure_format import read_sure
 from fedfair.fairness.sure.search import Search, z_scores
+from fedfair.models.nets.dense import Dense
+from fedfair.training.nets.trainer import TUNINGS
 from tests.samples import applicants, federated, scores
 
 
@@ -117,8 +120,53 @@ def test_with_no_errors_nothing_is_weighted():
     assert run.notes[0].startswith("No region")
 
 
-def test_the_mlp_learns_the_small_groups_of_the_published_example(real_data):
-    options = {"label": None, "group": None, "model": "mlp", "fairness": "none,sure"}
-    plain, sure = federated(real_data / "sure_example.npz", **options, rounds=1500).runs
-    assert sure.test["worst_group_accuracy"] >= 0.78
-    assert sure.test["worst_group_accuracy"] > plain.test["worst_group_accuracy"]
+def with_stripes(rows, seed):
+    """A noisy linear rule, and two small groups, far out, whose labels run in slanted stripes."""
+    rng = np.random.default_rng(seed)
+    group = rng.choice(3, rows, p=[0.84, 0.08, 0.08])
+    points = rng.normal(size=(rows, 2)) * np.array([0.7, 0.5, 0.5])[group, None]
+    points += np.array([[0, 0], [-2, 1.6], [1.5, -2]])[group]
+    linear = (points.sum(axis=1) > 0) ^ (rng.random(rows) < 0.1)
+    labels = np.where(group == 0, linear, np.floor(points @ [1.5, 1.1]) % 2).astype(int)
+    return pd.DataFrame(points, columns=["a", "b"]).assign(fraud=labels, sex=group)
+
+
+def worst_groups(data, **options):
+    study = federated(data, model="mlp", fairness="sure", **options)
+    return np.array([run.test["worst_group_accuracy"] for run in study.runs])
+
+
+def test_the_mlp_learns_small_striped_groups_by_its_start_steps_and_decay(monkeypatch):
+    rows, options = with_stripes(3000, 0), {"test": with_stripes(6000, 1), "seeds": 3}
+    assert worst_groups(rows, **options).mean() > 0.8
+    monkeypatch.setattr(Dense, "initial_for_rows", Dense.initial)
+    monkeypatch.setattr(Dense, "later_layers", lambda _: [])
+    monkeypatch.setitem(TUNINGS, "mlp", TUNINGS["mlp"]._replace(inputs=1))
+    assert worst_groups(rows, **options).mean() < 0.76
+
+
+@pytest.mark.parametrize("rounds", [None, 200])
+def test_but_for_its_boxes_sure_trains_as_the_plain_net_does(rounds, monkeypatch):
+    monkeypatch.setattr("fedfair.fairness.sure.search.MIN_Z", np.inf)
+    study = federated(with_stripes(3000, 0), model="mlp", fairness="none,sure", rounds=rounds)
+    plain, sure = study.runs
+    assert sure.history == plain.history
+    assert sure.fitted.scorer.digest == plain.fitted.scorer.digest
+
+
+@pytest.mark.parametrize(("form", "clients"), [("npz", 3), ("csv", 3), ("frames", 1)])
+def test_the_mlp_learns_the_small_groups_of_the_published_example(
+    real_data, tmp_path, form, clients
+):
+    path = real_data / "sure_example.npz"
+    example = read_sure(path)
+    example.train.to_csv(tmp_path / "train.csv", index=False)
+    example.test.to_csv(tmp_path / "test.csv", index=False)
+    data, test = {
+        "npz": (path, None),
+        "csv": (tmp_path / "train.csv", tmp_path / "test.csv"),
+        "frames": (example.train, example.test),
+    }[form]
+    worst = worst_groups(data, test=test, label="y", group=example.groups, clients=clients, seeds=5)
+    assert worst.mean() >= 0.78
+    assert worst.std(ddof=1) <= 0.03

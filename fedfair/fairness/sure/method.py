@@ -7,7 +7,6 @@ The paper doubles a box's weight. Here a small box gains more, or a net would ha
 from typing import Any
 
 from fedfair.catalog import FAMILIES
-from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.fairness.sure.boxes import Box, BoxWeights, CountErrors
 from fedfair.fairness.sure.rules import conditions, sentence
@@ -23,10 +22,6 @@ _FADING = 0.5 ** (1 / 32)
 _NEGLIGIBLE = 0.005
 _ROWS_FOR_NETS = 30_000
 """A net scores every counted row anew in each round, so a sample is counted."""
-_LOSS_ALLOWED = 0.1
-"""Given a number of rounds, the last may have this much more validation loss than the first."""
-_LONG_RUN, _FEW_ROWS, _ROWS_AN_INPUT = 1500, 16_000, 500
-"""With fewer rows for each input a long run overfits, and with more rows it is slow."""
 _SAVED_RULES, _PRINTED_RULES = 10, 3
 
 
@@ -41,17 +36,6 @@ class Sure(Method):
         self._extras: dict[Box, float] = {}
         self._weights: BoxWeights | None = None
 
-    def prepare(self) -> Exchange[None]:
-        """Small regions take an MLP long to learn. Give it time where that is cheap and safe."""
-        job, rows = self.job, int(self.job.counts[0].sum())
-        fits = _ROWS_AN_INPUT * len(job.dataset.encoding.edges) <= rows <= _FEW_ROWS
-        if job.recipe.model == "mlp" and fits and not job.options.rounds:
-            job.options = job.options.but(rounds=_LONG_RUN)
-            job.notes.append(
-                f"Trained for {_LONG_RUN:,} rounds. To compare at equal training, give --rounds."
-            )
-        return super().prepare()
-
     def probe(self, scorer: Scorer) -> Exchange[None]:
         search, boxes = self._search, tuple(one.box for one in self._search.open)
         total = yield from ask(
@@ -65,11 +49,6 @@ class Sure(Method):
 
     def weighting(self) -> Weighting | None:
         return self._weights
-
-    def penalty(self, snapshot: Snapshot) -> float:
-        """Small regions are learnt last, and the mean loss hardly shows it, so later is better."""
-        rounds = self.job.options.rounds if self._is_net else None
-        return _LOSS_ALLOWED * (1 - len(self.job.history) / rounds) if rounds else 0.0
 
     def _averaged(self, search: Search) -> dict[Box, float]:
         extras = {

@@ -9,6 +9,9 @@ import numpy as np
 
 from fedfair.models.nets.network import Gradient, Network, Slopes, one_thread
 
+_REACH, _STEEPNESS = 2.5, 6
+"""Both over the root of the number of inputs: the furthest kink, and the slope beyond a kink."""
+
 
 class Dense(Network):
     """Linear layers with ReLU between them.
@@ -24,14 +27,29 @@ class Dense(Network):
             self.shapes |= {self.head: (writes, reads), f"{2 * layer}.bias": (writes,)}
         self.chunk_rows = max(16, min(1024, (1 << 22) // sizes[0]))
 
-    def initial(self, seed: int, spread: bool = False) -> np.ndarray:
+    def initial(self, seed: int) -> np.ndarray:
         rng, weights = np.random.default_rng(seed), np.zeros(self.size, np.float32)
         for matrix, _ in self._layers(weights)[:-1]:
             matrix[:] = rng.uniform(-1, 1, matrix.shape) * np.sqrt(3 / matrix.shape[1])
-        # From the origin, the first layer's kinks would take long to reach the tails.
-        for matrix, bias in self._layers(weights)[:-1][:1] if spread else []:
-            bias[:] = rng.uniform(-3, 3, len(bias)) / np.sqrt(matrix.shape[1])
         return weights
+
+    def initial_for_rows(self, seed: int) -> np.ndarray:
+        """For inputs of about a standard normal, each first unit starts on a tail of its own.
+
+        From the origin, kinks take hundreds of rounds to reach a small region. Among many inputs
+        a random direction meets no such region, so there the start is near that of `initial`.
+        """
+        weights = self.initial(seed)
+        for matrix, bias in self._layers(weights)[:-1][:1]:
+            root = np.sqrt(matrix.shape[1])
+            slope = max(_STEEPNESS / root, 1)
+            matrix *= slope / np.linalg.norm(matrix, axis=1, keepdims=True)
+            bias[:] = -slope * np.linspace(0, _REACH / root, len(bias))
+        return weights
+
+    def later_layers(self) -> list[np.ndarray]:
+        """For each layer but the first, its places in the flat vector: units by inputs and bias."""
+        return [np.column_stack(layer) for layer in self._layers(np.arange(self.size))[1:]]
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return _forward(self._layers(weights.astype(np.float64)), inputs)[-1]
