@@ -75,6 +75,9 @@ class Run(Stored):
     site: str | None = None
     target_ratio: float | None = None
     """Its own, in a sweep."""
+    epsilon: float | None = None
+    delta: float | None = None
+    """The privacy of the whole command that it was part of. Without noise, both are None."""
     rounds: int = 0
     seconds: float = 0.0
     path: str | None = None
@@ -121,6 +124,8 @@ class StudyResults(Results):
     explanations: Explained
     sites: list[SiteFigures] = Field(default_factory=list)
     price: Price | None = None
+    privacy_price: Price | None = None
+    """In a simulation: the TPR of the recommended exact run less that of the private one."""
 
     @property
     def watched(self) -> list[str]:
