@@ -43,6 +43,8 @@ def test_any_trees_in_any_batch(settings):
     booster = grown(**settings)
     cuts, matrix = booster.predictor.nodes, MATRIX.copy()
     matrix[np.arange(len(cuts.cuts)), cuts.features] = cuts.cuts  # Rows that lie on a cut.
+    stock = booster.xgboost.predict(xgboost.DMatrix(matrix[:300]), pred_contribs=True)
+    np.testing.assert_allclose(booster.shap_values(matrix[:300]), stock[:, :-1], atol=2e-5)
     expected = booster.xgboost.inplace_predict(matrix)
     for rows in 0, 1, 20, 100, len(matrix):
         assert np.array_equal(booster.scores(matrix[:rows], None), expected[:rows])
@@ -100,8 +102,8 @@ for name in "study", "mlp", "nullspace", "thresholds", "vote":
     model, rows = fedfair.load(f"{saved}/{name}"), pandas.read_csv(f"{saved}/rows.csv")
     model.score(rows), model.score_one(rows.iloc[0].to_dict()), fedfair.predict(model, rows)
     assert not main(["predict", f"{saved}/{name}", f"{saved}/rows.csv", "--out", f"{out}/{name}"])
-heavy()
 fedfair.predict(f"{saved}/study", rows, reasons=1)
+heavy()
 fedfair.load(f"{saved}/study").scorer.xgboost
 heavy()
 """

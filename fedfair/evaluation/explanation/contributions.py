@@ -76,11 +76,9 @@ def as_booster(model: Model) -> Model:
 
 
 def shap_values(model: Model, inputs: np.ndarray) -> np.ndarray:
-    import xgboost
-
     booster = as_booster(model).scorer
     assert isinstance(booster, Booster)
-    return booster.xgboost.predict(xgboost.DMatrix(inputs), pred_contribs=True)[:, :-1]
+    return booster.shap_values(inputs)
 
 
 def replacement_effects(model: Model, inputs: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from fedfair.models.trees.kernels import NO_SPLIT
 from fedfair.models.trees.nodes import nodes_of
 from fedfair.models.trees.predictor import Predictor
 from fedfair.models.trees.predictor_kernels import logistic
+from fedfair.models.trees.shap import tree_shap
 from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
 
@@ -99,6 +100,14 @@ class Booster(Scorer):
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
         return logistic(self.predictor.margins(matrix))
+
+    def shap_values(self, matrix: np.ndarray) -> np.ndarray:
+        """What each feature adds to each row's log-odds."""
+        return tree_shap(self.predictor.nodes, self._covers, matrix) / MARGIN_UNIT
+
+    @cached_property
+    def _covers(self) -> np.ndarray:
+        return np.concatenate([tree["sum_hessian"] for tree in self.trees]).astype(np.float64)
 
     @property
     def trees(self) -> list[dict[str, list]]:
