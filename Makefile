@@ -3,6 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint
 
+# Without data, simulate generates four banks that differ, and its report says so.
 demo: .venv/installed
 	$(BIN)/fedfair simulate --out out/demo --overwrite
 

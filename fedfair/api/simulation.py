@@ -7,8 +7,10 @@ from typing import Any
 
 from fedfair import progress
 from fedfair.api.arms import SimulatedArms
+from fedfair.api.partitions import site_column
 from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
 from fedfair.data.generator import generate
+from fedfair.data.generator.banks import BANK
 from fedfair.data.sites import Source
 from fedfair.data.sure_format import unpack_sure
 from fedfair.federation.in_process import federate
@@ -17,6 +19,7 @@ from fedfair.options import Options
 from fedfair.options.declaration import Declared
 from fedfair.options.simulation import SimulationOptions, SiteOptions
 from fedfair.options.training import DataOptions, sweep_options
+from fedfair.report.document import plural
 from fedfair.report.results import RESULTS
 from fedfair.report.results.study import Simulation
 from fedfair.storage.outputs import require_free
@@ -25,7 +28,8 @@ from fedfair.training.loop import federated_study
 from fedfair.training.setup import check_sites
 from fedfair.training.study import Study
 
-DEMO_ROWS = 300_000
+DEMO_ROWS, DEMO_BANKS = 600_000, 4
+"""The smallest bank then has about 100 frauds to test on."""
 
 
 class _Places(Declared):
@@ -41,7 +45,7 @@ def simulate(data: Data | None = None, **given: Any) -> Study:
     """Train across simulated sites, and score every arm on the same test rows.
 
     `data` is a DataFrame or file, which is split among `clients` sites, or a list or dict of them,
-    one for each site. Without it, BAF-like rows are generated. The keywords are the command's
+    one for each site. Without it, banks that differ are generated. The keywords are the command's
     options, such as `label`, `group`, `model`, `fairness`, `test` and `arms`. Nothing is written
     unless `out` is given. `model` and `adversary` may be torch modules.
     """
@@ -73,10 +77,11 @@ def _study(
     out, report = places.out, places.report and places.out is not None
     if out is not None:
         require_free(Path(out), overwrite=places.overwrite, marker=RESULTS)
+    if data is None and "partition" not in how.model_fields_set:
+        how = how.but(partition=f"by:{BANK}")
     record = _record(data, places.test, how)
     if data is None:
-        progress.note(f"No data was given, so {DEMO_ROWS:,} BAF-like rows are generated.")
-        data = generate(DEMO_ROWS, seed=options.seed)
+        data = _generated(how, options.seed)
     data, test, options = unpack_sure(data, places.test, options)
     members = SimulatedSites(data, test, options, how)
     arms = SimulatedArms(members, getattr(how, "arms", ["federated"]), targets)
@@ -88,6 +93,14 @@ def _study(
         progress.stage(f"writing {out}")
         study.save(out, overwrite=places.overwrite, report=report)
     return study
+
+
+def _generated(how: SiteOptions, seed: int) -> Source:
+    """Banks that differ, or one population where the user deals it out in another way."""
+    banks = (how.clients or DEMO_BANKS) if site_column(how.partition) == BANK else None
+    where = f", at {plural(banks, 'made-up bank')}" if banks else ""
+    progress.note(f"No data was given, so {DEMO_ROWS:,} BAF-like rows are generated{where}.")
+    return generate(DEMO_ROWS, seed=seed, sites=banks)
 
 
 def _record(data: Data | None, test: Data | None, how: SiteOptions) -> Simulation:

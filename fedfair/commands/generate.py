@@ -10,8 +10,12 @@ variants:
   IV    0.3% and 1.7% fraud in months 0 to 5, then 1.5% for both
   V     as III in months 0 to 5, after which the two columns are noise
 
-example:
+With --sites, the column bank names banks that differ in size, fraud rate, age mix, proxies of age
+and kinds of fraud, by as much as US states do in the census.
+
+examples:
   fedfair generate --rows 1000000 --variant II --out applications.parquet
+  fedfair generate --rows 300000 --sites 5 --rows-per-customer 3 --out banks.csv
 """
 
 import argparse
@@ -38,6 +42,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="same seed, same rows (default: %(default)s)",
     )
+    parser.add_argument(
+        "--sites", type=int, metavar="N", help="share the rows among N banks that differ"
+    )
+    parser.add_argument(
+        "--rows-per-customer",
+        type=float,
+        default=1,
+        metavar="K",
+        help="on average; above 1, customer_id says whose each row is (default: %(default)s)",
+    )
     add_output(parser, "FILE", "a .csv or .parquet file")
 
 
@@ -46,9 +60,16 @@ def run(args: argparse.Namespace) -> None:
     from rich.progress import Progress
 
     from fedfair.data.generator import generate_chunks
+    from fedfair.data.generator.banks import BANK
     from fedfair.data.writing import write_table
 
-    chunks = generate_chunks(args.rows, args.variant, args.seed)
+    chunks = generate_chunks(
+        args.rows,
+        args.variant,
+        args.seed,
+        sites=args.sites,
+        rows_per_customer=args.rows_per_customer,
+    )
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     task = progress.add_task("Generating", total=args.rows)
@@ -64,3 +85,5 @@ def run(args: argparse.Namespace) -> None:
     with progress:
         write_table(counted(), args.out, overwrite=args.overwrite)
     print(f"Wrote {args.out} (rows: {args.rows:,}, frauds: {frauds:,}).")
+    if args.sites:
+        print(f"To make each bank a site, simulate it with --partition by:{BANK}.")

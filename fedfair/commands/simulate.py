@@ -1,6 +1,6 @@
 """Train across simulated sites, and compare with each site alone and with pooled rows.
 
-Without DATA, rows are generated.
+Without DATA, four banks that differ are generated, or as many as --clients says.
 
 example:
   fedfair simulate applications.csv --label fraud --group 'age>=50' --clients 3 --out out

@@ -155,6 +155,8 @@ def test_little_memory_beyond_the_table():
         ({"rows": 10**8 + 1}, "fedfair generate"),
         *[({"rows": 1, "variant": name}, "base, I, II, III, IV, V") for name in ("VI", 2, [])],
         *[({"rows": 1, "seed": seed}, "seed must be") for seed in (-1, 0.5, None)],
+        *[({"rows": 1, "sites": sites}, "sites must be") for sites in (0, 1001, 2.5, "3", True)],
+        *[({"rows": 1, "rows_per_customer": k}, "per customer") for k in (0, np.nan, 1e9, "2")],
     ],
 )
 def test_bad_arguments_are_explained(arguments, message):
