@@ -54,7 +54,13 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
     )
     _require_fit(site, shared, must_move=asked.threshold_only or shared.fpr != saved_fpr)
-    return site_result(site, shared, options, threshold_only=asked.threshold_only)
+    command = ["fedfair", "adapt", _named(model, "MODEL"), _named(data, "FRAME"), *asked.as_flags()]
+    command += [] if test is None else ["--test", _named(test, "FRAME")]
+    return site_result(site, shared, options, threshold_only=asked.threshold_only, command=command)
+
+
+def _named(given: object, otherwise: str) -> str:
+    return str(given) if isinstance(given, str | Path) else otherwise
 
 
 def _require_effect(shared: Model, asked: AdaptOptions) -> None:

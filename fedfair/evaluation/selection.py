@@ -3,7 +3,7 @@
 Ranking by summed ranges follows the Wellcome Trust's choice of its grant classifier.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
 from fedfair.options.analysis import SelectOptions
 from fedfair.report.results.analysis import LIMITS, Contender, ModelAudit, SelectionResults
+from fedfair.report.wording import percent, ratio_text, score_text
 
 RANGED: tuple[Rate, ...] = ("f1", "precision", "recall")
 
@@ -156,26 +157,25 @@ def _limits(options: SelectOptions, plan: AuditPlan, candidates: list[Contender]
 
 
 def _faults(candidate: Contender, limits: SelectOptions) -> Iterator[str]:
-    for name, value, least in (
-        ("F1", candidate["f1"], limits.min_f1),
-        ("precision", candidate["precision"], limits.min_precision),
-        ("recall", candidate["recall"], limits.min_recall),
-        ("FPR ratio", candidate["fpr_ratio"], limits.min_ratio),
+    for name, text, value, least in (
+        ("F1", score_text, candidate["f1"], limits.min_f1),
+        ("precision", percent, candidate["precision"], limits.min_precision),
+        ("share caught", percent, candidate["recall"], limits.min_recall),
+        ("FPR ratio", ratio_text, candidate["fpr_ratio"], limits.min_ratio),
     ):
         if least and value is None:
             yield f"not enough data for its {name}"
         elif least and value is not None and value < least - 1e-12:
-            yield f"{name} {value:.{_digits(value, least)}f} is under {least:g}"
+            yield _beyond(name, text, value, least)
     if (most := limits.max_fpr) is not None and (fpr := candidate["fpr"] or 0) > most:
-        digits = _digits(fpr, most)
-        yield f"FPR {fpr:.{digits}f} is over {most:.{digits}f}"
+        yield _beyond("share wrongly flagged", percent, fpr, most)
     if limits.rank == "ranges" and candidate["summed_ranges"] is None:
         yield "not enough data for its ranges"
 
 
-def _digits(value: float, limit: float) -> int:
-    """Enough to show that the two differ."""
-    return next((places for places in range(3, 9) if round(value - limit, places - 1)), 9)
+def _beyond(name: str, text: Callable[[float], str], value: float, limit: float) -> str:
+    side = "just " * (text(value) == text(limit)) + ("under" if value < limit else "over")
+    return f"{name} {text(value)} is {side} {text(limit) if text is percent else f'{limit:g}'}"
 
 
 def _drop_worse_half(left: list[Contender]) -> None:

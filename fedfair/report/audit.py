@@ -3,35 +3,32 @@
 from collections.abc import Iterator
 
 from fedfair.metrics.confusion import Rate
-from fedfair.metrics.figures import GroupRates, Rates, Ratio, estimate
-from fedfair.metrics.verdict import FAIR_RATIO
-from fedfair.report import charts
+from fedfair.metrics.constraint import MEASURES
+from fedfair.metrics.figures import GroupRates, Ratio
+from fedfair.metrics.verdict import FAIR_RATIO, verdict_on
 from fedfair.report.document import (
     Block,
+    Cards,
     Cell,
     Document,
     Finding,
     Grid,
     Section,
-    figure,
-    figure_of,
     listed,
     plural,
-    ratio_text,
 )
-from fedfair.report.findings import against_the_bar, who_is_affected
-from fedfair.report.record import AUDIT_TERMS, record
+from fedfair.report.groups import group_rows
+from fedfair.report.record import about, record
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
+from fedfair.report.terms import AUDIT_TERMS
+from fedfair.report.verdicts import TONES, verdict_cell, who_is_affected, worst_first
+from fedfair.report.wording import RATE_NAMES, figure, nouns_for, ratio_text, score_text
 
-RATE_NAMES: dict[Rate, str] = {
-    "fpr": "FPR",
-    "tpr": "TPR (recall)",
-    "precision": "precision",
-    "f1": "F1",
-    "accuracy": "accuracy",
-    "selection_rate": "selection rate",
+_AGAINST_THE_BAR = {
+    "fair": "lies wholly at or above {:g}",
+    "unsure": "spans {:g}, so these rows cannot say on which side it is",
+    "unfair": "lies wholly under {:g}, so the gap is not chance",
 }
-_MAX_CHARTED = 6
 _THRESHOLDS = {
     "these rows": "the lowest that flags at most {fpr:g}% of these negatives",
     "saved": "the model's own",
@@ -41,21 +38,21 @@ _THRESHOLDS = {
 
 def audit_document(results: AuditResults) -> Document:
     models, data = results.models, results.data
-    findings = [found for name, one in models.items() for found in audit_findings(name, one)]
-    charted = len(models) * len(data["groups"]) <= _MAX_CHARTED
+    findings = [found for name, one in models.items() for found in audit_findings(name, one, data)]
     sections = [
-        Section(f"Audit of {name}", list(model_blocks(one, data, charted)))
-        for name, one in models.items()
+        Section(f"Audit of {name}", list(model_blocks(one, data))) for name, one in models.items()
     ]
     sections += [record(results), AUDIT_TERMS]
-    return Document("Fairness audit", about_rows(results), findings, sections, row_notes(results))
+    return Document(
+        "Fairness audit", about_rows(results), Cards(findings), sections, row_notes(results)
+    )
 
 
 def about_rows(results: AuditResults) -> str:
     data, part = results.data, results.options.rows
     rows = plural(data["rows"], "row" if part == "all" else f"{part} row")
     sites = plural(len(data["sites"]), "site")
-    return f"Predicting {data['label']} · {sites} · {rows} · groups: {listed(data['groups'])}"
+    return about(results, data, sites, rows)
 
 
 def row_notes(results: AuditResults) -> list[str]:
@@ -67,28 +64,30 @@ def row_notes(results: AuditResults) -> list[str]:
     return results.warnings + notes
 
 
-def audit_findings(name: str, figures: ModelAudit) -> Iterator[Finding]:
-    for spec, grouping in figures["groupings"].items():
+def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterator[Finding]:
+    """The unfair groupings come first."""
+    groupings = figures["groupings"]
+    verdicts = {spec: verdict_on(one["fpr_ratio_interval"]) for spec, one in groupings.items()}
+    for spec in sorted(groupings, key=lambda spec: worst_first(verdicts[spec])):
+        grouping, verdict = groupings[spec], verdicts[spec]
         heading, ratio = f"{name}, by {spec}", grouping["fpr_ratio"]
         under = [
-            f"{_words(kind)} ({ratio_text(one['value'] or 0, FAIR_RATIO)})"
+            f"{_words(kind)} ({ratio_text(one['value'] or 0)})"
             for kind, one in grouping["ratios"].items()
             if one["fair"] is False and one["rate"] != "fpr"
         ]
         others = f" Other ratios under {FAIR_RATIO:g}: {listed(under)}." if under else ""
-        if ratio is None:
-            yield Finding(
-                heading, f"No FPR ratio ({grouping['no_ratio_because']}).{others}", tone="unsure"
-            )
-            continue
-        affected = who_is_affected(grouping["groups"])
-        text = f"The FPR ratio is {ratio_text(ratio, FAIR_RATIO)}: {affected}."
-        yield Finding(
-            heading, text + others, *against_the_bar(grouping["fpr_ratio_interval"], FAIR_RATIO)
-        )
+        text, doubt = f"No FPR ratio ({grouping['no_ratio_because']}).", ""
+        if ratio is not None:
+            affected = who_is_affected(grouping, MEASURES["fpr"], nouns_for(data))
+            text = f"The FPR ratio is {ratio_text(ratio)}: {affected}."
+            low, high = map(ratio_text, grouping["fpr_ratio_interval"] or (0, 1))
+            where = _AGAINST_THE_BAR[verdict].format(FAIR_RATIO)
+            doubt = f"The ratio's 95% interval, {low} to {high}, {where}."
+        yield Finding(heading, text + others, doubt, TONES[verdict], verdict.capitalize())
 
 
-def model_blocks(figures: ModelAudit, data: AuditedRows, charted: bool) -> Iterator[Block]:
+def model_blocks(figures: ModelAudit, data: AuditedRows) -> Iterator[Block]:
     if why := _THRESHOLDS.get(figures["threshold_from"]):
         why = why.format(fpr=100 * data["fpr"])
         yield f"Rows are flagged from a score of {figures['threshold']!r}, {why}."
@@ -96,36 +95,27 @@ def model_blocks(figures: ModelAudit, data: AuditedRows, charted: bool) -> Itera
         yield f"Left out {plural(figures['unscored'], 'row')} with no score or flag."
     for spec, grouping in figures["groupings"].items():
         groups = grouping["groups"]
-        rows = [_rates(name, group) for name, group in groups.items()]
-        rows += [[], _rates("all rows", figures["overall"])]
-        rows += [["range", "", *(figure(grouping["ranges"][rate]) for rate in RATE_NAMES)]]
-        yield Grid(["group", "rows", *RATE_NAMES.values()], rows, f"By {spec}, with 95% intervals")
+        rows, overall = group_rows([groups, {"all rows": figures["overall"]}], list(RATE_NAMES))
+        rows += [[], *overall, ["range", *(_range(grouping["ranges"], r) for r in RATE_NAMES), ""]]
+        yield Grid(["group", *RATE_NAMES.values(), "rows"], rows, f"By {spec}, with 95% intervals")
         yield from _left_out(groups)
-        if charted:
-            yield [
-                charts.group_rates(
-                    title,
-                    list(groups),
-                    {rate: [estimate(g, rate) for g in groups.values()]},
-                )
-                for rate, title in charts.RATE_TITLES.items()
-            ]
         ratios = [_ratio(kind, one) for kind, one in grouping["ratios"].items()]
-        yield Grid(["ratio", "compares", "lowest / highest", f"against {FAIR_RATIO:g}"], ratios)
-    sums = [f"{name} {figure(figures['summed_ranges'][rate])}" for rate, name in RATE_NAMES.items()]
+        yield Grid(["ratio", "verdict", "compares", "lowest / highest"], ratios)
+    sums = [f"{name} {_range(figures['summed_ranges'], rate)}" for rate, name in RATE_NAMES.items()]
     if len(figures["groupings"]) > 1:
         yield f"Summed ranges: {', '.join(sums)}."
 
 
-def _rates(name: str, group: Rates) -> list[str | Cell]:
-    cells = [figure_of(group, rate) for rate in RATE_NAMES]
-    return [name, Cell(f"{group['rows']:,}"), *cells]
+def _range(ranges: dict[Rate, float | None], rate: Rate) -> Cell:
+    return figure(
+        score_text if rate == "f1" else lambda one: f"{100 * one:.1f} points", ranges[rate]
+    )
 
 
 def _left_out(groups: dict[str, GroupRates]) -> Iterator[str]:
     by_rates: dict[str, list[str]] = {}
     for name, group in groups.items():
-        rates = [words for rate, words in RATE_NAMES.items() if rate in group["left_out"]]
+        rates = [f'"{words}"' for rate, words in RATE_NAMES.items() if rate in group["left_out"]]
         scope = " for " + listed(rates) if len(rates) < len(RATE_NAMES) else ""
         if rates:
             by_rates.setdefault(scope, []).append(name)
@@ -134,12 +124,14 @@ def _left_out(groups: dict[str, GroupRates]) -> Iterator[str]:
 
 
 def _ratio(kind: str, ratio: Ratio) -> list[str | Cell]:
-    names: list[str | Cell] = [_words(kind), RATE_NAMES[ratio["rate"]]]
-    if ratio["value"] is None:
-        return [*names, Cell("none", tone="quiet"), ratio["no_ratio_because"] or ""]
-    tone = against_the_bar(ratio["interval"], FAIR_RATIO)[1]
-    words = ("within" if ratio["fair"] else "under") + (", but unsure" if tone == "unsure" else "")
-    return [*names, figure(ratio["value"], ratio["interval"]), Cell(words, tone=tone)]
+    known = figure(ratio_text, ratio["value"], ratio["interval"])
+    value = (ratio["no_ratio_because"] or "") if ratio["value"] is None else known
+    return [
+        _words(kind),
+        verdict_cell(verdict_on(ratio["interval"])),
+        RATE_NAMES[ratio["rate"]],
+        value,
+    ]
 
 
 def _words(kind: str) -> str:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from fedfair.metrics.figures import estimate
-from fedfair.metrics.intervals import Interval
-from fedfair.options.training import Options
+from fedfair.report.charts import Chart
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+Tone: TypeAlias = Literal["good", "bad", "unsure", "caution", "quiet", ""]
 
-NO_DATA = "not enough data"
-Tone: TypeAlias = Literal["good", "bad", "unsure", "quiet", ""]
+
+class Span(NamedTuple):
+    """A value in its interval, and a line to judge it by, each from 0 to 1 along a track."""
+
+    value: float
+    low: float
+    high: float
+    line: float
+    line_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -23,39 +27,45 @@ class Cell:
     detail: str = ""
     """An interval or a spread, shown smaller."""
     tone: Tone = ""
+    """All but quiet are for words that give a verdict."""
     bar: float | None = None
     """The length of a bar beside the text, from 0 to 1."""
+    span: Span | None = None
+    note: str = ""
+    """What the figure is of."""
+    page: int | None = None
+    """The included page that it leads to, counted from 1."""
 
     def __str__(self) -> str:
-        return f"{self.text} {self.detail}".rstrip()
+        return " ".join(filter(None, [self.text, self.detail, self.note]))
+
+
+NO_DATA = Cell("not enough data", tone="quiet")
 
 
 @dataclass(frozen=True)
 class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
-    """An empty row parts one block of rows from the next."""
+    """An empty row parts one block of rows from the next. A verdict comes second, by the name."""
     title: str = ""
     marked: int | None = None
 
 
-class Chart(NamedTuple):
-    title: str
-    draw: Callable[[Axes], None]
-    height: float = 2.9
+class Tiles(NamedTuple):
+    """A few figures, shown large, by name."""
+
+    cells: dict[str, Cell]
 
 
 class Code(NamedTuple):
     text: str
 
 
-Block: TypeAlias = str | Grid | Code | list[Chart]
+class Aside(NamedTuple):
+    """How to read what is near it. The terminal has no room for it."""
 
-
-class Section(NamedTuple):
-    title: str
-    blocks: Sequence[Block]
-    page_only: bool = False
+    text: str
 
 
 class Finding(NamedTuple):
@@ -65,40 +75,48 @@ class Finding(NamedTuple):
     """How sure it is."""
     tone: Tone = ""
     headline: str = ""
+    aside: str = ""
 
     def __str__(self) -> str:
-        headline = self.headline and f"{self.headline}. "
-        return f"{self.heading}: {headline}{self.text} {self.doubt}".rstrip()
+        words = [self.headline and f"{self.headline}.", self.text, self.doubt]
+        return f"{self.heading}{':' * (not self.heading.endswith('?'))} {sentences(*words)}"
+
+
+class Cards(NamedTuple):
+    findings: Sequence[Finding]
+
+
+Block: TypeAlias = str | Aside | Cards | Tiles | Grid | Code | list[Chart]
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: Sequence[Block]
+    page_only: bool = False
+
+
+class Decision(NamedTuple):
+    """The first screen: one verdict, and what a committee weighs beside it."""
+
+    verdict: Finding
+    sections: Sequence[Section]
+    origin: str = ""
+    """Where the rows or the sites are not what they seem."""
 
 
 @dataclass(frozen=True)
 class Document:
     title: str
     subtitle: str
-    findings: list[Finding]
+    opening: Decision | Cards
     sections: list[Section]
     warnings: list[str] = field(default_factory=list)
-
-
-def figure(value: float | None, interval: Sequence[float] | None = None, digits: int = 3) -> Cell:
-    if value is None:
-        return Cell(NO_DATA, tone="quiet")
-    detail = f"({interval[0]:.{digits}f}-{interval[1]:.{digits}f})" if interval else ""
-    return Cell(f"{value:.{digits}f}", detail)
-
-
-def figure_of(figures: Mapping[str, Any], key: str) -> Cell:
-    return figure(*estimate(figures, key)[:2])
+    pages: Sequence[Document] = ()
+    """Each site's own, between the opening and the sections."""
 
 
 def count_cell(number: int | None) -> Cell:
-    return figure(None) if number is None else Cell(f"{number:,}")
-
-
-def ratio_text(value: float, bar: float) -> str:
-    """Two decimals, or more where 0.797 would read as 0.80 and so as fair."""
-    digits = next((n for n in range(2, 9) if (round(value, n) < bar) == (value < bar)), 2)
-    return f"{value:.{digits}f}"
+    return NO_DATA if number is None else Cell(f"{number:,}")
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:
@@ -112,15 +130,5 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def difference_cell(value: float | None, interval: Interval | None) -> Cell:
-    if value is None or interval is None:
-        return Cell("unknown", tone="quiet")
-    return Cell(points_text(value), f"({points_text(interval[0])} to {points_text(interval[1])})")
-
-
-def points_text(share: float) -> str:
-    return f"{100 * share:+z.2f}"
-
-
-def tpr_name(options: Options) -> str:
-    return f"TPR@{100 * options.fpr:g}%FPR"
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 from fedfair.report.document import (
     Block,
+    Cards,
     Cell,
     Document,
     Finding,
     Grid,
     Section,
-    difference_cell,
     listed,
     plural,
-    points_text,
 )
-from fedfair.report.record import EXPLANATION_TERMS, record
+from fedfair.report.record import about, record
 from fedfair.report.results.analysis import Effect, Explained, ExplanationResults, Importance
+from fedfair.report.terms import EXPLANATION_TERMS
+from fedfair.report.wording import figure, percent, points_text, score_text
 
 _INPUTS_SHOWN, _PROXIES_SHOWN = 15, 10
 _PROXY_AUC = 0.55
@@ -37,7 +38,7 @@ def explanation_document(results: ExplanationResults) -> Document:
     ]
     if results.proxies:
         strong = [p for p in results.proxies if p["auc"] >= _PROXY_AUC][:3]
-        named = listed(f"{proxy['input']} (AUC {proxy['auc']:.2f})" for proxy in strong)
+        named = listed(f"{proxy['input']} (AUC {score_text(proxy['auc'])})" for proxy in strong)
         text = (
             f"The group shows most in {named}."
             if strong
@@ -45,7 +46,7 @@ def explanation_document(results: ExplanationResults) -> Document:
         )
         findings.append(Finding("Proxies", text))
     findings += [_effect(effect, data["label"]) for effect in results.effects]
-    subtitle = f"Predicting {data['label']} · {plural(len(data['sites']), 'site')}"
+    subtitle = about(results, data, plural(len(data["sites"]), "site"))
     explained = Explained(models=models, gap_between=results.gap_between, proxies=results.proxies)
     sections = [
         *explanation_sections(explained),
@@ -53,7 +54,7 @@ def explanation_document(results: ExplanationResults) -> Document:
         record(results),
         EXPLANATION_TERMS,
     ]
-    return Document("Explanation", subtitle, findings, sections)
+    return Document("Explanation", subtitle, Cards(findings), sections)
 
 
 def explanation_sections(figures: Explained) -> list[Section]:
@@ -77,7 +78,7 @@ def _importance(models: dict[str, Importance]) -> Iterator[Block]:
     rows: list[list[str | Cell]] = []
     for name in sorted(peaks, key=lambda name: -peaks[name])[:_INPUTS_SHOWN]:
         values = [one.get(name, 0) for one in shares]
-        bars = [Cell(f"{value:.1%}", bar=value / (max(peaks.values()) or 1)) for value in values]
+        bars = [Cell(percent(value), bar=value / (max(peaks.values()) or 1)) for value in values]
         change = [Cell(f"{100 * (values[-1] - values[0]):+z.1f}")] if len(values) == 2 else []
         rows.append([name, *bars, *change])
     methods = " or ".join(dict.fromkeys(_METHODS[one["method"]] for one in models.values()))
@@ -100,7 +101,8 @@ def _proxies(figures: Explained) -> Iterator[Block]:
             f"{100 * (one['fpr_gap'] or 0):+.1f} points for {name}" for name, one in gaps.items()
         )
         yield (
-            f"The FPR of {most} less that of {least} is about {sizes}. An input carries the points "
+            f"The share wrongly flagged in {most} less that in {least} is about {sizes}, with the "
+            "thresholds set anew. An input carries the points "
             "by which this gap would fall if that input raised all groups' scores alike. These "
             "need not add up."
         )
@@ -108,7 +110,7 @@ def _proxies(figures: Explained) -> Iterator[Block]:
         [
             proxy["input"],
             proxy["group"],
-            Cell(f"{proxy['auc']:.2f}", bar=2 * proxy["auc"] - 1),
+            Cell(score_text(proxy["auc"]), bar=2 * proxy["auc"] - 1),
             *(
                 Cell(points_text(one["gap_carried"].get(proxy["input"], 0)))
                 for one in gaps.values()
@@ -129,11 +131,12 @@ def _effects(effects: list[Effect]) -> Iterator[Block]:
         [
             one["condition"],
             Cell(f"{one['rows_meeting_it']:,}", f"of {one['rows']:,}"),
-            difference_cell(one["effect"], one["interval"]),
-            difference_cell(one["naive"], one["naive_interval"]),
+            figure(points_text, one["effect"], one["interval"]),
+            figure(points_text, one["naive"], one["naive_interval"]),
             Cell(
                 "" if one["overlap"] is None else f"{one['overlap']:.0%}",
-                tone="bad" if one["poor_overlap"] else "",
+                "(poor)" if one["poor_overlap"] else "",
+                "unsure" if one["poor_overlap"] else "",
             ),
             Cell(f"{len(one['adjusted_for']):,}"),
         ]

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from fedfair.report import charts
-from fedfair.report.document import Block, Cell, Grid, Section, figure
+from fedfair.report.document import Block, Cell, Grid, Section
 from fedfair.report.results.study import Run
 from fedfair.report.summary import Summary
+from fedfair.report.wording import figure, percent, ratio_text, score_text
 
 _MAX_RULES = 20
 _MONITORS = {
-    "parity_ratio": "Parity ratio",
-    "adversary_loss": "The adversary's loss",
-    "adversary_accuracy": "The adversary's accuracy",
-    "classifier_accuracy": "The classifier's accuracy",
+    "parity_ratio": ("Parity ratio", ratio_text),
+    "adversary_loss": ("The adversary's loss", score_text),
+    "adversary_accuracy": ("The adversary's accuracy", percent),
+    "classifier_accuracy": ("The classifier's accuracy", percent),
 }
 
 
@@ -35,18 +36,18 @@ def _histories(runs: list[Run], key: str) -> dict[str, list]:
 
 def _training(summary: Summary, runs: list[Run]) -> Iterator[Block]:
     wanted = [
-        (summary.tpr_name, "tpr_at_fpr", None),
-        (summary.ratio_name, summary.measure.key, summary.fair_ratio),
+        (summary.tpr_name, "tpr_at_fpr", percent, None),
+        (summary.ratio_name, summary.measure.key, ratio_text, summary.fair_ratio),
     ]
     drawn = [
-        charts.curves(f"{name} on the validation rows", histories, key, bar)
-        for name, key, bar in wanted
+        charts.curves(f"{name} on the validation rows", histories, key, text, bar)
+        for name, key, text, bar in wanted
         if (histories := _histories(runs, key))
     ]
     if drawn and summary.recommended:
         kept = summary.recommended.details.get("kept_round")
         sentences = ["In each round the sites send sums, and the model takes a step."]
-        sentences += [f"The recommended model is that of round {kept}."] if kept else []
+        sentences += [f"The shared model is that of round {kept}."] if kept else []
         sentences += [f"{charts.MAX_SERIES} of the {len(runs)} models are drawn."] * (
             len(runs) > charts.MAX_SERIES
         )
@@ -59,7 +60,11 @@ def _monitors(runs: list[Run]) -> Iterator[Block]:
             "The adversary guesses the group from the score alone. As the model gets fairer, the "
             "adversary's loss rises and its accuracy falls towards a guess."
         )
-        yield [charts.curves(title, histories, key) for key, title in _MONITORS.items()]
+        yield [
+            charts.curves(title, having, key, text)
+            for key, (title, text) in _MONITORS.items()
+            if (having := _histories([run for run in runs if run.name in histories], key))
+        ]
 
 
 def _rules(runs: list[Run]) -> Iterator[Block]:
@@ -72,7 +77,7 @@ def _rules(runs: list[Run]) -> Iterator[Block]:
             [
                 rule["rule"],
                 Cell(f"{rule['rows']:,}"),
-                *(Cell(f"{rule[rate]:.1%}") for rate in ("error_rate", "overall_error_rate")),
+                *(Cell(percent(rule[rate])) for rate in ("error_rate", "overall_error_rate")),
             ]
             for rule in rules[:_MAX_RULES]
         ]
@@ -85,7 +90,7 @@ def _probes(runs: list[Run]) -> Iterator[Block]:
         [
             run.name,
             kind,
-            *(figure(probes[when][kind], digits=2) for when in ("before", "after")),
+            *(figure(score_text, probes[when][kind]) for when in ("before", "after")),
         ]
         for run in runs
         if (probes := run.details.get("probes"))

@@ -1,23 +1,31 @@
 """report.html: one file with no script, which works offline and prints."""
 
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fedfair import progress
-from fedfair.report.charts import svg
 from fedfair.report.contents import document_of
-from fedfair.report.document import Cell, Code, Grid
+from fedfair.report.document import Aside, Cards, Cell, Code, Decision, Grid, Tiles
 from fedfair.report.results import RESULTS, Results
 from fedfair.report.results.stored import stored_results
 from fedfair.storage.outputs import new_file
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 PAGE = "report.html"
 
 
 def page_html(results: Results) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-    from markupsafe import Markup
-
     progress.step("drawing the report")
+    return _template().render(document=document_of(results))
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -26,11 +34,11 @@ def page_html(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for kind in (Cell, Code, Grid):
+    for kind in (Aside, Cards, Cell, Code, Decision, Grid, Tiles):
         environment.tests[kind.__name__.lower()] = lambda value, kind=kind: isinstance(value, kind)
-    # matplotlib has escaped the text in it.
-    environment.filters["svg"] = lambda chart, salt: Markup(svg(chart, salt))
-    return environment.get_template("page.html.jinja").render(document=document_of(results))
+    # Noise can put a rate outside its track.
+    environment.filters["along"] = lambda share: f"{100 * min(max(share, 0), 1):.1f}%"
+    return environment.get_template("page.html.jinja")
 
 
 def write_page(results: Results, folder: Path) -> None:

@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 
 from fedfair.metrics.confusion import Estimate
-from fedfair.metrics.figures import estimate
 from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.report import charts
 from fedfair.report.audit import about_rows, audit_findings, model_blocks, row_notes
 from fedfair.report.charts import Point
 from fedfair.report.document import (
     Block,
+    Cards,
     Cell,
     Document,
     Finding,
     Grid,
     Section,
-    figure,
-    figure_of,
     listed,
     plural,
 )
-from fedfair.report.record import AUDIT_TERMS, record
+from fedfair.report.record import record
 from fedfair.report.results.analysis import LIMITS, SelectionResults
+from fedfair.report.terms import AUDIT_TERMS
+from fedfair.report.wording import RATE_NAMES, figure, percent, rate_cell, ratio_text, score_text
 
 _MERITS = {
-    "tpr": "the highest TPR",
-    "ranges": "the lowest summed ranges of F1, precision and recall",
+    "tpr": "the highest share caught",
+    "ranges": "the lowest summed ranges of F1, precision and the share caught",
 }
 
 
@@ -35,16 +35,20 @@ def selection_document(results: SelectionResults) -> Document:
     if chosen:
         judged = results.test or results.models[chosen]
         where = " on the test rows" if results.test else ""
-        findings += audit_findings(f"{chosen}{where}", judged)
-        blocks = list(model_blocks(judged, results.data, charted=True))
+        findings += audit_findings(f"{chosen}{where}", judged, results.data)
+        blocks = list(model_blocks(judged, results.data))
         sections.append(Section(f"Audit of {chosen}{where}", blocks, page_only=True))
     sections += [record(results), AUDIT_TERMS]
-    return Document("Model selection", about_rows(results), findings, sections, row_notes(results))
+    return Document(
+        "Model selection", about_rows(results), Cards(findings), sections, row_notes(results)
+    )
 
 
 def _choice(results: SelectionResults) -> Finding:
     candidates, limits = results.candidates, results.limits
-    rules = listed(f"{words} {limits[key]:.4g}" for key, words in LIMITS.items() if limits[key])
+    rules = listed(
+        words.format(limits[key], 100 * limits[key]) for key, words in LIMITS.items() if limits[key]
+    )
     if not results.chosen:
         text = (
             f"All {len(candidates)} were dropped{rules and f' ({rules})'}, each for the "
@@ -59,8 +63,8 @@ def _choice(results: SelectionResults) -> Finding:
     )
     doubt = "These rows made the choice, so they flatter it. Audit it on fresh ones."
     if test := results.test:
-        rates = [figure_of(test["overall"], r) for r in ("tpr", "fpr")]
-        doubt = f"On the test rows, which had no say, its TPR is {rates[0]} and its FPR {rates[1]}."
+        caught, wrong = (rate_cell(test["overall"], rate) for rate in ("tpr", "fpr"))
+        doubt = f"On the test rows, which had no say: {caught} caught, {wrong} wrongly flagged."
     return Finding("Chosen", text, doubt, headline=best["name"] + vote)
 
 
@@ -85,30 +89,31 @@ def _candidates(results: SelectionResults) -> Iterator[Block]:
         rows.append(
             [
                 f"({number}) {one['name']}",
+                outcome + ", on the frontier" * (one["on_frontier"] and not chosen),
                 *(
-                    figure(estimate(one, rate).value)
-                    for rate in ("recall", "fpr", "precision", "f1", "fpr_ratio", "summed_ranges")
+                    figure(percent, share)
+                    for share in (one["recall"], one["fpr"], one["precision"])
                 ),
-                "yes" if one["on_frontier"] else "",
-                outcome,
+                figure(score_text, one["f1"]),
+                figure(ratio_text, one["fpr_ratio"]),
+                figure(score_text, one["summed_ranges"]),
             ]
         )
     header = [
         "candidate",
-        "TPR",
-        "FPR",
+        "outcome",
+        RATE_NAMES["tpr"],
+        RATE_NAMES["fpr"],
         "precision",
         "F1",
         "FPR ratio",
         "summed ranges",
-        "frontier",
-        "outcome",
     ]
     yield Grid(header, rows, marked=0 if results.chosen else None)
     yield from results.notes
     yield (
         '"k of n" flags a row where k of the n models do. A candidate is on the frontier unless '
-        "its FPR is over the limit, or another beats it on both TPR and FPR ratio."
+        "it wrongly flags too many, or another beats it on both share caught and FPR ratio."
     )
     if any(point.on_frontier for point in points):
-        yield [charts.frontier(points, "TPR", "FPR ratio", FAIR_RATIO)]
+        yield [charts.frontier(points, "Caught", "FPR ratio", FAIR_RATIO)]

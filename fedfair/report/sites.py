@@ -1,139 +1,143 @@
-"""Each site's own figures, and the report for one site."""
+"""The page for one site, about its own customers, and each site's row in a study."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from fedfair.metrics.constraint import MEASURES
-from fedfair.options import Options
+from fedfair.metrics.confusion import Rate
+from fedfair.report.advice import Advice
+from fedfair.report.calibration import calibration_blocks, calibration_finding
 from fedfair.report.document import (
+    NO_DATA,
+    Aside,
     Block,
+    Cards,
     Cell,
+    Decision,
     Document,
-    Finding,
     Grid,
     Section,
-    difference_cell,
+    plural,
+)
+from fedfair.report.groups import group_rows
+from fedfair.report.record import about, site_record
+from fedfair.report.results.site import SiteResults
+from fedfair.report.terms import SITE_TERMS
+from fedfair.report.verdicts import verdict_cell, worst_first
+from fedfair.report.wording import (
+    RATE_NAMES,
     figure,
-    figure_of,
-    listed,
+    nouns_for,
+    percent,
+    rate_cell,
+    ratio_text,
     tpr_name,
 )
-from fedfair.report.record import STUDY_TERMS, record
-from fedfair.report.results.site import SiteFigures, SiteResults
-from fedfair.report.verdicts import verdict_cell, verdict_finding
 
-_MAX_SHOWN = 50
-_KEPT = {
-    "adapted": "the shared model, adapted on its own rows",
-    "shared": "the shared model",
-    "local": "the model that it trains alone, which the shared one does not improve on",
-}
+_RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
+_MAX_ROWS = 8
 
 
 def site_document(results: SiteResults) -> Document:
-    site, options = results.site, results.options
-    own = f" It also reads {listed(site['extra_inputs'])}." if site["extra_inputs"] else ""
-    findings = [
-        Finding(
-            "Its own model", " ".join([f"This is {_KEPT[site['kept']]}.{own}", *site["notes"]])
-        ),
-        verdict_finding(site["verdict"], site["groupings"], options),
-        *filter(None, [gain_finding([site])]),
-    ]
-    if site["shared_verdict"] == "unfair":
-        findings.append(
-            Finding("The shared model", "It is unfair to this site's customers.", tone="bad")
+    """As `adapt` and a deployed site write it."""
+    nouns = nouns_for(results.data)
+    advice = Advice(results.site, results.options, nouns, threshold_only=results.threshold_only)
+    page = site_page(advice)
+    sections = [*page.sections, site_record(results), SITE_TERMS]
+    subtitle = about(results, results.data, page.subtitle)
+    return replace(page, subtitle=subtitle, sections=sections)
+
+
+def site_page(advice: Advice) -> Document:
+    site, own, nouns = advice.site, advice.own, advice.nouns
+    decision = [Section("Who is flagged", list(own.grouping_blocks()))]
+    details = [Section("How its model was made", site["notes"], page_only=True)]
+    if not own.too_few:
+        checks = site.get("calibration")
+        cards = [advice.join(), advice.serve()]
+        cards += [calibration_finding(checks, nouns)] if checks else []
+        decision[:0] = [Section("", [Cards(cards), own.tiles(_RATES)])]
+        details[:0] = [
+            Section(title, list(blocks), page_only=True)
+            for title, blocks in {
+                "Alone, shared and its own": _models(advice),
+                "Its own model, by group": _groups(advice),
+                "Calibration by group": calibration_blocks(checks, nouns) if checks else (),
+            }.items()
+        ]
+    verdict = own.finding("Verdict on its own model")
+    rows = plural(own.figures["rows"], "test row")
+    return Document(
+        f"Report for {site['name']}", f"on its own {rows}", Decision(verdict, decision), details
+    )
+
+
+def _models(advice: Advice) -> Iterator[Block]:
+    site, own = advice.site, advice.own
+    models = {"trained alone": site["alone"], "shared": site["shared"], "its own": site["adapted"]}
+    rows: list[list[str | Cell]] = []
+    for name, figures in models.items():
+        if figures:
+            served = advice.served(figures)
+            rows.append(
+                [
+                    name,
+                    verdict_cell(served.verdict),
+                    *(rate_cell(served.figures, rate) for rate in ("tpr", "fpr")),
+                    figure(ratio_text, *served.lowest_ratio[:2]),
+                    replace(rate_cell(figures, "tpr_at_fpr"), bar=figures["tpr_at_fpr"]),
+                ]
+            )
+    compared = tpr_name(advice.options)
+    yield Aside(
+        "Each has the threshold that this site would give it. A model that flags more also "
+        f"catches more, so compare them by {compared}: the share caught when each wrongly flags "
+        f"{100 * advice.options.fpr:g}% of these {advice.nouns.negative}s."
+    )
+    header = ["model", "verdict", RATE_NAMES["tpr"], RATE_NAMES["fpr"], own.ratio_name, compared]
+    yield Grid(header, rows, marked=len(rows) - 1)
+    if (fpr := site["fpr_at_shared_threshold"]) is not None:
+        yield (
+            "With the consortium's threshold instead, the shared model would wrongly flag "
+            f"{percent(fpr)} here."
         )
-    name = MEASURES[options.constraint]
-    rows: list[list[str | Cell]] = [
+
+
+def _groups(advice: Advice) -> Iterator[Block]:
+    for spec, grouping in advice.own.figures["groupings"].items():
+        (rows,) = group_rows([grouping["groups"]], _RATES)
+        yield Grid(["group", *(RATE_NAMES[rate] for rate in _RATES), "rows"], rows, f"By {spec}")
+
+
+def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
+    """Of many sites, those with the worst verdicts."""
+    shown = list(enumerate(sites, start=1))
+    if len(sites) > _MAX_ROWS:
+        shown = sorted(shown, key=lambda one: worst_first(one[1].own.verdict))[:_MAX_ROWS]
+    ends = [end for _, one in shown for end in one.gain.interval or ()]
+    reach, (positive, negative) = max(map(abs, ends), default=0) or 1, sites[0].nouns
+    rows = [
         [
-            arm,
-            figure_of(figures, "tpr_at_fpr"),
-            figure_of(figures["frozen"], "fpr"),
+            Cell(one.site["name"], page=number),
+            verdict_cell(one.own.verdict),
+            one.join_cell(),
+            one.gain_cell(reach),
             *(
-                figure_of(figures["frozen"]["groupings"][spec], name.key)
-                for spec in results.data["groups"]
+                NO_DATA if one.own.too_few else Cell(rate_cell(one.own.figures, rate).text)
+                for rate in ("tpr", "fpr")
             ),
         ]
-        for arm, figures in (
-            ("alone", site["alone"]),
-            ("shared", site["shared"]),
-            ("adapted", site["adapted"]),
+        for number, one in shown
+    ]
+    gained = f"{positive}s gained"
+    yield Grid(["site", "verdict", "join?", gained, RATE_NAMES["tpr"], RATE_NAMES["fpr"]], rows)
+    if len(sites) > _MAX_ROWS:
+        unfair = sum(one.own.verdict == "unfair" for one in sites)
+        yield (
+            f"These are the {_MAX_ROWS} of {len(sites):,} sites with the worst verdicts. "
+            f"Unfair in all: {unfair:,}."
         )
-        if figures
-    ]
-    header = [
-        "model",
-        tpr_name(options),
-        "FPR at its threshold",
-        *(f"{name.name}, {spec}" for spec in results.data["groups"]),
-    ]
-    sections = [
-        Section("On this site's test rows", [Grid(header, rows)]),
-        record(results),
-        STUDY_TERMS,
-    ]
-    return Document(
-        f"Report for {site['name']}", f"Predicting {results.data['label']}", findings, sections
-    )
-
-
-def site_blocks(sites: Sequence[SiteFigures], options: Options) -> Iterator[Block]:
-    if not sites:
-        return
-    rows = [_row(site, options) for site in sites[:_MAX_SHOWN]]
-    yield (
-        f"{tpr_name(options)} on each site's own test rows. The ratio and verdict are its own "
-        "model's."
-    )
-    yield Grid(
-        [
-            "site",
-            "alone",
-            "shared",
-            "adapted",
-            "gain, points",
-            MEASURES[options.constraint].name,
-            "verdict",
-        ],
-        rows,
-    )
-    if len(sites) > _MAX_SHOWN:
-        yield f"The first {_MAX_SHOWN} sites are shown; results.json has them all."
-
-
-def _row(site: SiteFigures, options: Options) -> list[str | Cell]:
-    arms = site["alone"], site["shared"], site["adapted"]
-    ratios = [one["ratio"] for spec, one in site["groupings"].items() if spec not in options.watch]
-    return [
-        site["name"],
-        *(figure(one["tpr_at_fpr"] if one else None) for one in arms),
-        difference_cell(site["gain"], site["gain_interval"]),
-        figure(min((ratio for ratio in ratios if ratio is not None), default=None), digits=2),
-        verdict_cell(site["verdict"]),
-    ]
-
-
-def gain_finding(sites: Sequence[SiteFigures]) -> Finding | None:
-    known = [(site["name"], site["gain"], site["gain_interval"]) for site in sites]
-    gains = [
-        (name, gain, interval) for name, gain, interval in known if gain is not None and interval
-    ]
-    if not gains:
-        return None
-    span = " to ".join(
-        dict.fromkeys(f"{100 * end(gain for _, gain, _ in gains):+z.1f}" for end in (min, max))
-    )
-    sure, lost = (
-        [name for name, _, ends in gains if side * ends[side < 0] > 0] for side in (1, -1)
-    )
-    found = [
-        f"The {way} is beyond chance for {listed(names)}."
-        for way, names in (("gain", sure), ("loss", lost))
-        if names
-    ]
-    doubt = " ".join(found) or "No difference is beyond chance."
-    return Finding(
-        "Gain from joining",
-        f"Against training alone, a site's own model changes the TPR by {span} points.",
-        doubt,
+    yield Aside(
+        "Each site finishes the shared model on its own rows, and is judged on them. It gains the "
+        f"{positive}s that this model catches beyond one trained alone, when both wrongly flag as "
+        f"many {negative}s. The upright line marks no gain."
     )

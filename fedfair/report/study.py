@@ -1,85 +1,67 @@
-"""The report on a study: the comparison, the frontier, the groups and the training."""
+"""The report on a study: its decision, each site's page, and how the model was found."""
 
 from collections.abc import Callable, Iterator
 
-from fedfair.metrics.confusion import Estimate
-from fedfair.metrics.figures import estimate
+from fedfair.metrics.confusion import Estimate, Rate
+from fedfair.metrics.constraint import MEASURES
 from fedfair.metrics.frontier import undominated
 from fedfair.report import charts
-from fedfair.report.charts import Point
-from fedfair.report.document import (
-    Block,
-    Cell,
-    Document,
-    Grid,
-    Section,
-    count_cell,
-    figure,
-    figure_of,
-    listed,
-    plural,
-)
+from fedfair.report.document import Aside, Block, Cell, Document, Grid, Section, plural
 from fedfair.report.explanation import explanation_sections
-from fedfair.report.findings import study_findings
+from fedfair.report.findings import study_decision
+from fedfair.report.groups import group_rows
 from fedfair.report.methods import method_sections
-from fedfair.report.record import STUDY_TERMS, study_record
+from fedfair.report.record import about, study_record
 from fedfair.report.results.study import StudyResults
-from fedfair.report.sites import site_blocks
+from fedfair.report.sites import site_page
 from fedfair.report.summary import Line, Summary
+from fedfair.report.terms import STUDY_TERMS
+from fedfair.report.wording import RATE_NAMES, percent, ratio_text, score_text
 
 _MAX_SITES_SHOWN = 12
 
 
 def study_document(results: StudyResults) -> Document:
     summary, data = Summary(results), results.data
-    rows = sum(part["rows"] for part in data["parts"].values())
-    about = [
-        f"Predicting {data['label']}",
-        plural(len(data["sites"]), "site"),
-        plural(rows, "row"),
-    ]
-    about += [f"groups: {listed(data['groups'])}"] if data["groups"] else []
+    rows = plural(sum(part["rows"] for part in data["parts"].values()), "row")
+    subtitle = about(
+        results, data, plural(len(data["sites"]), "site"), "about " * summary.noisy + rows
+    )
     swept = any(run.target_ratio for run in results.runs)
-    extras = [
+    # The default pair of models is in the cost of fairness already.
+    compares = swept or len(summary.main) > 2 or results.options.seeds > 1
+    details = [
         Section("Rates by group", list(_groups(summary))),
         *method_sections(summary),
         *explanation_sections(results.explanations),
     ]
     sections = [
-        Section("Comparison", [_comparison(summary), *_footnotes(summary)]),
-        Section("Each site's own model", list(site_blocks(results.sites, results.options))),
-        Section("Frontier", list(_frontier(summary)), page_only=not swept),
-        *(section._replace(page_only=True) for section in extras),
+        Section("Models tried", list(_candidates(summary)), page_only=not compares),
+        Section("Comparison", list(_comparison(summary)), page_only=bool(summary.best)),
+        *(section._replace(page_only=True) for section in details),
         study_record(results),
         STUDY_TERMS,
     ]
     title = "Search for a less discriminatory model" if swept else "Model report"
-    return Document(title, " · ".join(about), study_findings(summary), sections, results.warnings)
+    # The verdict itself says so where the positives are too few.
+    warnings = [one for one in results.warnings if not summary.best or "too few to rank" not in one]
+    pages = [site_page(advice) for advice in summary.sites]
+    return Document(title, subtitle, study_decision(summary), sections, warnings, pages)
 
 
-def _comparison(summary: Summary) -> Grid:
-    options, grouped = summary.options, bool(summary.data["groups"])
+def _comparison(summary: Summary) -> Iterator[Block]:
+    options, grouped = summary.options, bool(summary.results.constraints)
     columns: dict[str, Callable[[Line], str | Cell]] = {
-        "arm": lambda line: line.arm,
-        "model": lambda line: line.first.model,
-        "fairness": lambda line: line.first.fairness,
-        "resample": lambda line: line.first.resample,
-        "target": lambda line: str(line.first.target_ratio or ""),
-        summary.tpr_name: lambda line: line.tpr.cell(),
-        "FPR ratio": lambda line: line.ratios["fpr_ratio"].cell(2),
-        "parity ratio": lambda line: line.ratios["parity_ratio"].cell(2),
-        "AUC": lambda line: line.auc.cell(),
-        "worst accuracy": lambda line: line.worst_accuracy.cell(),
+        "trained": lambda line: line.arm + " (the shared model)" * (line is summary.best),
+        "model": lambda line: line.name,
+        summary.tpr_name: lambda line: line.tpr.cell(percent),
     }
-    hidden = {
-        "model": options.model == ("xgboost",),
-        "resample": options.resample == ("none",),
-        "target": not any(line.first.target_ratio for line in summary.lines),
-        "FPR ratio": not grouped,
-        "parity ratio": summary.measure.key != "parity_ratio" or not grouped,
-        "worst accuracy": not grouped or (options.seeds == 1 and "sure" not in options.fairness),
-    }
-    columns = {name: cell for name, cell in columns.items() if not hidden.get(name)}
+    for measure in dict.fromkeys([MEASURES["fpr"], summary.measure] if grouped else []):
+        name = "lowest " * (len(summary.results.constraints) > 1) + measure.name
+        columns[name] = lambda line, key=measure.key: line.ratios[key].cell(ratio_text)  # type: ignore[misc]
+    columns["AUC"] = lambda line: line.auc.cell(score_text)
+    if grouped and (options.seeds > 1 or "sure" in options.fairness):
+        columns["worst accuracy"] = lambda line: line.worst_accuracy.cell(percent)
     shown = {None, *summary.data["sites"][:_MAX_SITES_SHOWN]}
     several_arms = len({line.arm for line in summary.lines}) > 1
     rows: list[list[str | Cell]] = []
@@ -90,114 +72,88 @@ def _comparison(summary: Summary) -> Grid:
         marked = len(rows) if line is summary.best else marked
         if line.first.site in shown:
             rows.append([cell(line) for cell in columns.values()])
-    return Grid(list(columns), rows, marked=marked)
-
-
-def _footnotes(summary: Summary) -> Iterator[str]:
-    test, seeds = summary.data["parts"]["test"], summary.options.seeds
-    spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "95% intervals"
-    yield f"{test['rows']:,} test rows, {test['positives']:,} of them positive; {spread}."
-    if len(summary.data["sites"]) > _MAX_SITES_SHOWN and any(
-        one.first.site for one in summary.lines
-    ):
+    yield _how_compared(summary)
+    yield Grid(list(columns), rows, marked=marked)
+    if any(line.first.site not in shown for line in summary.lines):
         yield f"The first {_MAX_SITES_SHOWN} sites are shown; results.json has them all."
     for line in summary.main:
         yield from (f"{line.arm} {line.name}: {note}" for note in line.first.notes)
-    if not summary.recommended:
-        return
-    figures = summary.recommended.test
-    for spec, grouping in figures["groupings"].items():
-        if small := [name for name, group in grouping["groups"].items() if not group["in_ratio"]]:
-            yield f"Too few rows to count in the ratio for {spec}: {listed(small)}."
-        if grouping["fpr_ratio"] is None:
-            yield f"No FPR ratio for {spec}: {grouping['no_ratio_because']}."
-    frozen = figures["frozen"]
-    named = {"TPR": frozen["tpr"], "FPR": frozen["fpr"], "FPR ratio": frozen["fpr_ratio"]}
-    if known := [f"{name} {value:.3f}" for name, value in named.items() if value is not None]:
-        yield f"The recommended model at its saved threshold, as in production: {', '.join(known)}."
 
 
-def _frontier(summary: Summary) -> Iterator[Block]:
-    places = [(line.tpr.value, summary.ratio(line).value) for line in summary.main]
-    if all(None in place for place in places):
-        return
-    points: list[Point] = []
-    rows: list[list[str | Cell]] = []
-    for number, (line, place) in enumerate(zip(summary.main, places, strict=True), start=1):
-        ratio, validation = summary.ratio(line), line.first.validation
-        estimates = [Estimate(one.value, one.interval) for one in (ratio, line.tpr)]
-        points.append(
-            Point(
-                str(number),
-                estimates[0],
-                estimates[1],
-                undominated(place, places),
-                line is summary.best,
-            )
-        )
-        rows.append(
-            [
-                f"({number}) {line.name}",
-                figure(validation["tpr_at_fpr"]),
-                figure(line.first.ratio(summary.results.constraints), digits=2),
-                line.first.needs_group,
-                _why_not(summary, line),
-            ]
-        )
-    yield (
-        "Each model that was tried. The chart shows the test rows, and its line joins the models "
-        "that no other beats on both counts. The choice was made on the validation rows, below."
+def _how_compared(summary: Summary) -> Aside:
+    options = summary.options
+    seeds = f" Each is a mean ± its standard deviation over {options.seeds} seeds."
+    return Aside(
+        "On all sites' test rows. A model that flags more also catches more, so "
+        f"{summary.tpr_name} is the share caught with the threshold set anew, to wrongly flag "
+        f"{100 * options.fpr:g}% of the {summary.nouns.negative}s. Ratios are at each model's "
+        "saved threshold." + seeds * (options.seeds > 1)
     )
-    yield [charts.frontier(points, summary.tpr_name, summary.ratio_name, summary.fair_ratio)]
+
+
+def _candidates(summary: Summary) -> Iterator[Block]:
+    if summary.too_few or not summary.main or len(summary.main) * summary.options.seeds == 1:
+        return
+    places = [(line.tpr.value, summary.ratio(line).value) for line in summary.main]
+    points: list[charts.Point] = []
+    rows: list[list[str | Cell]] = []
+    grouped, seeds = bool(summary.results.constraints), summary.options.seeds > 1
+    for number, (line, place) in enumerate(zip(summary.main, places, strict=True), start=1):
+        ratio, chosen = summary.ratio(line), line is summary.best
+        across, up = (Estimate(one.value, one.interval) for one in (ratio, line.tpr))
+        points.append(charts.Point(str(number), across, up, undominated(place, places), chosen))
+        cells = [
+            line.tpr.cell(percent),
+            *[ratio.cell(ratio_text)] * grouped,
+            line.auc.cell(score_text),
+        ]
+        cells = cells if seeds else [Cell(cell.text, tone=cell.tone) for cell in cells]
+        rows.append([f"({number}) {line.name}", _why_not(summary, line), *cells])
+    yield Aside(
+        "The shared model was chosen without the test rows: first for fairness, then for what it "
+        "catches. The figures are from the test rows, as in the comparison below."
+    )
+    if len(points) > 1 and any(point.on_frontier for point in points):
+        yield [charts.frontier(points, summary.tpr_name, summary.ratio_name, summary.fair_ratio)]
     header = [
         "model",
-        "validation TPR",
-        f"validation {summary.ratio_name}",
-        "needs the group",
-        "outcome",
+        "outcome in validation",
+        summary.tpr_name,
+        *[summary.ratio_name] * grouped,
+        "AUC",
     ]
     yield Grid(header, rows, marked=[point.chosen for point in points].index(True))
 
 
 def _why_not(summary: Summary, line: Line) -> str:
-    ratio = line.first.ratio(summary.results.constraints)
-    if line is summary.best:
-        return "recommended"
-    if line.first.needs_group == "at decision time":
+    run, best = line.first, summary.recommended
+    assert best
+    if run is best:
+        return "chosen"
+    if run.needs_group == "at decision time":
         return "decides by group"
-    if ratio is None:
-        return "fairness unknown"
-    return (
-        f"ratio under {summary.fair_ratio:g}" if ratio < summary.fair_ratio else "catches no more"
-    )
+    if run.skipped:
+        return "not enough data"
+    ratio = run.ratio(summary.results.constraints)
+    if ratio is not None and ratio < summary.fair_ratio:
+        return f"ratio under {summary.fair_ratio:g}"
+    if (run.validation["tpr_at_fpr"] or 0) <= (best.validation["tpr_at_fpr"] or 0):
+        return "caught no more"
+    return "fairness unknown" if ratio is None else "less surely fair"
 
 
 def _groups(summary: Summary) -> Iterator[Block]:
     runs = summary.results.compared_runs()
-    if not (runs and summary.data["groups"] and summary.data["parts"]["test"]["rows"]):
+    if not (runs and summary.data["groups"]):
         return
-    yield f"On the test rows, each model flagging {100 * summary.options.fpr:g}% of negatives."
+    yield Aside("On the test rows, at each model's saved threshold.")
+    rates: tuple[Rate, ...] = ("fpr", "tpr")
     for spec in summary.data["groups"]:
-        by_run = {run.name: run.test["groupings"][spec]["groups"] for run in runs}
-        names = list(next(iter(by_run.values())))
-        rates = {
-            rate: {
-                run: [estimate(groups[n], rate) for n in names] for run, groups in by_run.items()
-            }
-            for rate in ("fpr", "tpr")
-        }
+        blocks = [run.test["frozen"]["groupings"][spec]["groups"] for run in runs]
         rows: list[list[str | Cell]] = []
-        for run, groups in by_run.items():
+        for run, block in zip(runs, group_rows(blocks, rates), strict=True):
             rows += [[]] if rows else []
-            rows += [
-                [
-                    name,
-                    run,
-                    *(figure_of(groups[name], rate) for rate in rates),
-                    count_cell(groups[name]["rows"]),
-                    count_cell(groups[name]["positives"]),
-                ]
-                for name in names
-            ]
-        yield Grid(["group", "model", "FPR", "TPR", "rows", "positives"], rows, f"By {spec}")
-        yield [charts.group_rates(charts.RATE_TITLES[rate], names, rates[rate]) for rate in rates]
+            rows += [[name, run.name, *cells] for name, *cells in block]
+        yield Grid(
+            ["group", "model", *(RATE_NAMES[rate] for rate in rates), "rows"], rows, f"By {spec}"
+        )

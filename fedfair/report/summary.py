@@ -1,18 +1,22 @@
 """A study's runs as lines of a comparison, from the content of results.json."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fedfair.metrics.constraint import MEASURES, fair_ratio
-from fedfair.metrics.figures import Figures, estimate, pooled_ratio
+from fedfair.metrics.constraint import MEASURES, Measure, fair_ratio
+from fedfair.metrics.figures import Decisions, estimate, pooled_ratio
 from fedfair.metrics.intervals import Interval
-from fedfair.report.document import Cell, figure, tpr_name
-from fedfair.report.results.study import Run, StudyResults
+from fedfair.report.advice import FEW_AT_A_SITE, Advice
+from fedfair.report.document import Cell
+from fedfair.report.results.study import FEW_POSITIVES, Run, StudyResults
+from fedfair.report.verdicts import Served
+from fedfair.report.wording import figure, nouns_for, tpr_name
 
-_ARM_ORDER = {"local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
-_ARM_NAMES = {"federated": "federated", "centralized": "centralized", "xgboost": "stock XGBoost"}
+_ARM_ORDER = {"local": 0, "federated": 1, "private": 2, "centralized": 3, "xgboost": 4}
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,10 @@ class Averaged:
     spread: float | None = None
     """The standard deviation over seeds, where there are several."""
 
-    def cell(self, digits: int = 3) -> Cell:
+    def cell(self, text: Callable[[float], str]) -> Cell:
         if self.value is not None and self.spread is not None:
-            return Cell(f"{self.value:.{digits}f}", f"± {self.spread:.{digits}f}")
-        return figure(self.value, self.interval, digits)
+            return Cell(text(self.value), f"± {text(self.spread).removesuffix('%')}")
+        return figure(text, self.value, self.interval)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Line:
     runs: list[Run]
     tpr: Averaged
     ratios: dict[str, Averaged]
+    """At the saved threshold, and the lowest among the steered groupings."""
     auc: Averaged
     worst_accuracy: Averaged
 
@@ -44,7 +49,8 @@ class Line:
 
     @property
     def arm(self) -> str:
-        return _ARM_NAMES.get(self.first.arm) or f"{self.first.site} alone"
+        names = {"local": f"{self.first.site} alone", "xgboost": "stock XGBoost"}
+        return names.get(self.first.arm, self.first.arm)
 
     @property
     def name(self) -> str:
@@ -56,12 +62,29 @@ class Summary:
         self.results, self.options, self.data = results, results.options, results.data
         self.lines = lines(results)
         self.fair_ratio, self.measure = fair_ratio(self.options), MEASURES[self.options.constraint]
-        self.ratio_name = self.measure.name
+        self.ratio_name = "lowest " * (len(results.constraints) > 1) + self.measure.name
         self.tpr_name = tpr_name(self.options)
         self.recommended = next(iter(results.recommended_runs()), None)
         self.best = next((one for one in self.lines if one.first is self.recommended), None)
         self.main = [line for line in self.lines if self.best and line.arm == self.best.arm]
         """The lines that the recommended one was chosen from."""
+        self.nouns = nouns_for(self.data)
+        self.noisy = bool(self.recommended and self.recommended.epsilon is not None)
+        self.positives = max(self.data["parts"]["test"]["positives"] or 0, 0)
+        self.too_few = self.positives < FEW_POSITIVES
+        enough = FEW_POSITIVES if self.too_few else FEW_AT_A_SITE
+        self.sites = [Advice(site, self.options, self.nouns, enough) for site in results.sites]
+
+    @property
+    def private(self) -> Run | None:
+        """The run that a deployment would train in place of the recommended one."""
+        runs = [line.first for line in self.lines if line.first.arm == "private"]
+        alike = [run for run in runs if self.best and run.fairness == self.best.first.fairness]
+        return next(iter(alike or runs[::-1]), None)
+
+    def served(self, run: Run) -> Served:
+        figures, noisy = run.test["frozen"], run.epsilon is not None
+        return Served(figures, self.options, self.nouns, self.positives, FEW_POSITIVES, noisy)
 
     def ratio(self, line: Line) -> Averaged:
         """The ratio that the study steered."""
@@ -75,22 +98,32 @@ def lines(results: StudyResults) -> list[Line]:
         grouped[run.name, run.arm, run.site].append(run)
     order = list(dict.fromkeys(key[0] for key in grouped))
     keys = sorted(grouped, key=lambda key: (order.index(key[0]), _ARM_ORDER[key[1]]))
-    return [_line(grouped[key], results.options.fpr) for key in keys]
+    return [_line(grouped[key], results) for key in keys]
 
 
-def _line(runs: list[Run], fpr: float) -> Line:
+def _line(runs: list[Run], results: StudyResults) -> Line:
     tests = [run.test for run in runs if not run.skipped]
-    ratios = {measure.key: _averaged(tests, measure.key) for measure in MEASURES.values()}
-    for measure in MEASURES.values():
-        if (averaged := ratios[measure.key]).spread is not None:
-            ratios[measure.key] = replace(averaged, value=pooled_ratio(tests, measure.rate, fpr))
+    frozen = [test["frozen"] for test in tests]
+    ratios = {one.key: _lowest_ratio(frozen, one, results) for one in MEASURES.values()}
     tpr, auc, worst = (
         _averaged(tests, key) for key in ("tpr_at_fpr", "auc", "worst_group_accuracy")
     )
     return Line(runs, tpr, ratios, auc, worst)
 
 
-def _averaged(tests: list[Figures], key: str) -> Averaged:
+def _lowest_ratio(frozen: list[Decisions], measure: Measure, results: StudyResults) -> Averaged:
+    ratios = []
+    for spec in (constraint.spec for constraint in results.constraints):
+        ratio = _averaged([one["groupings"][spec] for one in frozen], measure.key)
+        if ratio.spread is not None:
+            ratio = replace(
+                ratio, value=pooled_ratio(frozen, measure.rate, results.options.fpr, spec)
+            )
+        ratios += [ratio] * (ratio.value is not None)
+    return min(ratios, key=lambda ratio: ratio.value or 0, default=Averaged(None))
+
+
+def _averaged(tests: Sequence[Mapping[str, Any]], key: str) -> Averaged:
     """Over seeds the intervals are averaged, not narrowed: the seeds draw on the same rows."""
     estimates = [estimate(test, key) for test in tests]
     values = [one.value for one in estimates if one.value is not None]

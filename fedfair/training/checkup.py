@@ -6,13 +6,13 @@ from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.metrics.leaks import leak_auc
 from fedfair.progress import printable
 from fedfair.report.document import count_cell
-from fedfair.report.results.study import Size, StudiedRows
+from fedfair.report.results.study import FEW_POSITIVES, Size, StudiedRows
 from fedfair.report.terminal import format_table
 from fedfair.schema.agreement import Agreement
 from fedfair.schema.preparation import Prepared
 from fedfair.schema.rows import PARTS
 
-_FEW_POSITIVES = _MANY_VALUES = 100
+_MANY_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Checkup:
             "sites": list(sites.sites),
             "label": schema.label,
             "groups": schema.specs,
+            "by_customer": schema.split.by_customer,
             "time": schema.split.time,
             "inputs": {c.name: c.kind for c in inputs},
             "left_out": left_out,
@@ -80,7 +81,7 @@ class Checkup:
             "not known at decision time, leave it out with --drop."
             for name, auc in leaks.items()
         ]
-        if (positives := by_part["test"][1]) < _FEW_POSITIVES:
+        if (positives := by_part["test"][1]) < FEW_POSITIVES:
             warnings.append(
                 f"Only {positives} of the {counts[..., 1].sum():,} positives are test rows, too "
                 "few to rank models by. Read the intervals, not the figures."

@@ -1,7 +1,10 @@
 """What a site gets from the shared model: alone, shared and adapted."""
 
+from collections.abc import Sequence
+
 from fedfair.data.sites import Site
 from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.calibration import calibration
 from fedfair.evaluation.difference import tpr_difference
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import alone
@@ -34,6 +37,7 @@ def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) 
         "fpr_at_shared_threshold": alone(assess(saved, "test"), site)["frozen"]["fpr"],
         "gain": gain.value,
         "gain_interval": gain.interval,
+        "calibration": alone(calibration(found.model), site),
         "extra_inputs": [
             name
             for name in found.model.features
@@ -50,12 +54,27 @@ def site_result(
     *,
     threshold_only: bool = False,
     path: str = "model",
+    command: Sequence[str] = (),
 ) -> Result:
     """The site's own model, with results that can be saved beside it."""
     found = adapt_at(site, shared, options, threshold_only=threshold_only)
     figures = site_figures(site, shared, found, options)
     figures["path"] = path
-    data = Subject(sites=[site.name], label=shared.schema.label, groups=shared.schema.specs)
-    result = Result(SiteResults(options=options, data=data, site=figures))
+    schema = shared.schema
+    data = Subject(
+        sites=[site.name],
+        label=schema.label,
+        groups=schema.specs,
+        by_customer=schema.split.by_customer,
+    )
+    result = Result(
+        SiteResults(
+            options=options,
+            data=data,
+            site=figures,
+            threshold_only=threshold_only,
+            command=list(command),
+        )
+    )
     result.model = found.model
     return result

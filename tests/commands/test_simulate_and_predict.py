@@ -89,7 +89,7 @@ def test_an_unreadable_file_gets_a_message_and_no_output(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_files_of_one_name_are_a_site_each_and_weak_sites_take_part(tmp_path, capsys):
+def test_files_of_one_name_are_a_site_each_and_weak_sites_take_part(tmp_path):
     parts = [
         ROWS[:3000],
         ROWS[3000:5000].query("fraud == 0"),
@@ -105,7 +105,7 @@ def test_files_of_one_name_are_a_site_each_and_weak_sites_take_part(tmp_path, ca
     assert sum(part["rows"] for part in results["data"]["parts"].values()) == sum(map(len, parts))
     skipped = [bool(run["skipped"]) for run in results["runs"] if run["arm"] == "local"]
     assert skipped == [False, False, True, True, True, True, False, True]
-    assert "not enough data" in capsys.readouterr().out
+    assert "not enough data" in fedfair.write_report(tmp_path / "out").read_text("utf-8")
 
 
 def test_seeds_give_a_mean_and_a_spread(folder, tmp_path, capsys):

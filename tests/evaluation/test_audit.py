@@ -154,7 +154,7 @@ def test_a_group_that_expects_under_five_false_positives_is_named_and_left_out()
     result = fedfair.audit(from_counts(cells, ["sex"]), label="y", flag="f", group="sex")
     assert result["models"]["f"]["groupings"]["sex"]["fpr_ratio"] == pytest.approx(0.8)
     assert result["models"]["f"]["groupings"]["sex"]["groups"]["few"]["fpr"] is None
-    assert "left out of the ratios and ranges for FPR: few." in str(result)
+    assert 'left out of the ratios and ranges for "wrongly flagged": few.' in str(result)
 
 
 def test_missing_groups_labels_and_scores_are_all_counted():
@@ -227,7 +227,7 @@ def test_the_command_replaces_neither_its_data_nor_an_earlier_result(tmp_path, c
 
     def page_shows_the_tpr_at(fpr):
         page = (tmp_path / "out" / "report.html").read_text("utf-8")
-        return f"{best_point(frame.y, frame.s, fpr)[1]:.3f}" in page
+        return f"{best_point(frame.y, frame.s, fpr)[1]:.1%}" in page
 
     command = ["audit", str(data), "--label", "y", "--score", "s", "--group", "sex"]
     out = ["--out", str(tmp_path / "out")]

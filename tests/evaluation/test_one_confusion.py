@@ -37,11 +37,11 @@ def test_a_study_and_an_audit_of_one_model_give_the_same_figures(seed, rows, sma
 def test_over_seeds_the_parity_ratio_comes_from_the_added_counts():
     test = applicants(600, seed=1, bias=0)
     study = federated(applicants(bias=0), test=test, constraint="parity", seeds=4)
-    flags = [run.fitted.predict_proba(test)[:, 1] >= run.test["threshold"] for run in study.runs]
+    flags = [run.fitted.predict(test) for run in study.runs]
     every = pd.concat([test.assign(flag=flag) for flag in flags])
     summary = Summary(study.document())
     shown = summary.ratio(summary.best).value
     assert shown == pytest.approx(
         demographic_parity_ratio(every.fraud, every.flag, sensitive_features=every.sex)
     )
-    assert shown != pytest.approx(study.table().parity_ratio.mean())
+    assert shown != pytest.approx(sum(run.test["frozen"]["parity_ratio"] for run in study.runs) / 4)

@@ -38,7 +38,7 @@ def test_the_wellcome_procedure_picks_three_of_four():
     assert [round(ranges[r], 3) for r in ("f1", "precision", "recall")] == [0.024, 0.083, 0.035]
     assert by_name(selection)["1 of 4"]["dropped"] == [
         "F1 0.679 is under 0.8",
-        "precision 0.514 is under 0.82",
+        "precision 51.4% is under 82.0%",
     ]
     assert all(one["dropped"] for one in selection["candidates"][1:])
     assert "dropped: F1 0.679 is under 0.8" in str(selection)
@@ -59,7 +59,7 @@ def test_by_tpr_the_best_fair_candidate_wins_and_votes_equal_a_direct_count():
     selection = fedfair.select(frame, **REQUEST)
     candidates = by_name(selection)
     assert "FPR ratio" in candidates["sharp"]["dropped"][0]
-    assert candidates["1 of 4"]["dropped"][-1].endswith("is over 0.050")
+    assert candidates["1 of 4"]["dropped"][-1].endswith("is over 5.0%")
     assert selection["chosen"] == "fair"
     assert fedfair.select(frame, **REQUEST, min_ratio=0)["chosen"] == "sharp"
     assert not (candidates["noisy"]["on_frontier"] and candidates["noisier"]["on_frontier"])

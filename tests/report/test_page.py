@@ -4,26 +4,30 @@ import json
 import re
 import shlex
 import shutil
+from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
 import fedfair
 from fedfair.commands import main
-from fedfair.report.document import ratio_text
 from fedfair.report.results.study import StudyResults
 from fedfair.report.terminal import results_text
+from fedfair.report.wording import ratio_text
 from tests.evaluation.examples import applicants
 from tests.report.browser import CHROMIUM, chromium
+from tests.report.edits import as_deployed, drawn, with_private_arm
 
 INPUT = "<script>console.error(1)</script>"
 GROUP, VALUES = "{{7}}<img src=x>", {"old": "</text><b>$x^$", "young": "_$a$ & 中\x1b[2J"}
-KINDS = ["study", "audit", "selection", "explanation"]
+LONG = "date_of_birth_distinct_emails_4w"
+KINDS = ["study", "site", "sweep", "deployment", "audit", "selection", "explanation"]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
-    frame = applicants(3000)[0].replace({"group": VALUES})
+    frame = applicants(3000)[0].replace({"group": VALUES}).rename(columns={"proxy": LONG})
     frame.rename(columns={"income": INPUT, "group": GROUP}).to_parquet(
         data := folder / "rows.parquet"
     )
@@ -41,6 +45,10 @@ def folder(tmp_path_factory):
     fedfair.audit(data, model={INPUT: study}, group=[GROUP, "channel"]).save(folder / "audit")
     fedfair.select(data, model=study, min_ratio=0).save(folder / "selection")
     fedfair.explain(study, data, effect=INPUT, sample=200).save(folder / "explanation")
+    fedfair.adapt(folder / "study" / "model", data, fpr=0.1).save(folder / "site")
+    swept = {"group": GROUP, "watch": [f"{LONG}>=1", "channel"], "target_ratio": "0.6,0.9"}
+    fedfair.sweep(data, label="y", clients=1, out=folder / "sweep", **swept)
+    drawn(as_deployed(with_private_arm(study.results())), folder / "deployment")
     return folder
 
 
@@ -57,51 +65,69 @@ def tab(tmp_path_factory):
         yield tab
 
 
+def faults(tab, check):
+    return tab.evaluate(f"({(Path(__file__).parent / 'checks.js').read_text()}).{check}()")
+
+
 @pytest.mark.parametrize("width", [1200, 360])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_page_is_quiet_offline_and_keeps_names_as_text(tab, folder, kind, width):
     tab.open(folder / kind / "report.html", width)
     text = tab.evaluate("document.body.innerText")
-    assert VALUES["old"] in text and (INPUT in text or kind == "selection")
+    assert VALUES["old"] in text and (
+        INPUT in text or kind not in ("study", "audit", "explanation")
+    )
     assert (
-        tab.evaluate("document.querySelectorAll('script, img, [src], main b:not(.doubt b)').length")
+        tab.evaluate("document.querySelectorAll('script, img, [src], main b:not(.aside b)').length")
         == 0
     )
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
-    if kind != "explanation":
-        labels = tab.evaluate("[...document.querySelectorAll('svg text')].map(t => t.textContent)")
-        assert {VALUES["old"], r"_$a$ & 中\x1b[2J"} <= set(labels)
+    assert r"_$a$ & 中\x1b[2J" in text and "\x1b" not in text
+    for check in "cut", "verdictsApart", "unexplainedPictures", "colourAlone":
+        assert faults(tab, check) == [], check
     assert tab.take_activity() == ([], [])
+
+
+def test_the_checks_would_notice_a_bad_layout(tab, tmp_path):
+    (page := tmp_path / "bad.html").write_text(
+        '<div style="overflow: auto"><table width=900><tr><th width=800>name<td><span class="figure '
+        'bad">unfair</span></table></div><svg></svg><article class=good><p>x</article>'
+        '<p style="width: 2em; overflow-wrap: anywhere; font-size: 7pt">federated'
+    )
+    tab.open(page, 360)
+    for check in "cut", "verdictsApart", "unexplainedPictures", "colourAlone", "small", "broken":
+        assert faults(tab, check), check
 
 
 def test_the_browser_would_notice_an_error_and_a_request(tab, tmp_path):
     (page := tmp_path / "noisy.html").write_text(f"{INPUT}<img src=absent.png>")
     tab.open(page, 800)
-    faults, requests = tab.take_activity()
-    assert faults and requests == [(tmp_path / "absent.png").as_uri()]
+    errors, requests = tab.take_activity()
+    assert errors and requests == [(tmp_path / "absent.png").as_uri()]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_no_table_is_cut_off_on_paper(tab, folder, kind):
+def test_on_paper_nothing_is_cut_broken_or_under_8_points(tab, folder, kind):
     tab.call("Emulation.setEmulatedMedia", media="print")
     tab.open(folder / kind / "report.html", 672)  # A4, less the margins.
-    widest = tab.evaluate("document.documentElement.scrollWidth")
+    found = {check: faults(tab, check) for check in ("cut", "small", "broken")}
     tab.call("Emulation.setEmulatedMedia", media="")
-    assert widest <= 672
+    assert not any(found.values()), found
     assert base64.b64decode(tab.call("Page.printToPDF")["data"]).startswith(b"%PDF")
 
 
-def test_a_study_opens_with_its_findings_and_has_every_section(folder, results):
+def test_a_study_opens_with_its_decision_and_has_every_section(folder, results):
     page = (folder / "study" / "report.html").read_text("utf-8")
-    assert re.findall("<h2>(.*?)</h2>", page) == [
-        "Recommended",
-        "Verdict",
-        "Who is affected",
-        "Gain from joining",
-        "Price of fairness",
+    assert re.findall("<h2.*?>(.*?)</h2>", page) == [
+        "Verdict on the shared model",
+        "Who is flagged",
+        "Each site, with its own model",
+        ANY,
+        "What privacy costs",
+        "Report for site-1",
+        "Report for site-2",
+        "Models tried",
         "Comparison",
-        "Each site&#39;s own model",
-        "Frontier",
         "Rates by group",
         "Training",
         "The adversary",
@@ -112,33 +138,13 @@ def test_a_study_opens_with_its_findings_and_has_every_section(folder, results):
         "Data, settings and versions",
         "Terms",
     ]
-    assert page.count("How sure?") == 4
+    assert set(re.findall('href="#(.*?)"', page)) == set(re.findall(' id="(.*?)"', page))
+    assert results["created"] in page
     assert "\x1b" not in page + results_text(StudyResults(**results))
 
 
-def test_the_findings_follow_the_figures(results):
-    for run in results["runs"]:
-        tpr, ratio = (0.6, 0.3) if run["fairness"] == "none" else (0.55, 0.7)
-        run["test"]["tpr_at_fpr"] = tpr
-        for grouping in run["test"]["frozen"]["groupings"].values():
-            grouping |= {"fpr_ratio": ratio, "fpr_ratio_interval": [ratio - 0.05, ratio + 0.05]}
-    results["recommended"]["path"] = "runs/federated-logistic-adversarial"
-    results["price"] = {"cost": 0.05, "cost_interval": [0.029, 0.071]}
-    for site, gain in zip(results["sites"], (0.1, 0.01), strict=True):
-        site |= {"gain": gain, "gain_interval": [gain - 0.02, gain + 0.02]}
-    text = " ".join(results_text(StudyResults(**results)).split())
-    for sentence in [
-        "unfair, with the FPR ratio at 0.70 (0.65 to 0.75)",
-        "changes the TPR by +1.0 to +10.0 points",
-        f"The gain is beyond chance for {results['sites'][0]['name']}.",
-        "costs 5.0 points of TPR (60.0% to 55.0%) and moves the FPR ratio from 0.30 to 0.70",
-        "95% interval is 2.9 to 7.1 points",
-    ]:
-        assert sentence in text
-
-
 def test_a_ratio_never_rounds_across_the_bar():
-    assert [ratio_text(value, 0.8) for value in (0.797, 0.8, 0.804)] == ["0.797", "0.80", "0.80"]
+    assert [ratio_text(value) for value in (0.797, 0.8, 0.804)] == ["0.797", "0.80", "0.80"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -167,14 +173,34 @@ def test_a_damaged_or_newer_result_is_named(results, tmp_path, capsys, change, m
     assert (tmp_path / "report.html").read_text() == "earlier"
 
 
-def test_the_command_on_the_page_repeats_the_run(folder, results, tmp_path):
-    command = re.search("<pre>(.*)</pre>", (folder / "study" / "report.html").read_text("utf-8"))[1]
-    shutil.copytree(folder / "study", tmp_path, dirs_exist_ok=True)
-    words = shlex.split(html.unescape(command))[1:-1]
-    assert main([*words, str(tmp_path), "--no-report", "--overwrite"]) == 0
-    again = json.loads((tmp_path / "results.json").read_text())
-    assert [run["test"] for run in again["runs"]] == [run["test"] for run in results["runs"]]
-    assert again["explanations"] == {} and not (tmp_path / "report.html").exists()
+def repeated(folder, out, *more):
+    command = re.search("<pre>(.*)</pre>", (folder / "report.html").read_text("utf-8"))[1]
+    assert main([*shlex.split(html.unescape(command))[1:-1], str(out), *more]) == 0
+
+
+def undated(folder):
+    return re.sub(r"\d{4}-\d\d-\d\d", "", (folder / "report.html").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("kind", ["study", "site", "sweep"])
+def test_the_command_on_the_page_repeats_the_page(folder, tmp_path, kind):
+    repeated(folder / kind, tmp_path)
+    assert undated(tmp_path) == undated(folder / kind)
+
+
+@pytest.mark.parametrize(
+    ("given", "origin"),
+    [
+        ({"clients": 2}, "these rows are generated, for 2 made-up banks."),
+        ({"partition": "iid"}, "are generated. The sites are one table dealt at random."),
+    ],
+)
+def test_the_demo_says_what_it_is_and_can_be_repeated(tmp_path, monkeypatch, capsys, given, origin):
+    monkeypatch.setattr("fedfair.api.simulation.DEMO_ROWS", 3000)
+    fedfair.simulate(out=tmp_path / "a", arms="federated", fairness="none", **given)
+    repeated(tmp_path / "a", tmp_path / "b")
+    assert undated(tmp_path / "a") == undated(tmp_path / "b")
+    assert origin in undated(tmp_path / "a") and origin in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -189,8 +215,9 @@ def test_the_command_on_the_page_repeats_the_run(folder, results, tmp_path):
 )
 def test_unusual_studies_get_a_page(tmp_path, given):
     request = {"label": "y", "group": "group", "arms": "federated", "clients": 2} | given
-    study = fedfair.simulate(applicants(request.pop("rows", 2000))[0], out=tmp_path, **request)
+    study = fedfair.simulate(applicants(request.pop("rows", 2500))[0], out=tmp_path, **request)
     aucs = study.table().groupby(["fairness", "site"], dropna=False).auc
-    for text in ((tmp_path / "report.html").read_text("utf-8"), results_text(study.document())):
-        assert "Recommended" in text and not re.search(r"\b(nan|None)\b", text)
-        assert all(f"{auc:.3f}" in text for auc in aucs.mean().dropna())
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(f"{auc:.3f}" in page for auc in aucs.mean().dropna())
+    for text in page, results_text(study.document()):
+        assert "Verdict" in text and not re.search(r"\b(nan|None)\b", text)

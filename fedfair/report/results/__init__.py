@@ -2,9 +2,10 @@
 
 import platform
 from contextlib import suppress
+from datetime import date
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
@@ -37,12 +38,15 @@ class Subject(TypedDict):
     sites: list[str]
     label: str
     groups: list[str]
+    by_customer: NotRequired[bool]
+    """Whether a customer may have several rows."""
 
 
 class Results(Stored):
     format: int = FORMAT
     kind: str
     fedfair: str = __version__
+    created: date | None = Field(default_factory=date.today)
     versions: dict[str, str] = Field(default_factory=versions)
 
     def as_json(self) -> dict[str, Any]:

@@ -12,12 +12,13 @@ from fedfair.options.analysis import AuditOptions, ExplainOptions, SelectOptions
 from fedfair.report.results import Results, Subject
 
 LIMITS = {
-    "min_f1": "F1 at least",
-    "min_precision": "precision at least",
-    "min_recall": "recall at least",
-    "min_ratio": "FPR ratio at least",
-    "max_fpr": "FPR at most",
+    "min_f1": "F1 at least {0:.4g}",
+    "min_precision": "precision at least {1:.4g}%",
+    "min_recall": "at least {1:.4g}% caught",
+    "min_ratio": "FPR ratio at least {0:.4g}",
+    "max_fpr": "at most {1:.3g}% wrongly flagged",
 }
+"""Each in words, given its value and that in percent."""
 
 
 class AuditedRows(Subject):

@@ -1,7 +1,8 @@
 """What one site gets from the shared model, on its own test rows."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from fedfair.metrics.figures import Figures
@@ -9,6 +10,7 @@ from fedfair.metrics.intervals import Interval
 from fedfair.metrics.verdict import Judgement, Verdict
 from fedfair.options import Options
 from fedfair.report.results import Results, Subject
+from fedfair.report.results.calibration import Calibration
 
 
 class SiteFigures(TypedDict):
@@ -28,6 +30,8 @@ class SiteFigures(TypedDict):
     gain: float | None
     """The TPR of `adapted` less that of `alone`, at the same FPR."""
     gain_interval: Interval | None
+    calibration: NotRequired[Calibration]
+    """Of its own model."""
     extra_inputs: list[str]
     notes: list[str]
 
@@ -37,3 +41,6 @@ class SiteResults(Results):
     options: Options
     data: Subject
     site: SiteFigures
+    threshold_only: bool = False
+    command: list[str] = Field(default_factory=list)
+    """The words that repeat it, but for `--out`. A deployed site has none."""

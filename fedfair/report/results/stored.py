@@ -26,6 +26,7 @@ def stored_results(folder: Path) -> Iterator[Results]:
     with stored_document(folder / RESULTS, "result", FORMAT) as document:
         if document["format"] == 1:
             _from_format_1(document)
+        document.setdefault("created", None)
         yield _KINDS[document["kind"]].model_validate(document)
 
 

@@ -17,6 +17,9 @@ from fedfair.report.results import Results, Stored, Subject
 from fedfair.report.results.analysis import Explained
 from fedfair.report.results.site import SiteFigures
 
+FEW_POSITIVES = 100
+"""With fewer among the test rows, models cannot be ranked."""
+
 
 class Size(TypedDict):
     rows: int
