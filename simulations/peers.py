@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from simulations.peer_methods import PEERS
 from simulations.peer_methods.frontier import price_of_fairness, rates
-from simulations.peer_methods.rows import Rows, threshold
+from simulations.peer_methods.rows import Rows, flags_of
 from simulations.studies import parser_for, run_study
 
 SITES = {"clients": 3, "partition": "iid"}
@@ -66,9 +66,8 @@ def compare(data, splits, args):
         labels = rows.test.labels
         tests.append((labels, rows.test.group(0)))
         for key, output in outputs.items():
-            decided = output.dtype == bool
-            flags[key].append(output if decided else output > threshold(output, labels))
-            aucs[key].append(np.nan if decided else roc_auc_score(labels, output))
+            flags[key].append(flags_of(output, labels))
+            aucs[key].append(np.nan if output.dtype == bool else roc_auc_score(labels, output))
 
     keys = [key for key in flags if key[0] not in failures]
     counted = np.array([np.concatenate(flags[key]) for key in keys]), *np.hstack(tests)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import KFold
 
 import fedfair
-from fedfair.metrics.figures import pooled_ratio
+from fedfair.metrics.figures import Decisions, pooled_ratio
 from simulations.scripts import Output, real_file, script_parser
 
 FPR = 0.05
@@ -22,6 +22,7 @@ SAMPLES = {
     "baf-natural": (["baf_natural"], "is_fraud", 1, BAF_GROUP, ["month", "id"]),
     "credit": (["credit"], "SeriousDlqin2yrs", 1, "age>=50", ["Unnamed: 0"]),
     "adult": (["adult_train", "adult_test"], "income", ">50K", "sex", []),
+    "census": (["census_states"], "high_income", 1, "race", ["sex"]),
 }
 """Files, label, positive value, group, and the columns that are no inputs."""
 
@@ -37,7 +38,7 @@ class Split:
     data: str
     train: pd.DataFrame
     test: pd.DataFrame
-    group: str
+    group: str | list[str]
     seed: int
 
     def options(self) -> dict:
@@ -63,38 +64,44 @@ def splits(args: argparse.Namespace, every_fold: bool = False) -> Iterator[Split
     """BAF is tested on its last two months, and a sample on folds until there are enough rows."""
     limit = _QUICK_ROWS if args.quick else None
     for name in args.data:
-        files = [VARIANTS[name]] if name in VARIANTS else [f"{f}.csv.gz" for f in SAMPLES[name][0]]
-        paths = [real_file(file) for file in files]
-        real = None
-        if all(paths):
-            real = pd.concat(map(pd.read_csv, paths), ignore_index=True)
-            real = real.sample(limit, random_state=0) if limit and limit < len(real) else real
-        elif name in SAMPLES:
-            print(f"Skipped {name}: no {' and '.join(files)} in FEDFAIR_DATA.", flush=True)
-            continue
+        real = real_rows(name)
+        if real is not None and limit and limit < len(real):
+            real = real.sample(limit, random_state=0)
         for seed in range(args.seeds):
-            if name in SAMPLES:
-                enough = _FOLDS if every_fold else math.ceil(_FOLDS * _ENOUGH_TEST_ROWS / len(real))
-                yield from _folds(name, real, seed, 1 if args.quick else enough)
-            elif real is None:
+            if name in VARIANTS and real is None:
                 rows = fedfair.generate(args.rows or limit or _ROWS, name, seed)
-                yield _by_month(f"generated {name}", rows, seed)
-            else:
-                yield _by_month(f"BAF {name}", real, seed)
+                yield by_month(f"generated {name}", rows, seed)
+            elif name in VARIANTS:
+                yield by_month(f"BAF {name}", real, seed)
+            elif real is not None:
+                enough = _FOLDS if every_fold else math.ceil(_FOLDS * _ENOUGH_TEST_ROWS / len(real))
+                yield from folds(name, real, SAMPLES[name][3], seed)[: 1 if args.quick else enough]
 
 
-def _by_month(name: str, rows: pd.DataFrame, seed: int) -> Split:
+def real_rows(name: str) -> pd.DataFrame | None:
+    """None where a file is absent. A sample's label becomes the column `label`."""
+    files = [VARIANTS[name]] if name in VARIANTS else [f"{f}.csv.gz" for f in SAMPLES[name][0]]
+    paths = [real_file(file) for file in files]
+    if not all(paths):
+        if name in SAMPLES:
+            print(f"Skipped {name}: no {' and '.join(files)} in FEDFAIR_DATA.", flush=True)
+        return None
+    rows = pd.concat(map(pd.read_csv, paths), ignore_index=True)
+    if name in VARIANTS:
+        return rows
+    _, label, positive, _, unused = SAMPLES[name]
+    return rows.drop(columns=[label, *unused]).assign(label=(rows[label] == positive).astype(int))
+
+
+def by_month(name: str, rows: pd.DataFrame, seed: int) -> Split:
     late = rows["month"] >= _FIRST_TEST_MONTH
     rows = rows.drop(columns="month").rename(columns={"fraud_bool": "label"})
     return Split(name, rows[~late], rows[late], BAF_GROUP, seed)
 
 
-def _folds(name: str, rows: pd.DataFrame, seed: int, most: int) -> Iterator[Split]:
-    _, label, positive, group, unused = SAMPLES[name]
-    rows = rows.drop(columns=[label, *unused]).assign(label=(rows[label] == positive).astype(int))
-    folds = list(KFold(_FOLDS, shuffle=True, random_state=seed).split(rows))
-    for train, test in folds[:most]:
-        yield Split(name, rows.iloc[train], rows.iloc[test], group, seed)
+def folds(name: str, rows: pd.DataFrame, group: str | list[str], seed: int) -> list[Split]:
+    cuts = KFold(_FOLDS, shuffle=True, random_state=seed).split(rows)
+    return [Split(name, rows.iloc[train], rows.iloc[test], group, seed) for train, test in cuts]
 
 
 def records(split: Split, study: fedfair.Study, **setting) -> list[dict]:
@@ -105,6 +112,17 @@ def records(split: Split, study: fedfair.Study, **setting) -> list[dict]:
         for run in study.runs
         if not run.skipped
     ]
+
+
+def added_up(tests: Sequence[Decisions], fpr: float = FPR) -> dict[str, float | None]:
+    """The rates of several folds together, and the lowest FPR ratio among their groupings."""
+    total = pd.DataFrame(tests).filter(regex="tives$").sum()
+    ratios = [pooled_ratio(tests, "fpr", fpr, spec) for spec in tests[0]["groupings"]]
+    return {
+        "tpr": total.true_positives / total.positives,
+        "fpr": total.false_positives / total.negatives,
+        "fpr_ratio": min(filter(None, ratios), default=None),
+    }
 
 
 def summary(runs: list[dict], by: list[str]) -> pd.DataFrame:
@@ -134,11 +152,12 @@ def run_study(
     draw: Callable[[Axes, pd.DataFrame], None],
     more_tables: Sequence[str] = (),
     every_fold: bool = False,
+    own_splits: Iterator[Split] | None = None,
 ) -> None:
     """Print and save the tables, and draw the one called `name` with a panel for each data set."""
     output = Output(args, name, *more_tables)
     try:
-        tables = measure(args, _at_least_one(splits(args, every_fold=every_fold)))
+        tables = measure(args, _at_least_one(own_splits or splits(args, every_fold=every_fold)))
     except fedfair.FedfairError as error:
         raise SystemExit(str(error)) from None
     for title, table in tables.items():

@@ -11,6 +11,8 @@ class Peer(NamedTuple):
     title: str
     traces_frontier: bool = False
     """It is a fairness method that needs no group to decide."""
+    moves_thresholds: bool = False
+    """It adjusts a trained model on the validation rows."""
 
 
 PEERS = {
@@ -21,5 +23,6 @@ PEERS = {
     "flare": Peer("FLARE histogram XGBoost"),
     "fair_gbm": Peer("FairGBM", traces_frontier=True),
     "exponentiated_gradient": Peer("ExponentiatedGradient", traces_frontier=True),
-    "threshold_optimizer": Peer("ThresholdOptimizer"),
+    "threshold_optimizer": Peer("ThresholdOptimizer", moves_thresholds=True),
+    "oxon_fair": Peer("OxonFair", moves_thresholds=True),
 }

@@ -27,7 +27,7 @@ def run(rows):
     yield "plain", score(learner.fit(train.matrix, train.labels), test.matrix)
 
     cut = threshold(score(learner, rows.validation.matrix), rows.validation.labels)
-    for bound in BOUNDS[-1:] if rows.quick else BOUNDS:
+    for bound in BOUNDS[-1:] if rows.quick or rows.strictest else BOUNDS:
         reduction = ExponentiatedGradient(
             learner,
             FalsePositiveRateParity(difference_bound=bound),

@@ -40,7 +40,7 @@ def run(rows):
     ]
     tried = ((setting, fitted(setting)) for setting in rows.budget(settings))
     setting, strictest = max(tried, key=lambda pair: merit(pair[1]))
-    for tolerance in TOLERANCES:
+    for tolerance in [] if rows.strictest else TOLERANCES:
         model = fitted(setting | {"constraint_fpr_tolerance": tolerance})
         yield f"tolerance {tolerance}", model.predict(rows.test.matrix)
     yield "tolerance 0", strictest.predict(rows.test.matrix)

@@ -16,17 +16,17 @@ def rates(flags: np.ndarray, labels: np.ndarray, groups: np.ndarray, weights=1.0
     return tpr, fpr, first.clip(1e-9) / second.clip(1e-9)
 
 
-def tpr_when_fair(tpr: np.ndarray, quotient: np.ndarray) -> float:
-    """Interpolated where the settings, in order, first reach 0.8. NaN if they never do.
+def tpr_when_fair(tpr: np.ndarray, quotient: np.ndarray, bar: float = FAIR_RATIO) -> float:
+    """Interpolated where the settings, in order, first reach `bar`. NaN if they never do.
 
-    The ratio keeps the plain model's direction, so a setting that overshoots counts as past 0.8.
+    The ratio keeps the plain model's direction, so a setting that overshoots counts as past it.
     """
     ratio = quotient if quotient[0] <= 1 else 1 / quotient
-    if not (ratio >= FAIR_RATIO).any():
+    if not (ratio >= bar).any():
         return np.nan
-    first = int(np.argmax(ratio >= FAIR_RATIO))
+    first = int(np.argmax(ratio >= bar))
     around = slice(max(first - 1, 0), first + 1)
-    return float(np.interp(FAIR_RATIO, ratio[around], tpr[around]))
+    return float(np.interp(bar, ratio[around], tpr[around]))
 
 
 def price_of_fairness(frontiers: dict[str, np.ndarray], flags, labels, groups) -> pd.DataFrame:

@@ -14,17 +14,28 @@ def score(model, matrix):
     return model.predict_proba(matrix)[:, 1]
 
 
-@lru_cache(maxsize=1)
+def _fitted(setting, train, validation, seed):
+    return XGBClassifier(
+        **FIXED, **setting, n_estimators=500, early_stopping_rounds=15, random_state=seed
+    ).fit(*train, eval_set=[validation], verbose=False)
+
+
+@lru_cache(maxsize=2)
 def tuned(rows):
     """Other peers build on it."""
-    train, validation = rows.train, [(rows.validation.matrix, rows.validation.labels)]
-    models = (
-        XGBClassifier(
-            **FIXED, **setting, n_estimators=500, early_stopping_rounds=15, random_state=rows.seed
-        ).fit(train.matrix, train.labels, eval_set=validation, verbose=False)
-        for setting in rows.budget(SETTINGS)
-    )
+    train, validation = ((part.matrix, part.labels) for part in (rows.train, rows.validation))
+    models = (_fitted(setting, train, validation, rows.seed) for setting in rows.budget(SETTINGS))
     return rows.best(models, score)
+
+
+@lru_cache(maxsize=2)
+def group_model(rows):
+    """It scores the chance that a negative is in group 1."""
+    train, validation = (
+        (part.matrix[part.labels == 0], part.group(0)[part.labels == 0] == 1)
+        for part in (rows.train, rows.validation)
+    )
+    return _fitted(SETTINGS[0], train, validation, rows.seed)
 
 
 def run(rows):

@@ -12,6 +12,8 @@ from fedfair.options.simulation import SiteOptions
 from fedfair.schema.dataset import Part
 from simulations.studies import FPR, Split
 
+ONE_SITE = {"clients": 1}
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -23,6 +25,10 @@ class Rows:
     categorical: list[int]
     seed: int
     quick: bool
+    strictest: bool = False
+    """Of a fairness method's settings, only the last is wanted."""
+    pooled: "Rows | None" = None
+    """A method that only moves thresholds starts from the model of these rows, if given."""
 
     @classmethod
     def of(cls, split: Split, study: fedfair.Study, sites: dict, quick: bool) -> "Rows":
@@ -36,6 +42,14 @@ class Rows:
             quick,
         )
 
+    @classmethod
+    def together(cls, split: Split, quick: bool) -> tuple["Rows", fedfair.Study]:
+        """As one site, with the plain study whose encoding they have."""
+        study = fedfair.simulate(
+            split.train, **split.options(), **ONE_SITE, fairness="none", arms="federated"
+        )
+        return cls.of(split, study, ONE_SITE, quick), study
+
     def budget(self, settings: list) -> list:
         return settings[:1] if self.quick else settings
 
@@ -45,7 +59,12 @@ class Rows:
         return max(models, key=lambda model: roc_auc_score(rows.labels, score(model, rows.matrix)))
 
 
-def threshold(scores: np.ndarray, labels: np.ndarray) -> float:
-    """At most 5% of the negatives score above it."""
+def threshold(scores: np.ndarray, labels: np.ndarray, fpr: float = FPR) -> float:
+    """At most `fpr` of the negatives score above it."""
     negatives = np.sort(scores[labels == 0])
-    return float(negatives[-1 - int(FPR * len(negatives))])
+    return float(negatives[-1 - int(fpr * len(negatives))])
+
+
+def flags_of(output: np.ndarray, labels: np.ndarray, fpr: float = FPR) -> np.ndarray:
+    """Scores are cut at `fpr` on these rows. Flags stay as they are."""
+    return output if output.dtype == bool else output > threshold(output, labels, fpr)

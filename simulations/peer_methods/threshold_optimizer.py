@@ -21,7 +21,7 @@ class _Float64(FrozenEstimator):
 
 
 def run(rows):
-    model, validation = _Float64(pooled_xgboost.tuned(rows)), rows.validation
+    model, validation = _Float64(pooled_xgboost.tuned(rows.pooled or rows)), rows.validation
     labels = validation.labels
     cut = threshold(pooled_xgboost.score(model, validation.matrix), labels)
 
