@@ -8,11 +8,20 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 import fedfair
 from fedfair.fairness import METHODS
-from simulations import defaults, fairness_methods, many_sites, peers, three_companies
+from simulations import (
+    defaults,
+    fairness_methods,
+    many_sites,
+    own_models,
+    peers,
+    reliability,
+    three_companies,
+)
 from simulations.peer_methods.frontier import rates, tpr_when_fair
 from simulations.peer_methods.rows import Rows
-from simulations.studies import parser_for, records, splits, summary
+from simulations.studies import Split, parser_for, records, splits, summary
 from tests.oracles import figures, xgboost_auc
+from tests.samples import applicants
 
 
 @pytest.fixture
@@ -82,11 +91,16 @@ def test_the_defaults_are_measured_beside_xgboost(quick, trained):
 
 
 def test_peers_run_or_are_named_with_the_cause(quick, trained, tmp_path, monkeypatch):
-    for package in "lightgbm", "fairgbm", "nvflare":
+    for package in "lightgbm", "fairgbm", "nvflare", "oxonfair":
         monkeypatch.setitem(sys.modules, package, None)
     table = quick(peers)
     absent = pd.read_csv(tmp_path / "peers_not_run.csv").set_index("method").cause
-    assert set(absent.index) == {"LightGBM, pooled", "FairGBM", "FLARE histogram XGBoost"}
+    assert set(absent.index) == {
+        "LightGBM, pooled",
+        "FairGBM",
+        "FLARE histogram XGBoost",
+        "OxonFair",
+    }
     assert "fairgbm" in absent["FairGBM"]
     assert set(table.method) >= {peer.title for peer in peers.PEERS.values()} - set(absent.index)
     nets = [run for run in trained if run.model == "mlp"]
@@ -99,6 +113,51 @@ def test_peers_run_or_are_named_with_the_cause(quick, trained, tmp_path, monkeyp
     assert table.fpr[table.auc.notna()].between(0.04, 0.05).all()
     prices = pd.read_csv(tmp_path / "peers_price.csv")
     assert prices.method.tolist() == ["fedfair reweight", "ExponentiatedGradient"]
+
+
+def test_each_sites_figures_are_those_of_its_own_model(quick, trained, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "oxonfair", None)
+    table = quick(own_models, "--data", "base", "--peers", "pooled_xgboost", "oxon_fair")
+    table = table.set_index(["method", "site"])
+    (split,) = quick_splits()
+    models = {run.site: run.fitted for run in trained if run.arm == "adapted"}
+    saved = table.loc["fedfair adapted, saved threshold"]
+    assert len(saved) >= 2
+    for site, row in saved.iterrows():
+        test = split.test[split.test.device_os == site]
+        flags = models[f"device_os={site}"].predict(test)
+        assert row.tpr == pytest.approx(recall_score(test.label, flags), abs=1e-4)
+        assert row.fpr == pytest.approx(flags[test.label == 0].mean(), abs=1e-4)
+        older = test.customer_age[test.label == 0] >= 50
+        assert row.negatives_in_smaller_group == older.value_counts().min()
+    for arm in "alone", "pooled":
+        peer = table.loc[f"XGBoost tuned, {arm}"]
+        assert set(peer.index) == set(saved.index)
+        assert peer.fpr.between(0.04, 0.05).all()
+    assert pd.read_csv(tmp_path / "own_models_not_run.csv").method.tolist() == ["OxonFair"]
+
+
+def test_reliability_is_judged_on_fresh_rows(quick, trained, tmp_path):
+    table = quick(reliability, "--cases", "mortgages", "adult").set_index("model")
+    assert table.fpr_ratio["default"] > table.fpr_ratio["plain"] + 0.1
+    models = [run.fitted for run in trained if run.fairness == "reweight"]
+    ratios = [
+        false_positive_rate_ratio(
+            one.test.label, model.predict(one.test), sensitive_features=one.test.race
+        )
+        for model, one in zip(models, reliability.splits_of("mortgages", quick=True), strict=True)
+    ]
+    (runs,) = pd.read_csv(tmp_path / "reliability_runs.csv").itertuples()
+    assert runs.lowest_ratio == pytest.approx(min(ratios), abs=1e-4)
+    assert runs.reached == sum(ratio >= 0.8 for ratio in ratios)
+
+
+def test_the_yardstick_pays_for_a_higher_ratio():
+    rows = applicants(20_000).rename(columns={"fraud": "label"})
+    rows, study = Rows.together(Split("", rows[:8000], rows[8000:], "sex", 0), quick=True)
+    free, fair = (reliability.frontier(rows, 0.05, ratio) for ratio in (0, 0.95))
+    assert free == pytest.approx(study.runs[0].test["tpr_at_fpr"], abs=0.04)
+    assert free - 0.05 < fair < free
 
 
 def test_peers_get_the_rows_that_fedfair_used():
