@@ -139,10 +139,11 @@ def _likeliest(candidates: list[_Candidate]) -> str | None:
     return max(alike, key=lambda one: (one.kind != "number", one.values, one.name)).name
 
 
-def customer_keys(table: Table, column: str | None) -> np.ndarray:
+def customer_keys(table: Table, column: str | None, *, crowds: bool = False) -> np.ndarray:
     """A hash of each row's customer, the same whether it was read as numbers or as text.
 
-    It is 0 where the customer is unknown, or is a placeholder that a crowd of rows share.
+    It is 0 where the customer is unknown, or is a placeholder that a crowd of rows share. With
+    `crowds` that too is one customer, so that no number of rows escapes a bound.
     """
     if column is None or column not in table:
         return np.zeros(table.rows, np.uint64)
@@ -155,6 +156,8 @@ def customer_keys(table: Table, column: str | None) -> np.ndarray:
         whole = pc.if_else(digits, labels, "0").cast(pa.uint64()).to_numpy() + np.uint64(1)
         is_number = text.lookup(digits.to_numpy(zero_copy_only=False), False)
         keys = np.where(is_number, text.lookup(mix(whole), 0), label_hashes(text))
+    if crowds:
+        return keys
     codes, distinct = pd.factorize(keys)
     rows = np.bincount(codes)
     return np.where(rows > max(0.05 * len(keys), 100 * np.median(rows)), 0, distinct)[codes]

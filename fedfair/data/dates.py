@@ -56,6 +56,12 @@ def are_dates(labels: Sequence[str]) -> bool:
     return bool(readings.notna().any(axis=1).sum() >= 0.9 * len(sample))
 
 
+def days_of(labels: Sequence[str], order: DateOrder | None) -> np.ndarray:
+    """Each label's day as seconds since 1970, or NaN. No label decides how another is read."""
+    codes, days = pd.factorize(pd.Series(labels, dtype="str").str.replace(_CLOCK, "", regex=True))
+    return _readings(days.tolist())[order or "ymd"].to_numpy()[codes] if len(days) else np.empty(0)
+
+
 class WrittenDates:
     """Some labels, read in each order of day, month and year that fits them all."""
 

@@ -144,6 +144,17 @@ class TimeColumn:
         return None
 
 
+def months_of(periods: np.ndarray, kind: str | None) -> np.ndarray:
+    """As 202401, or for plain numbers the whole period. An unknown time gives -1."""
+    year = _COUNTS[kind][2] if kind in _COUNTS else _YEAR
+    periods = np.nan_to_num(periods, nan=-1).clip(-9e18, 9e18)
+    if kind == _DATES or "since" in (kind or ""):
+        days = (periods / year * _YEAR // 86_400).clip(-7e5, 3e6).astype(np.int64)
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        return np.where(periods == -1, -1, (1970 + months // 12) * 100 + months % 12 + 1)
+    return (periods // (year / 100 if "like" in (kind or "") else 1)).astype(np.int64)
+
+
 def _refuse_dates_out_of_order(numbers: np.ndarray, column: str) -> None:
     """Dates such as 31012024, 12024 or 2024.9, which as numbers would sort wrongly."""
     for part in (numbers[:16], numbers):

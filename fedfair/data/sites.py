@@ -16,6 +16,7 @@ from fedfair.data.own_columns import OwnColumns
 from fedfair.data.reading import read_table
 from fedfair.data.table import Stacked, Table
 from fedfair.errors import FedfairError
+from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -50,7 +51,17 @@ class Site:
     """For the site's own log. It may be withheld."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """The columns that the site keeps from being inputs, each with the reason."""
+    declaration: Value | None = None
+    """In a private run: all that it says of its columns, as its operator pinned that."""
+    months: np.ndarray | None = None
+    """In a private run, each row's account in the ledger."""
+    readable: np.ndarray | None = None
+    """In a private run, whether each row's account is charged. The others add nothing."""
     _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
+
+    @property
+    def private(self) -> bool:
+        return self.declaration is not None
 
     @property
     def customer_numbers(self) -> np.ndarray | None:

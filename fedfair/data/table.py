@@ -63,6 +63,9 @@ class Text:
 class Table:
     """Some or all rows of a frame that `read_table` returned. Taking rows copies no column."""
 
+    forgiving = False
+    """Whether a cell that makes no sense counts as missing, and is not refused."""
+
     def __init__(self, frame: pd.DataFrame, source: str = "the data") -> None:
         self.source = source
         self.names = [str(name) for name in frame.columns]
@@ -191,7 +194,7 @@ class Stacked(Table):
         for name in (name for table in tables for name in table.names):
             first.setdefault(column_key(name), name)
         self.names = list(first.values())
-        self.rows = sum(table.rows for table in tables)
+        self.rows, self.forgiving = sum(table.rows for table in tables), tables[0].forgiving
 
     def __contains__(self, name: str) -> bool:
         return any(name in table for table in self._tables)

@@ -72,11 +72,18 @@ class Together(Question, family="federation"):
     questions: tuple[Question, ...]
 
     def answer(self, site: Any) -> Sums:
-        return {
-            f"{index}/{name}": sums
-            for index, question in enumerate(self.questions)
-            for name, sums in question.answer(site).items()
-        }
+        return answered(self, lambda question: question.answer(site))
+
+
+def answered(question: Question, answer: Callable[[Question], Sums]) -> Sums:
+    """The reply, where `answer` gives that of each question that is not several together."""
+    if not isinstance(question, Together):
+        return answer(question)
+    return {
+        f"{index}/{name}": sums
+        for index, part in enumerate(question.questions)
+        for name, sums in answered(part, answer).items()
+    }
 
 
 def ask(question: Question) -> Exchange[Sums]:

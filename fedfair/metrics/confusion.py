@@ -65,6 +65,10 @@ class Confusion:
     is_group: np.ndarray | bool = True
     """False for the rows whose group is unknown. They are reported, and stay out of every ratio."""
     clusters: Clusters | None = None
+    noise: float = 0
+    """The standard deviation of what privacy added to each count of TN, FP, FN and TP."""
+    labels_apart: bool = False
+    """Whether a customer counts once for each label, so that no rate may mix the two."""
 
     @classmethod
     def at(cls, counts: np.ndarray, *cuts: int, **known: Any) -> "Confusion":
@@ -91,6 +95,8 @@ class Confusion:
             self.flagged.sum(axis=0, keepdims=True),
             None if self.nearby is None else self.nearby.sum(axis=1, keepdims=True),
             clusters=self.clusters and Clusters(*(sums[[-1, -1]] for sums in self.clusters)),
+            noise=self.noise * np.count_nonzero(self.rows) ** 0.5,
+            labels_apart=self.labels_apart,
         )
 
     @cached_property
@@ -104,6 +110,8 @@ class Confusion:
     def fraction(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
         """The rate's numerator and denominator in each group."""
         hits, totals = np.array(_TERMS[rate]) @ self._outcomes.T
+        if self.labels_apart and rate not in ("tpr", "fpr", "recall"):
+            return 0 * hits, 0 * totals
         return hits, totals
 
     def effective(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
@@ -197,7 +205,14 @@ class Confusion:
             *(np.concatenate([merged(sums[:-1]), sums[-1:]]) for sums in self.clusters)
         )
         nearby = None if self.nearby is None else np.array([merged(one) for one in self.nearby])
-        result = Confusion(merged(self.totals), merged(self.flagged), nearby, clusters=clusters)
+        result = Confusion(
+            merged(self.totals),
+            merged(self.flagged),
+            nearby,
+            clusters=clusters,
+            noise=self.noise * small.sum() ** 0.5,
+            labels_apart=self.labels_apart,
+        )
         return result if stands_out(*result.effective(rate))[0] else None
 
     @cached_property
@@ -214,14 +229,17 @@ class Confusion:
         A few hits show little of how they cluster, so a group leans on all rows, and those on the
         worst case, in which a customer's rows all fare alike.
         """
-        if not self.clusters:
+        if not (self.clusters or self.noise):
             return np.ones(len(self.totals) + 1)
-        outcomes = np.vstack([self._outcomes, self._outcomes.sum(axis=0)])
+        outcomes = np.vstack([self._outcomes, self._outcomes.sum(axis=0)]) + self.noise / 2
         above, below = np.array(_TERMS[rate])
         totals = (outcomes @ below).clip(1e-9)
         residuals = above - np.outer(outcomes @ above / totals, below)
-        spread = np.einsum("gi,gij,gj->g", residuals, self.clusters.products, residuals)
         independent = (residuals**2 * outcomes).sum(axis=1)
+        if not self.clusters:  # Noisy counts weigh each customer once, so only the noise is left.
+            cells = np.append(np.ones(len(self.totals)), np.count_nonzero(self.rows))
+            return 1 + cells * self.noise**2 * (residuals**2).sum(axis=1) / independent
+        spread = np.einsum("gi,gij,gj->g", residuals, self.clusters.products, residuals)
         worst = np.einsum("i,gij,j->g", below, self.clusters.products, below) / totals
         overall = (spread[-1] + worst[-1]) / (independent[-1] + 1)
         prior = np.minimum(overall, worst)

@@ -34,17 +34,17 @@ class Curve:
             return None
         return float(self.counts[1] @ self._placements[1] / self.positives)
 
+    def auc_variance(self) -> float:
+        """DeLong's."""
+        totals = np.array([self.negatives, self.positives])
+        return float((self.counts * self.influences**2).sum(axis=1) @ (totals / (totals - 1)))
+
     def auc_interval(self, variance: float | None = None) -> Interval | None:
         """On the logit scale, with DeLong's variance unless one is given."""
         auc = self.auc()
         if auc is None or min(self.negatives, self.positives) < 2:
             return None
-        variance = variance or sum(
-            counts @ (placements - auc) ** 2 / (total - 1) / total
-            for counts, placements, total in zip(
-                self.counts, self._placements, (self.negatives, self.positives), strict=True
-            )
-        )
+        variance = variance or self.auc_variance()
         if not 0 < auc < 1:
             doubt = min(1, 3 / min(self.negatives, self.positives))  # The rule of three.
             return (1 - doubt, 1.0) if auc else (0.0, doubt)

@@ -44,6 +44,13 @@ class Recipe(Value):
         return f"{self.model}-{self.fairness}{resample}"
 
 
+class Privacy(Value):
+    epsilon: float
+    delta: float
+    simulated: bool
+    """Then its noise came from a known seed, and protects nobody."""
+
+
 class Model(Value):
     """Its methods take rows as a DataFrame or a file. Extra columns are ignored.
 
@@ -66,7 +73,8 @@ class Model(Value):
     """Of each input in training. A model of format 1 has none."""
     plain_trees: int | None = Field(default=None, ge=1)
     """Where the first trees are the unmitigated model, and the rest make it fair: how many."""
-
+    privacy: Privacy | None = None
+    """Of the command that trained it, where the sites added noise."""
     for_sharing: bool = True
     """False once a site has trained it on its own rows, with no floor of sites and no noise."""
 
@@ -171,6 +179,7 @@ class Model(Value):
             "format": MODEL_FORMAT,
             "fedfair": __version__,
             "recipe": self.recipe.model_dump(),
+            "privacy": self.privacy and self.privacy.model_dump(),
             "for_sharing": self.for_sharing,
             "fpr": self.fpr,
             "constraint": self.constraint,

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fedfair.options.declaration import CommaList, Declared, Flag
+from fedfair.options.declaration import CommaList, Declared, Flag, Need
+from fedfair.options.privacy import EPSILON, Epsilon
 
-ARMS = ("federated", "adapted", "centralized", "local", "xgboost")
+ARMS = ("federated", "private", "adapted", "centralized", "local", "xgboost")
 
 
 class SiteOptions(Declared):
@@ -20,3 +21,11 @@ class SimulationOptions(SiteOptions):
     """comparison"""
 
     arms: Annotated[CommaList, Flag("LIST", "what to compare", choices=lambda: ARMS)] = ARMS
+    epsilon: Annotated[
+        Epsilon,
+        Flag(
+            "E",
+            "the privacy budget of the arm private",
+            Need("the arm private", lambda one: "private" in one.arms),
+        ),
+    ] = EPSILON

@@ -1,6 +1,8 @@
 """The check before training, which ends in a schema or in one message that lists every problem."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fedfair.data import baf
 from fedfair.data.customers import THE_CUSTOMER
@@ -36,43 +38,77 @@ class Agreement:
     left_out: dict[str, str]
     """The columns that are no input, each with the reason."""
     notes: list[str]
-    group_values: dict[str, Categories]
+    group_values: Mapping[str, Categories]
 
     @property
     def test_files(self) -> int:
         return sum(site.has_test_rows for site in self.descriptions.sites.values())
 
 
-class _Roles(Value):
+class Assignment(Value):
     label: Label
     groupings: tuple[Grouping, ...]
     candidates: tuple[Column, ...]
     left_out: dict[str, str]
 
 
-def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Agreement]:
-    """`shares` says how many rows to hold out, where the usual ones do not suit."""
+class Opening(NamedTuple):
+    """What the sites' descriptions settle."""
+
+    descriptions: Descriptions
+    options: DataOptions
+    roles: Assignment
+    time: str | None
+    """Whose latest periods are to be the test rows."""
+    time_was_given: bool
+
+
+class Findings(NamedTuple):
+    """What their rows add to that."""
+
+    groupings: tuple[Grouping, ...]
+    test_from: float | None
+    identifiers: Mapping[str, str] = {}
+    common: tuple[int, ...] = ()
+    copies: float = 1
+    values: Mapping[str, Categories] = {}
+    unlabelled: int = 0
+    undated: int = 0
+
+
+def open_agreement(given: DataOptions) -> Exchange[Opening]:
     descriptions = Descriptions((yield from collect(Describe(options=given))))
-    options, sites = baf.with_conventions(given, descriptions.names), descriptions.sites.values()
-    test_files = sum(site.has_test_rows for site in sites)
+    options = baf.with_conventions(given, descriptions.names)
+    test_files = any(site.has_test_rows for site in descriptions.sites.values())
     if test_files and given.time:
         raise FedfairError("Both --test and --time say which rows to test on. Give only one.")
-    roles = _assign_roles(descriptions, options)
     time = None if test_files else options.time
+    return Opening(
+        descriptions, options, assign_roles(descriptions, options), time, bool(given.time)
+    )
 
-    (
-        (inputs, identifiers, common, copies),
-        (groupings, values),
-        periods,
-        labels,
-    ) = yield from together(
+
+def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Agreement]:
+    """`shares` says how many rows to hold out, where the usual ones do not suit."""
+    _, options, roles, time, _ = opening = yield from open_agreement(given)
+    (identifiers, common, copies), (groupings, values), periods, labels = yield from together(
         _agree_inputs(roles.candidates, options),
         agree_groupings(roles.groupings),
         count_periods(time, roles.label) if time else at_once(None),
         count_labels(roles.label),
     )
     test_from = first_test_period(periods) if periods else None
-    if given.time and test_from is None:
+    undated = 0 if test_from is None else labels[1:].sum() - periods.counts.sum()
+    found = Findings(groupings, test_from, identifiers, common, copies, values, labels[0], undated)
+    return concluded(opening, found, shares)
+
+
+def concluded(opening: Opening, found: Findings, shares: Split | None = None) -> Agreement:
+    descriptions, options, roles, time, time_was_given = opening
+    groupings, test_from, identifiers, common, copies, values, unlabelled, undated = found
+    sites, inputs = descriptions.sites.values(), _inputs(roles.candidates, identifiers)
+    test_files = sum(site.has_test_rows for site in sites)
+    if time_was_given and test_from is None:
         raise FedfairError(
             f"--time {time!r}: all rows fall in one period, so none is left to test on. "
             "Use --drop for that column, and the test rows are drawn at random."
@@ -118,18 +154,18 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
             "intervals. If the file repeats by mistake, remove them."
         )
     if baf.is_baf(descriptions.names):
-        found = [f"label {roles.label.column}", *(f"group {spec}" for spec in options.group[:1])]
-        found += [f"time column {options.time}"] if options.time else []
-        notes.insert(0, f"Recognised BAF data: {', '.join(found)}, and its missing-value codes.")
-    if labels[0]:
+        known = [f"label {roles.label.column}", *(f"group {spec}" for spec in options.group[:1])]
+        known += [f"time column {options.time}"] if options.time else []
+        notes.insert(0, f"Recognised BAF data: {', '.join(known)}, and its missing-value codes.")
+    if unlabelled:
         other = " or is neither --positive nor --negative" * bool(options.negative)
-        notes.append(f"Left out {labels[0]:,} rows whose label is missing{other}.")
-    if split.time and (undated := labels[1:].sum() - periods.counts.sum()):
+        notes.append(f"Left out {unlabelled:,} rows whose label is missing{other}.")
+    if undated:
         notes.append(f"{undated:,} rows have no {time}, and are not used for testing.")
     notes += _lacking(
         descriptions, [*(c.name for c in inputs), *(n for g in groupings for n in g.columns)]
     )
-    left_out = roles.left_out | identifiers
+    left_out = {**roles.left_out, **identifiers}
     schema = Schema(
         label=roles.label.column,
         positive=options.positive,
@@ -157,7 +193,7 @@ def _lacking(descriptions: Descriptions, used: list[str]) -> list[str]:
     ]
 
 
-def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
+def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment:
     columns, kinds = descriptions.columns(options.category), descriptions.kinds
     named = customer_named(options) + ([("time", options.time)] if options.time else [])
     named += [(how, name) for how in ("drop", "keep", "category") for name in getattr(options, how)]
@@ -198,7 +234,7 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
     if faults:
         raise FedfairError("\n".join(faults))
     left_out.pop(columns[label].name, None)
-    return _Roles(
+    return Assignment(
         label=label_of(options, columns[label].name),
         groupings=tuple(groupings),
         candidates=tuple(candidates.values()),
@@ -208,16 +244,19 @@ def _assign_roles(descriptions: Descriptions, options: DataOptions) -> _Roles:
 
 def _agree_inputs(
     candidates: tuple[Column, ...], options: DataOptions
-) -> Exchange[tuple[tuple[Column, ...], dict[str, str], tuple[int, ...], float]]:
+) -> Exchange[tuple[dict[str, str], tuple[int, ...], float]]:
     kept = {column_key(name) for name in (*options.keep, *options.category)}
     identifiers, has_fractions = yield from find_identifiers(list(candidates))
     identifiers = {name: why for name, why in identifiers.items() if column_key(name) not in kept}
-    inputs = tuple(column for column in candidates if column.name not in identifiers)
-    if not inputs:
-        raise FedfairError(
-            "No column is left to learn from, once the label, groups, time and identifiers are "
-            "set aside. Use --keep to make one an input."
-        )
-    common, copies = yield from common_rows(inputs)
+    common, copies = yield from common_rows(_inputs(candidates, identifiers))
     # Without a measurement among the inputs, different people have equal rows.
-    return inputs, identifiers, common, copies if has_fractions else 1
+    return identifiers, common, copies if has_fractions else 1
+
+
+def _inputs(candidates: tuple[Column, ...], identifiers: Container[str]) -> tuple[Column, ...]:
+    if inputs := tuple(column for column in candidates if column.name not in identifiers):
+        return inputs
+    raise FedfairError(
+        "No column is left to learn from, once the label, groups, time and identifiers are "
+        "set aside. Use --keep to make one an input."
+    )

@@ -105,12 +105,13 @@ class Part:
             lambda: folds_of(self.hashes if self.units is None else self.units, count),
         )
 
-    def membership(self, grouping: int, groups: np.ndarray) -> np.ndarray:
+    def membership(
+        self, grouping: int, groups: np.ndarray, at: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
         """Rows by these groups: 1 or 0, or the chance where the grouping is estimated."""
-        chances = self.chances[grouping] if self.chances else None
-        return (
-            self.groups[grouping][:, None] == groups if chances is None else chances[:, groups]
-        ).astype(np.float32)
+        if (chances := self.chances[grouping] if self.chances else None) is not None:
+            return chances[at][:, groups].astype(np.float32)
+        return (self.groups[grouping][at, None] == groups).astype(np.float32)
 
     def derived(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
         """The result of `build`, kept until `slot` is asked for with another key."""

@@ -19,7 +19,7 @@ from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions, RoleOptions
 from fedfair.schema.columns import Column
 from fedfair.schema.groups import Grouping, parse_grouping
-from fedfair.schema.labels import label_of
+from fedfair.schema.labels import label_of, meaning
 
 T = TypeVar("T", bound=str)
 _UNREADABLE = "Its label or time column cannot be read. `fedfair-client check` shows why."
@@ -42,6 +42,8 @@ class Description(Value):
     simulated: bool = False
     partition: str | None = None
     """How a simulation dealt one table out."""
+    values: dict[str, tuple[str, ...]] | None = None
+    """In a private run: the values of each column of groups, and the label's negative one."""
 
 
 class Describe(Disclosure, family="data"):
@@ -50,6 +52,8 @@ class Describe(Disclosure, family="data"):
     options: DataOptions
 
     def disclose(self, site: Site) -> Description:
+        if isinstance(site.declaration, Description):
+            return site.declaration
         table, faults, time_kind = site.table, [], None
         options = baf.with_conventions(self.options, table.names)
         if options.label and options.label not in table and not site.simulated:
@@ -135,6 +139,17 @@ class Descriptions:
         return {
             column_key(n): why for site in self.sites.values() for n, why in site.set_aside.items()
         }
+
+    @cached_property
+    def declared(self) -> dict[str, list[str]] | None:
+        """In a private run: the values that any site declared, by key."""
+        if all(site.values is None for site in self.sites.values()):
+            return None
+        found: dict[str, dict[str, str]] = {}
+        for site in self.sites.values():
+            for key, labels in (site.values or {}).items():
+                found[key] = {meaning(label): label for label in labels} | found.get(key, {})
+        return {key: sorted(labels.values(), key=str.lower) for key, labels in found.items()}
 
     def at_one_site(self, key: str) -> bool:
         """Every total over such a column would be that site's own."""

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from fedfair.data.hashing import salted
-from fedfair.data.names import missing_column, spec_parts
+from fedfair.data.names import column_key, missing_column, spec_parts
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.spellings import number_label
 from fedfair.data.table import Table, Text
@@ -120,13 +120,14 @@ class Grouping(Value):
         if len(self.factors) == 1:
             chances = np.hstack([chances, 1 - chances])
         chances[np.isnan(chances).any(axis=1)] = 0
-        total = chances.sum(axis=1, keepdims=True)
-        if chances.min(initial=0) < 0 or total.max(initial=0) > 1 + _ROUNDING:
+        odd = (chances < 0).any(axis=1) | ~(chances.sum(axis=1) <= 1 + _ROUNDING)
+        if odd.any() and not table.forgiving:
             raise refusal(
                 f"--group {self.spec!r}: a row's chances must lie between 0 and 1, and add up to "
-                "at "
-                "most 1. Divide percentages by 100."
+                "at most 1. Divide percentages by 100."
             )
+        chances[odd] = 0
+        total = chances.sum(axis=1, keepdims=True)
         complete = total >= 1 - _ROUNDING
         return np.hstack([chances / np.where(complete, total, 1), np.where(complete, 0, 1 - total)])
 
@@ -219,16 +220,23 @@ def valued_columns(groupings: Sequence[Grouping]) -> tuple[Column, ...]:
 
 
 def agree_groupings(
-    groupings: Sequence[Grouping], floor: int = MIN_ROWS_TO_NAME
+    groupings: Sequence[Grouping],
+    floor: int = MIN_ROWS_TO_NAME,
+    declared: Mapping[str, list[str]] | None = None,
 ) -> Exchange[tuple[tuple[Grouping, ...], dict[str, Categories]]]:
-    """The groupings, with a group for each value that `floor` customers carry, and those values."""
-    columns = valued_columns(groupings)
+    """The groupings, with a group for each value that `floor` customers carry, and those values.
+
+    Where the sites have `declared` the values, by `column_key`, nothing is counted.
+    """
+    columns = valued_columns(groupings) if declared is None else ()
     listed = yield from find_categories(GroupKeys(named=columns), len(columns), floor)
     found = {column.name: one for column, one in zip(columns, listed, strict=True)}
+    values = declared or {column_key(name): one.labels for name, one in found.items()}
     agreed = []
     for grouping in groupings:
         factors = [
-            _with_values(one, found.get(one.column.name), grouping.spec) for one in grouping.factors
+            _with_values(one, values.get(column_key(one.column.name), []), grouping.spec)
+            for one in grouping.factors
         ]
         size = len(factors) if grouping.estimated else math.prod(len(one.names) for one in factors)
         if size > MAX_GROUPS:
@@ -240,10 +248,10 @@ def agree_groupings(
     return tuple(agreed), found
 
 
-def _with_values(factor: Factor, found: Categories | None, spec: str) -> Factor:
-    if found is None or factor.rule not in ("values", "="):
+def _with_values(factor: Factor, labels: list[str], spec: str) -> Factor:
+    if factor.rule not in ("values", "="):
         return factor
-    name, values = factor.column.name, list(found.labels)
+    name, values = factor.column.name, list(labels)
     if factor.column.kind == "number":
         values.sort(key=float)
     if factor.rule == "=":

@@ -52,6 +52,12 @@ class Profile(Value):
         """Of the rows in this value's bin."""
         return self.shares[1 + int(np.searchsorted(self._edges, value, "right"))]
 
+    def quantiles(self, ranks: np.ndarray) -> np.ndarray:
+        """A value from the bin at each rank. Missing values come first."""
+        below = np.nextafter(np.float32(min(self.edges, default=0)), -np.inf)
+        places = np.searchsorted(np.cumsum(self.shares), ranks).clip(max=len(self.edges) + 1)
+        return np.array([np.nan, below, *self.edges])[places]
+
     def distance(self, values: np.ndarray) -> float:
         """The largest gap between the two distributions of present values (Kolmogorov's)."""
         values = np.sort(values[~np.isnan(values)])

@@ -39,10 +39,13 @@ class ColumnType:
 class ColumnProfile:
     """What has been seen of one column."""
 
-    def __init__(self, reader: TableReader, column: int, *, text: bool, skipped: bool) -> None:
+    def __init__(
+        self, reader: TableReader, column: int, *, text: bool, skipped: bool, numbers: bool = False
+    ) -> None:
         self._reader = reader
         self._name = reader.names[column]
         self._text, self._skipped = text or skipped, skipped
+        self._known_numbers = numbers
         self._declared = self._gaps = self._filled = self._past_int64 = False
         self._long_typed = self._has_digits = False
         self._zero_led = 0  # the rows that hold a whole number with a zero in front
@@ -79,6 +82,8 @@ class ColumnProfile:
         return bool(self._dtypes) and (odd or rounded)
 
     def column_type(self) -> ColumnType:
+        if self._known_numbers:
+            return ColumnType("number", np.dtype(float), self._mark())
         if self._infinite:
             raise self._stray(*self._infinite)
         filled = {key: rows for key, rows in self._rows.items() if key[0] != Form.MISSING}
@@ -117,7 +122,7 @@ class ColumnProfile:
         self._declared |= words.declared
         counts = words.counts + words.declared
         used = counts > 0
-        if not self._skipped:
+        if not (self._skipped or self._known_numbers):
             self._check_cells(words, example)
         self._gaps |= bool(words.codes.min() < 0 or words.counts[words.missing].any())
         if self._text or words.declared:

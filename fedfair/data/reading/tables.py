@@ -29,15 +29,17 @@ def read_table(
     expect: Sequence[str] = (),
     text: Sequence[str] = (),
     skip: Sequence[str] | Callable[[str], bool] = (),
+    numbers: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A table whose columns are NumPy numbers, categories or dates.
 
     `expect` holds names by which to know the header. Columns in `text` stay text whatever they
-    look like, and so do those in `skip`, which are never refused for what they hold.
+    look like, and so do those in `skip`, which are never refused for what they hold. In
+    `numbers`, whatever is no number is missing.
     """
     reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
-    reading = _Reading(reader, list(range(len(reader.names))), text, skipped)
+    reading = _Reading(reader, list(range(len(reader.names))), text, skipped, numbers=numbers)
     try:
         return reading.frame(*reading.profile(keep=True))
     except MemoryError:
@@ -103,12 +105,13 @@ class _Reading:
         skip: Sequence[str],
         *,
         every_row: bool = False,
+        numbers: Sequence[str] = (),
     ) -> None:
         if not reader.names:
             raise file_fault(reader.name, "has no columns.")
         self.reader, self._every_row = reader, every_row
         self._text, self._skip = set(_positions(reader, text)), set(_positions(reader, skip))
-        self._as_text = self._text | self._skip
+        self._as_text, self._numbers = self._text | self._skip, set(_positions(reader, numbers))
         first: dict[str, int] = {}
         originals = {c: first.setdefault(column_key(reader.names[c]), c) for c in columns}
         self._columns = list(first.values())
@@ -119,7 +122,13 @@ class _Reading:
     def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, list[Cells]]]:
         """A type for each column that the frame will have, and with `keep`, its cells."""
         profiles = {
-            c: ColumnProfile(self.reader, c, text=c in self._text, skipped=c in self._skip)
+            c: ColumnProfile(
+                self.reader,
+                c,
+                text=c in self._text,
+                skipped=c in self._skip,
+                numbers=c in self._numbers,
+            )
             for c in self._columns
         }
         kept: dict[int, list[Cells]] = {column: [] for column in self._columns}

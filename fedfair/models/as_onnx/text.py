@@ -32,6 +32,11 @@ _BELOW_ZERO = r"-0*(?:[1-9]\d*\.?\d*|\.0*[1-9]\d*)"
 
 def places(graph: Graph, strings: Tensor, one: Input) -> Tensor:
     """As `Input.encode`. No other part of the graph knows an input's categories."""
+    if one.hashed:
+        raise inexact(
+            f"{one.column.name!r} has categories that the model knows only by a hash",
+            "name them from your own rows with --data",
+        )
     keys = [label.lower() for label in one.categories if label]
     if any(map(_SHORTENED.fullmatch, keys)):
         raise inexact(

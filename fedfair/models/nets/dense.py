@@ -57,6 +57,22 @@ class Dense(Network):
     def hidden(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return _forward(self._layers(weights.astype(np.float64)), inputs)[-2]
 
+    def factors(
+        self, weights: np.ndarray, inputs: np.ndarray
+    ) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+        """The outputs, and for each layer the two factors of their derivative by its weights.
+
+        The second ends in a 1, for the bias.
+        """
+        layers, ones = self._layers(weights), np.ones((len(inputs), 1), np.float32)
+        *read, outputs = _forward(layers, inputs)
+        backs = [ones]
+        for layer in range(len(layers) - 1, 0, -1):
+            backs.insert(0, np.dot(backs[0], layers[layer][0]) * (read[layer] > 0))
+        return outputs[:, 0], [
+            (back, np.hstack([own, ones])) for back, own in zip(backs, read, strict=True)
+        ]
+
     def training(self, seed: int, device: str) -> AbstractContextManager[Gradient]:
         return self._in_numpy() if device == "cpu" else self._in_torch.training(seed, device)
 
