@@ -100,7 +100,7 @@ def _schema_at(
     ]
     roles = yield from agree_roles(descriptions, new, request, named, [shared], MIN_ROWS_TO_NAME)
     own |= {grouping.spec: grouping for grouping in roles.groupings}
-    split = schema.split.but(validation_share=Split().validation_share)
+    split = schema.split
     if roles.by_customer:
         split = split.but(by_customer=True, copies_are_one=False)
     time, test_from = asked.time or split.time, None

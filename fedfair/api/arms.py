@@ -1,21 +1,32 @@
 """The arms that a simulation compares with the federated one."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.catalog import METHODS
 from fedfair.data.sites import Site
-from fedfair.errors import NotEnoughData
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import assess
 from fedfair.federation.in_process import federate
 from fedfair.federation.questions import Exchange, alone, counted
 from fedfair.models.model import Model, Recipe
+from fedfair.models.naming import with_category_names
 from fedfair.options import Options
+from fedfair.options.simulation import SimulationOptions
+from fedfair.privacy.accounting import lies_apart, noise_share
+from fedfair.privacy.budget import Budget
 from fedfair.schema.schema import Schema
 from fedfair.training.adaptation import adapt_at
 from fedfair.training.loop import Arms
+from fedfair.training.private.runs import (
+    FIGURES,
+    first_count,
+    private_recipes,
+    private_runs,
+    sides_of,
+)
 from fedfair.training.runs import TrainedRun, recipes, steerable, train_run
 from fedfair.training.setup import Setup, set_up_alone, set_up_within
 from fedfair.training.site_figures import site_figures
@@ -24,17 +35,21 @@ from fedfair.training.study import Study
 
 class SimulatedArms(Arms):
     def __init__(
-        self, members: SimulatedSites, names: Collection[str], targets: Sequence[float]
+        self, members: SimulatedSites, how: SimulationOptions, targets: Sequence[float]
     ) -> None:
         super().__init__(targets)
-        self._members, self._names = members, names
+        self._members, self._how, self._names = members, how, how.arms
 
     def begin(self, options: Options) -> None:
         self._members.deal(options)
 
     def run(self, setup: Setup, options: Options, study: Study) -> Exchange[None]:
-        if "federated" in self._names or "adapted" in self._names:
+        if "federated" in self._names or (
+            "adapted" in self._names and "private" not in self._names
+        ):
             yield from super().run(setup, options, study)
+        if "private" in self._names:
+            yield from self._private(setup.schema, options, study)
         pooled, wanted = self._members.pooled, recipes(options, setup.schema)[0]
         adapts = "adapted" in self._names and options.seed == study.options.seed
         if adapts and self._members.test_rows_are_mixed:
@@ -53,6 +68,33 @@ class SimulatedArms(Arms):
         study.add(own)
         for figures, run in zip(study.sites, own, strict=False):
             figures["path"] = run.path
+
+    def _private(self, schema: Schema, options: Options, study: Study) -> Exchange[None]:
+        """What a deployment would train. Unless it was named, it gives way where it cannot."""
+        sites, pooled = self._members.sites, self._members.pooled
+        budget = Budget.of(self._how.epsilon, len(sites) * noise_share(len(sites)), options.seed)
+        try:
+            wanted, faults = private_recipes(options, schema)
+            if not wanted:
+                raise FedfairError(" ".join(faults))
+            customers = yield from first_count(schema, budget)
+            apart = lies_apart(
+                schema, customers=bool(pooled.customers), test_file=bool(pooled.given_test_rows)
+            )
+            training, testing = sides_of(budget, apart=apart)
+            runs, _ = yield from private_runs(
+                schema, customers, wanted, options, self.targets, training, testing.part(FIGURES)
+            )
+        except FedfairError as error:
+            if "arms" in self._how.model_fields_set or "epsilon" in self._how.model_fields_set:
+                raise
+            study.note(f"Skipped the arm private. {error}")
+            return
+        for fault in faults:
+            study.note(f"In the arm private: {fault}")
+        for run in runs:
+            run.fitted = run.fitted and with_category_names(run.fitted, pooled)
+        study.add(runs)
 
     def _pooled(
         self, schema: Schema, wanted: list[Recipe], options: Options, study: Study

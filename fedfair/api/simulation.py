@@ -79,7 +79,11 @@ def _study(
         data = generate(DEMO_ROWS, seed=options.seed)
     data, test, options = unpack_sure(data, places.test, options)
     members = SimulatedSites(data, test, options, how)
-    arms = SimulatedArms(members, getattr(how, "arms", ["federated"]), targets)
+    arms = SimulatedArms(
+        members,
+        how if isinstance(how, SimulationOptions) else SimulationOptions(arms=("federated",)),
+        targets,
+    )
     study = federate(federated_study(options, report=report, arms=arms), members.sites)
     study.simulation = record
     if report:

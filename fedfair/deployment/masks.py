@@ -32,6 +32,7 @@ from fedfair.federation.questions import (
     relayed,
 )
 from fedfair.federation.wire import Value
+from fedfair.options.privacy import Epsilon
 
 T = TypeVar("T")
 _ZERO = "masked zero"
@@ -44,11 +45,21 @@ class ControlRequest(Disclosure):
         raise refusal("This site has no keys. Set it up with `fedfair-client init`.")
 
 
+class Allowance(Value):
+    """What a private run may spend."""
+
+    epsilon: Epsilon
+    job: str = Field(max_length=200)
+    """It tells apart runs whose options are the same."""
+
+
 class Introduce(ControlRequest, family="federation"):
     """The one round of set-up: here are the sites, and how the data is to be read."""
 
     roster: Roster
     options: Value | None
+    allowance: Allowance | None = None
+    """Without one, the run asks for exact sums."""
 
 
 class Greeting(Value):
@@ -58,6 +69,7 @@ class Greeting(Value):
     """From the roster's first site: the sites' shared secret, encrypted for each of the others."""
     flower: str | None = Field(default=None, max_length=64)
     """The site's version of Flower, which fedfair 0.1.0 did not say."""
+    noise_share: float = Field(default=1, gt=0, le=1)
 
 
 class Session(Value):
@@ -67,6 +79,9 @@ class Session(Value):
     options: Value | None
     data_tags: dict[str, str]
     wrapped_secrets: dict[str, str]
+    allowance: Allowance | None = None
+    variance: float = 1
+    """The sites' shares of the noise, added up. No site relies on it."""
 
 
 class Masked(Question, family="federation"):
@@ -85,14 +100,20 @@ class Unmasked(ControlRequest, family="federation"):
     disclosure: Disclosure
 
 
-def introduce(roster: Roster, options: Value | None) -> Exchange[Session]:
-    greetings = yield from collect_as(Introduce(roster=roster, options=options), Greeting)
+def introduce(
+    roster: Roster, options: Value | None, allowance: Allowance | None = None
+) -> Exchange[Session]:
+    greetings = yield from collect_as(
+        Introduce(roster=roster, options=options, allowance=allowance), Greeting
+    )
     _require_same_flower(greetings)
     return Session(
         roster=roster.fingerprint,
         options=options,
         data_tags={name: greeting.data_tag for name, greeting in greetings.items()},
         wrapped_secrets=greetings[roster.names[0]].wrapped_secrets,
+        allowance=allowance,
+        variance=sum(greeting.noise_share for greeting in greetings.values()),
     )
 
 

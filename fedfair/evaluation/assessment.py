@@ -1,5 +1,7 @@
 """A model's exact global figures on validation or test rows, in two rounds."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed
 from fedfair.metrics.confusion import Confusion, Floor
 from fedfair.metrics.curve import Curve
 from fedfair.metrics.figures import Decisions, Figures, decisions
+from fedfair.metrics.intervals import Interval
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
 from fedfair.schema.dataset import Part
@@ -112,6 +115,17 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
         ask(CountFlags(model=model, part=part, cuts=tuple(cuts))), _auc_variance(model, part, curve)
     )
     at = Tally(total, cuts, model.schema.groupings).at
+    return figures_of(model, at, window, curve.auc(), curve.auc_interval(variance))
+
+
+def figures_of(
+    model: Model,
+    at: Callable[..., list[Confusion]],
+    window: list[int],
+    auc: float | None,
+    interval: Interval | None,
+) -> Figures:
+    """`at` gives the counts at steps of the score grid."""
 
     def decided(confusions: list[Confusion]) -> Decisions:
         groupings = zip(model.schema.groupings, confusions, strict=False)
@@ -123,14 +137,14 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
     worst = [lowest for one in likelier if (lowest := one.worst_accuracy()) is not None]
     return {
         **here,
-        "auc": curve.auc(),
-        "auc_interval": curve.auc_interval(variance),
-        "tpr_at_fpr": here["tpr"] if curve.negatives else None,
+        "auc": auc,
+        "auc_interval": interval,
+        "tpr_at_fpr": here["tpr"] if here["negatives"] else None,
         "threshold": threshold_at(window[1]),
         "accuracy": accuracy.value,
         "accuracy_interval": accuracy.interval,
         "worst_group_accuracy": min(worst, default=None),
-        "frozen": decided(at(saved)),
+        "frozen": decided(at(step_at(model.threshold))),
     }
 
 

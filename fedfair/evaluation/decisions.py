@@ -90,6 +90,14 @@ class Tally:
     groupings: Sequence[Grouping]
 
     @property
+    def rows(self) -> int:
+        return int(self.total["0"].sum())
+
+    @property
+    def unlabelled(self) -> int:
+        return int(self.total["unlabelled"][0])
+
+    @property
     def unscored(self) -> int:
         return int(self.total["0"][..., -1].sum())
 

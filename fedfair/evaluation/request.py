@@ -75,7 +75,9 @@ def agree_roles(
                 "or --rows all."
             )
         own, by_customer = {g.spec: g for g in schema.groupings}, schema.split.by_customer
-    agreed, _ = yield from agree_groupings([g for g in groupings if g.spec not in own], floor)
+    agreed, _ = yield from agree_groupings(
+        [g for g in groupings if g.spec not in own], floor, descriptions.declared
+    )
     own |= {grouping.spec: grouping for grouping in agreed}
     return Roles(
         label=label, groupings=tuple(own[g.spec] for g in groupings), by_customer=by_customer

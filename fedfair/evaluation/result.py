@@ -19,6 +19,10 @@ class Result(dict[str, Any]):
         super().__init__(results.as_json())
         self.document = results
 
+    def note(self, **fields: Any) -> None:
+        self.document = self.document.model_copy(update=fields)
+        self.update(fields)
+
     def save_json(self, path: str | Path, *, overwrite: bool = False) -> None:
         with new_file(path, overwrite=overwrite) as draft:
             draft.write_text(json_text(self), encoding="utf-8")

@@ -22,9 +22,11 @@ from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
 from fedfair.options.analysis import SelectOptions
+from fedfair.privacy.budget import Budget
 from fedfair.report.results.analysis import LIMITS, Contender, ModelAudit, SelectionResults
 
 RANGED: tuple[Rate, ...] = ("f1", "precision", "recall")
+_FOR_THE_TEST = 0.2
 
 
 class Selection(Result):
@@ -37,7 +39,10 @@ class Selection(Result):
 
 
 def federated_selection(
-    options: SelectOptions, models: Mapping[str, Model] | None = None, floor: int = MIN_ROWS_TO_NAME
+    options: SelectOptions,
+    models: Mapping[str, Model] | None = None,
+    floor: int = MIN_ROWS_TO_NAME,
+    budget: Budget | None = None,
 ) -> Exchange[Selection]:
     """Models are compared on their validation rows, unless `options.rows` was given."""
     models = dict(models or {})
@@ -47,7 +52,7 @@ def federated_selection(
             "A model that was chosen on the test rows cannot be judged on them. Use --rows "
             "validation, or --rows all with fresh rows."
         )
-    plan = yield from plan_audit(options, models, floor)
+    plan = yield from plan_audit(options, models, floor, budget and budget.part(1 - _FOR_THE_TEST))
     by_group = [name for name, model in models.items() if model.group_thresholds]
     for name in models.keys() - by_group:
         models[name] = models[name].but(
@@ -76,7 +81,9 @@ def federated_selection(
     chosen = None if candidates[0]["dropped"] else candidates[0]["name"]
     test = None
     if chosen and options.rows == "validation":
-        test = yield from _on_test_rows(plan, chosen)
+        test = yield from _on_test_rows(
+            replace(plan, budget=budget and budget.part(_FOR_THE_TEST)), chosen
+        )
     selection = Selection(
         SelectionResults(
             options=options,

@@ -48,7 +48,8 @@ class AdversaryTerm(LossTerm):
 
     def slopes(self, log_odds: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
         steps = np.searchsorted(_GRID[1:-1], log_odds - self.threshold)
-        return self.table.reshape(-1, _POINTS - 1)[part.group_and_label(self.grouping)[rows], steps]
+        places = part.group_and_label(self.grouping)[rows].astype(np.intp) * (_POINTS - 1) + steps
+        return self.table.take(places, mode="clip")  # No row may make a private answer fail.
 
 
 class Adversary:

@@ -11,7 +11,7 @@ from fedfair.metrics.intervals import Interval
 from fedfair.report.document import Cell, figure, tpr_name
 from fedfair.report.results.study import Run, StudyResults
 
-_ARM_ORDER = {"local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
+_ARM_ORDER = {"private": 9, "local": 0, "federated": 1, "centralized": 2, "xgboost": 3}
 _ARM_NAMES = {"federated": "federated", "centralized": "centralized", "xgboost": "stock XGBoost"}
 
 

@@ -22,6 +22,7 @@ from fedfair.federation.questions import Exchange, alone, ask
 from fedfair.metrics.constraint import steered
 from fedfair.metrics.leaks import leak_auc
 from fedfair.models.model import Model, Recipe
+from fedfair.models.naming import with_category_names
 from fedfair.models.sums import cut_after
 from fedfair.models.vote import Vote
 from fedfair.options import Options
@@ -33,7 +34,7 @@ from fedfair.schema.dataset import Dataset
 from fedfair.schema.preparation import CountLabelsByBin, Prepared
 from fedfair.schema.profile import Profile
 from fedfair.schema.rows import rows_at
-from fedfair.schema.schema import Schema
+from fedfair.schema.schema import Schema, Split
 from fedfair.training.dial.training import corrected, train_with_dial, turned, without_dial
 from fedfair.training.fitting import fit, new_job, with_threshold
 from fedfair.training.runs import can_steer
@@ -61,6 +62,9 @@ def adapt_at(
 ) -> Adaptation:
     """`options` says whether to steer, by naming a method that needs the group."""
     progress.stage(f"adapting at {site.name}")
+    if not (split := shared.schema.split).validation_share:
+        split = split.but(validation_share=Split().validation_share)
+    shared = with_category_names(shared, site).but(schema=shared.schema.but(split=split))
     rows = rows_at(site, shared.schema)
     negatives, positives = np.bincount(rows.labels[rows.positions["validation"]], minlength=2)
     result = Adaptation(shared, "shared", shared)
@@ -75,8 +79,8 @@ def adapt_at(
         enough = result.shared is not shared and min(negatives, positives) >= _RARER_TO_VALIDATE
         _train(site, result, options, enough)
     result.model = _without_demands(site, result.model)
-    if result.kept != "shared":
-        result.model = result.model.but(for_sharing=False)
+    if result.kept != "shared" or shared.privacy:
+        result.model = result.model.but(for_sharing=False, privacy=None)
     return result
 
 

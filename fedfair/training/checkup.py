@@ -110,7 +110,7 @@ class Checkup:
             rows = [
                 (name, f"{n['rows']:,}", count_cell(n["positives"])) for name, n in sizes.items()
             ]
-            tables.append(format_table((title, "rows", "positives"), rows))
+            tables += [format_table((title, "rows", "positives"), rows)] if rows else []
         return "\n\n".join([*tables, printable("\n".join(self.notes))])
 
 

@@ -51,6 +51,10 @@ def federated_study(
     if len(compared := list(study.models(StudyResults.compared_runs).values())) == 2:
         cost, interval, _ = yield from tpr_difference(compared[0], compared[1])
         study.price = {"cost": cost, "cost_interval": interval}
+    best, private = study.recommended, study.best_of("private")
+    if best and best.fitted and private and private.fitted and best is not private:
+        cost, interval, _ = yield from tpr_difference(best.fitted, private.fitted)
+        study.privacy_price = {"cost": cost, "cost_interval": interval}
     if report:
         yield from _explain(study)
     return study

@@ -44,6 +44,7 @@ class Study:
     """What the report shows beyond the runs."""
     sites: list[SiteFigures] = field(default_factory=list)
     price: Price | None = None
+    privacy_price: Price | None = None
     simulation: Simulation = field(default_factory=lambda: Simulation())
 
     def note(self, text: str) -> None:
@@ -78,10 +79,13 @@ class Study:
 
     @property
     def recommended(self) -> TrainedRun | None:
-        """The highest validation TPR among the runs that are fair there, or else the fairest."""
+        found = (self.best_of(arm) for arm in ARMS)
+        return next(filter(None, found), None)
+
+    def best_of(self, arm: str) -> TrainedRun | None:
+        """The highest validation TPR among its runs that are fair there, or else the fairest."""
         runs = [run for run in self.runs if run.fitted and run.seed == self.options.seed]
-        arms = [arm for arm in ARMS if any(run.arm == arm and not run.site for run in runs)]
-        runs = [run for run in runs if run.arm in arms[:1]]
+        runs = [run for run in runs if run.arm == arm and not run.site]
         runs = [r for r in runs if r.needs_group != "at decision time"] or runs
 
         # The dial has seen several times the validation rows, of its own run and the plain one.
@@ -162,6 +166,7 @@ class Study:
             explanations=self.explanations,
             sites=self.sites,
             price=self.price,
+            privacy_price=self.privacy_price,
         )
 
     def results(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The audit as an exchange, the same for one file and for a consortium."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import pandas as pd
@@ -10,6 +11,7 @@ from fedfair import progress
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.counting import find_window, tally
+from fedfair.evaluation.audit.noisy import noisy_tally, noisy_window
 from fedfair.evaluation.audit.sources import (
     FlagColumn,
     ModelScores,
@@ -18,6 +20,7 @@ from fedfair.evaluation.audit.sources import (
     ScoreSource,
 )
 from fedfair.evaluation.decisions import Tally
+from fedfair.evaluation.noisy.bands import Bands
 from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, together
@@ -26,9 +29,12 @@ from fedfair.metrics.figures import grouping_figures, rates_of
 from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.options.analysis import AuditOptions
+from fedfair.privacy.budget import Budget
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 
 MAX_CANDIDATES = 200
+_WINDOWS = 0.4
+"""The share of a budget that finds the thresholds."""
 
 
 class Audit(Result):
@@ -65,19 +71,24 @@ class AuditPlan:
     candidates: dict[str, Candidate]
     sites: list[str]
     floor: Floor
+    budget: Budget | None
+    """What is left for counting flags, where the sites add noise."""
 
 
 def federated_audit(
-    options: AuditOptions, models: Mapping[str, Model] | None = None, floor: int = MIN_ROWS_TO_NAME
+    options: AuditOptions,
+    models: Mapping[str, Model] | None = None,
+    floor: int = MIN_ROWS_TO_NAME,
+    budget: Budget | None = None,
 ) -> Exchange[Audit]:
     """Audit the columns in `options`, and `models`. No value under `floor` rows is named."""
-    plan = yield from plan_audit(options, models or {}, floor)
+    plan = yield from plan_audit(options, models or {}, floor, budget)
     audited, data = yield from measure(plan)
     return Audit(AuditResults(options=options, data=data, models=audited, warnings=doubts(audited)))
 
 
 def plan_audit(
-    options: AuditOptions, models: Mapping[str, Model], floor: int
+    options: AuditOptions, models: Mapping[str, Model], floor: int, budget: Budget | None
 ) -> Exchange[AuditPlan]:
     _check(options, models)
     descriptions, given = yield from describe_sites(options, models.values())
@@ -106,7 +117,12 @@ def plan_audit(
     fixed = {name: _fixed(source, options) for name, source in sources.items()}
     unset = [name for name in sources if not fixed[name]]
     windows = yield from together(
-        *(find_window(population, sources[name], fpr, floor) for name in unset)
+        *(
+            noisy_window(population, sources[name], fpr, budget.part(_WINDOWS / len(unset)))
+            if budget
+            else find_window(population, sources[name], fpr, floor)
+            for name in unset
+        )
     )
     for name, window in zip(unset, windows, strict=True):
         if window is None:
@@ -117,7 +133,13 @@ def plan_audit(
         fixed[name] = Candidate(sources[name], window, "these rows")
     candidates = {name: one for name, one in fixed.items() if one}
     min_group = None if options.min_group is None else max(options.min_group, floor)
-    return AuditPlan(population, candidates, list(descriptions.sites), Floor(fpr, min_group))
+    return AuditPlan(
+        population,
+        candidates,
+        list(descriptions.sites),
+        Floor(fpr, min_group),
+        budget and budget.part(1 - _WINDOWS * bool(unset)),
+    )
 
 
 def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRows]]:
@@ -129,8 +151,11 @@ def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRow
         key: sorted({cut for one in candidates if one.source.digest == key for cut in one.cuts})
         for key in sources
     }
-    found = yield from together(*(tally(plan.population, sources[k], cuts[k]) for k in sources))
-    tallies: dict[str, Tally] = dict(zip(sources, found, strict=True))
+    count: Callable[..., Exchange[Tally | Bands]] = tally
+    if plan.budget:
+        count = partial(noisy_tally, budget=plan.budget.part(1 / len(sources)))
+    found = yield from together(*(count(plan.population, sources[k], cuts[k]) for k in sources))
+    tallies: dict[str, Tally | Bands] = dict(zip(sources, found, strict=True))
     audited = {
         n: _figures(plan, n, tallies[one.source.digest]) for n, one in plan.candidates.items()
     }
@@ -138,8 +163,8 @@ def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRow
         "sites": plan.sites,
         "label": roles.label.column,
         "groups": [grouping.spec for grouping in roles.groupings],
-        "rows": int(found[0].total["0"].sum()),
-        "unlabelled": int(found[0].total["unlabelled"][0]),
+        "rows": found[0].rows,
+        "unlabelled": found[0].unlabelled,
         "fpr": plan.floor.fpr,
     }
 
@@ -148,8 +173,7 @@ def doubts(audited: Mapping[str, ModelAudit]) -> list[str]:
     """Say now which candidates flag more of the negatives than of the positives."""
     found = [
         f"{name!r} runs the wrong way: it flags negatives more often than positives. A higher "
-        "score "
-        "must mean riskier. Negate it, or check --positive and --flagged."
+        "score must mean riskier. Negate it, or check --positive and --flagged."
         for name, figures in audited.items()
         if (tpr := figures["overall"]["tpr_interval"])
         and (fpr := figures["overall"]["fpr_interval"])
@@ -160,7 +184,7 @@ def doubts(audited: Mapping[str, ModelAudit]) -> list[str]:
     return found
 
 
-def _figures(plan: AuditPlan, name: str, counts: Tally) -> ModelAudit:
+def _figures(plan: AuditPlan, name: str, counts: Tally | Bands) -> ModelAudit:
     candidate = plan.candidates[name]
     confusions = counts.at(*candidate.cuts)
     if not confusions[0].rows.any():

@@ -100,6 +100,8 @@ class FlagColumn(ScoreSource):
 
     def _flagged(self, present: set[str], site: Site) -> Collection[str]:
         positive = set(map(meaning, self.label.positive))
+        if site.private:  # What one row holds must not decide how the others are read.
+            return positive - {"0"} or ["1"]
         if present <= {"0", "1"}:
             if "0" not in positive:
                 return ["1"]

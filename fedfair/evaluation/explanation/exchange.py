@@ -13,12 +13,14 @@ from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.explanation.contributions import Background, agree_background, has_shap
 from fedfair.evaluation.explanation.effects import Design, estimate_effect
 from fedfair.evaluation.explanation.importance import extreme_groups, gap_carried, weigh_inputs
+from fedfair.evaluation.explanation.noisy import explain_noisily
 from fedfair.evaluation.explanation.proxies import find_proxies
 from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange
 from fedfair.models.model import Model
 from fedfair.options.analysis import ExplainOptions
+from fedfair.privacy.budget import Budget
 from fedfair.report.results import Subject
 from fedfair.report.results.analysis import Explained, ExplanationResults, Proxy
 from fedfair.schema.dataset import Dataset
@@ -40,11 +42,16 @@ class Explanation(Result):
 
 
 def federated_explanation(
-    options: ExplainOptions, models: Mapping[str, Model], floor: int = MIN_ROWS_TO_NAME
+    options: ExplainOptions,
+    models: Mapping[str, Model],
+    floor: int = MIN_ROWS_TO_NAME,
+    budget: Budget | None = None,
 ) -> Exchange[Explanation]:
     """Explain `models` side by side. Proxies and effects are among the first one's inputs."""
     if not models:
         raise FedfairError("Give a model to explain.")
+    if budget and options.effect:
+        raise FedfairError("--effect weighs rows without a bound, so it needs --exact.")
     descriptions, given = yield from describe_sites(options, models.values())
     known = descriptions.names
     if not options.group:
@@ -77,7 +84,11 @@ def federated_explanation(
         ]
         for design in designs:
             effects.append((yield from estimate_effect(design)))
-    figures = yield from explain_models(models, part, options.sample)
+    figures = yield from (
+        explain_noisily(models, part, options.sample, budget)
+        if budget
+        else explain_models(models, part, options.sample)
+    )
     data = Subject(
         sites=list(descriptions.sites), label=roles.label.column, groups=list(given.group)
     )

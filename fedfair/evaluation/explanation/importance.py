@@ -19,7 +19,7 @@ from fedfair.metrics.evidence import large_enough
 from fedfair.models.model import Model
 from fedfair.report.results.analysis import Importance
 from fedfair.schema.counting import tabulate
-from fedfair.schema.dataset import Dataset
+from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16
@@ -48,22 +48,28 @@ class SumContributions(Question, family="evaluation"):
     def answer(self, site: Site) -> Sums:
         part = self.plain.part(site, self.part)
         at = np.flatnonzero(sampled(part.hashes, _SALT, self.shares[part.group(0)]))
-        inputs = np.column_stack([part.column(i)[at] for i in range(len(part.edges))])
-        if not len(at):
-            values = inputs
-        elif self.typical is None:
-            values = shap_values(self.model, inputs)
-        else:
-            draws = salted(part.hashes[at], np.uint64(_SALT))
-            others = self.typical[draws % np.uint64(len(self.typical))]
-            values = replacement_effects(self.model, inputs, others)
-        values = to_fixed_point(values, _SCALE, "A contribution")
+        values = to_fixed_point(
+            contributions_of(self.model, part, at, self.typical), _SCALE, "A contribution"
+        )
         groups, negative = part.group(0)[at], part.labels[at] == 0
-        sizes, signed = np.zeros((2, len(self.shares), inputs.shape[1]), np.int64)
+        sizes, signed = np.zeros((2, len(self.shares), values.shape[1]), np.int64)
         np.add.at(sizes, groups, np.abs(values))
         np.add.at(signed, groups[negative], values[negative])
         rows = tabulate(groups, len(self.shares), part.labels[at])[..., 0]
         return {"sizes": sizes, "signed": signed, "rows": rows}
+
+
+def contributions_of(
+    model: Model, part: Part, at: np.ndarray, typical: np.ndarray | None
+) -> np.ndarray:
+    """These rows by inputs."""
+    inputs = np.column_stack([part.column(i)[at] for i in range(len(part.edges))])
+    if not len(at):
+        return inputs
+    if typical is None:
+        return shap_values(model, inputs)
+    draws = salted(part.hashes[at], np.uint64(_SALT))
+    return replacement_effects(model, inputs, typical[draws % np.uint64(len(typical))])
 
 
 def weigh_inputs(

@@ -1,5 +1,7 @@
 """How well each input alone tells a group from the rest."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fedfair.data.hashing import salted
@@ -28,25 +30,38 @@ class CountGroupsByBin(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part, size = self.dataset.part(site, self.part), len(self.groups) + 1
-        places = np.full(self.dataset.schema.sizes[0], size - 1)
-        places[list(self.groups)] = np.arange(size - 1)
-        offsets = (halves(part) * size + places[part.group(0)]) * (MAX_BINS + 1)
-        entries = 2 * size * (MAX_BINS + 1)
+        offsets, entries = group_offsets(part, self.dataset, self.groups)
         counts = [np.bincount(offsets + bins, minlength=entries) for bins in part.bins]
         return {"counts": np.reshape(counts, (-1, 2, size, MAX_BINS + 1))}
+
+
+def group_offsets(part: Part, dataset: Dataset, groups: tuple[int, ...]) -> tuple[np.ndarray, int]:
+    """Where each row's bins begin in a table by half, group and bin, and that table's size."""
+    size = len(groups) + 1
+    places = np.full(dataset.schema.sizes[0], size - 1)
+    places[list(groups)] = np.arange(size - 1)
+    return (halves(part) * size + places[part.group(0)]) * (MAX_BINS + 1), 2 * size * (MAX_BINS + 1)
+
+
+def largest_groups(group_rows: np.ndarray, fewest: float = _MIN_ROWS) -> tuple[int, ...]:
+    groups = [int(g) for g in np.argsort(-group_rows, stable=True) if group_rows[g] >= fewest]
+    return tuple(groups[:_MAX_GROUPS])
 
 
 def find_proxies(
     dataset: Dataset, part: PartName, group_rows: np.ndarray
 ) -> Exchange[list[tuple[float, int]]]:
     """For each input, its highest AUC for one of the largest groups, and that group."""
-    groups = [int(g) for g in np.argsort(-group_rows, stable=True) if group_rows[g] >= _MIN_ROWS]
-    if len(groups := groups[:_MAX_GROUPS]) < 2:
+    if len(groups := largest_groups(group_rows)) < 2:
         return []
-    total = yield from ask(CountGroupsByBin(dataset=dataset, part=part, groups=tuple(groups)))
+    total = yield from ask(CountGroupsByBin(dataset=dataset, part=part, groups=groups))
+    return proxy_aucs(total["counts"], groups)
+
+
+def proxy_aucs(by_input: Iterable[np.ndarray], groups: tuple[int, ...]) -> list[tuple[float, int]]:
     found = []
     places = range(len(groups)) if len(groups) > 2 else [1]  # Of two, the smaller is named.
-    for counts in total["counts"]:
+    for counts in by_input:
         rows = counts.sum(axis=1)
         found.append(max((_held_out_auc(counts[:, i], rows), groups[i]) for i in places))
     return found
@@ -57,7 +72,9 @@ def _held_out_auc(members: np.ndarray, rows: np.ndarray) -> float:
     usual = members.sum() / rows.sum()
     aucs = []
     for ranked, judged in ((0, 1), (1, 0)):
-        order = np.argsort((members[ranked] + 10 * usual) / (rows[ranked] + 10), stable=True)
+        order = np.argsort(
+            (members[ranked] + 10 * usual) / (rows[ranked].clip(0) + 10), stable=True
+        )
         auc = Curve(np.array([rows[judged] - members[judged], members[judged]])[:, order]).auc()
         aucs.append(0.5 if auc is None else auc)
-    return max(0.5, float(np.mean(aucs)))
+    return float(np.clip(np.mean(aucs), 0.5, 1))

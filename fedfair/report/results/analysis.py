@@ -41,6 +41,8 @@ class AuditResults(Results):
     data: AuditedRows
     models: dict[str, ModelAudit]
     warnings: list[str] = Field(default_factory=list)
+    epsilon: float | None = None
+    """Where the sites added noise. Counts are then of customers."""
 
 
 class Contender(TypedDict, total=False):
@@ -112,3 +114,4 @@ class ExplanationResults(Results):
     gap_between: list[str] | None
     proxies: list[Proxy]
     effects: list[Effect]
+    epsilon: float | None = None

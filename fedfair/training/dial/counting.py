@@ -17,7 +17,7 @@ from fedfair.training.dial.directions import DIAL_FOLDS, Directions
 
 LEVELS, LEVEL_WIDTH = 768, 1 / 32
 """Of the log-odds, from −12 to 12."""
-_UNIT, _COARSE = 128, 8
+_UNIT, COARSE = 128, 8
 """Directions are summed in 128ths, and their products by spans of eight levels."""
 
 
@@ -91,7 +91,7 @@ class CountAtSetting(Question, family="trees"):
         sums["products"] = np.array(
             [
                 np.bincount(
-                    levels // _COARSE, negative * directions[a] * directions[b], LEVELS // _COARSE
+                    levels // COARSE, negative * directions[a] * directions[b], LEVELS // COARSE
                 )
                 for a, b in zip(*upper, strict=True)
             ]
@@ -128,21 +128,21 @@ class Spread:
 
     def above(self, scores: np.ndarray | float) -> np.ndarray:
         """How many rows score higher. Within a level they are taken to be evenly spread."""
-        return np.interp(scores, _BOUNDS, flagged_by_cut(self.counts))
+        return np.interp(scores, BOUNDS, flagged_by_cut(self.counts))
 
     def quantile(self, shares: np.ndarray | float) -> np.ndarray:
         """The score above which this share of the rows lies."""
         return np.interp(
-            np.multiply(shares, self.rows), flagged_by_cut(self.counts)[::-1], _BOUNDS[::-1]
+            np.multiply(shares, self.rows), flagged_by_cut(self.counts)[::-1], BOUNDS[::-1]
         )
 
     def mean_between(self, low: float, high: float) -> np.ndarray:
         """Of each direction, among the rows that score in this span."""
-        inside = (_BOUNDS[1:] > low) & (_BOUNDS[:-1] <= high)
+        inside = (BOUNDS[1:] > low) & (BOUNDS[:-1] <= high)
         return self.sums[:, inside].sum(axis=1) / max(self.counts[inside].sum(), 1e-9)
 
 
-_BOUNDS = (np.arange(LEVELS + 1) - LEVELS / 2) * LEVEL_WIDTH
+BOUNDS = (np.arange(LEVELS + 1) - LEVELS / 2) * LEVEL_WIDTH
 
 
 @dataclass(frozen=True)
@@ -150,12 +150,14 @@ class Reading:
     negatives: Spread
     groups: list[list[Spread]]
     _products: np.ndarray
+    noise: float = 0
+    """The variance that privacy adds to a count of flags."""
 
     def covariance(self, low: float, high: float) -> np.ndarray:
         """Of the directions, among the negatives that score about in this span."""
-        bounds = _BOUNDS[::_COARSE]
+        bounds = BOUNDS[::COARSE]
         spans = (bounds[1:] > low) & (bounds[:-1] <= high)
-        inside, size = np.repeat(spans, _COARSE), len(self.negatives.sums)
+        inside, size = np.repeat(spans, COARSE), len(self.negatives.sums)
         rows = max(self.negatives.counts[inside].sum(), 1)
         products, mean = np.zeros((size, size)), self.negatives.sums[:, inside].sum(axis=1) / rows
         products[np.triu_indices(size)] = self._products[:, spans].sum(axis=1) / rows

@@ -1,6 +1,7 @@
 """Small trees with a leaf value for each group: how much likelier than usual a row is in it."""
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from fedfair.data.sites import Site
 from fedfair.fairness.method import Job
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.wire import Value
+from fedfair.metrics.constraint import Constraint
 from fedfair.models.scorer import MARGIN_UNIT
 from fedfair.models.trees.ensemble import Trees, check_splits
 from fedfair.models.trees.kernels import add_trees
@@ -123,15 +125,17 @@ class SumResiduals(Question, family="trees"):
         return {"histograms": sums}
 
 
-def plan_targets(job: Job, counts: list[np.ndarray], folds: int) -> Targets | None:
+def plan_targets(
+    constraints: Sequence[Constraint], counts: list[np.ndarray], folds: int
+) -> Targets | None:
     """A direction for each group that may have to be steered, the largest first. Two need one."""
     found = []
-    for constraint in job.constraints:
+    for constraint in constraints:
         rows = constraint.compared(counts[constraint.grouping]) * constraint.is_group
         large = [
             g
             for g in np.argsort(-rows, kind="stable")
-            if rows[g] >= _MIN_LEAF * job.rows_per_customer
+            if rows[g] >= _MIN_LEAF * constraint.rows_per_customer
         ]
         all_there_are = int(len(large) == np.count_nonzero(rows))
         for rank, group in enumerate(large[all_there_are:] if len(large) > 1 else []):
@@ -141,7 +145,7 @@ def plan_targets(job: Job, counts: list[np.ndarray], folds: int) -> Targets | No
     _, groupings, groups, shares, rows = map(
         np.array, zip(*sorted(found)[:MAX_DIRECTIONS], strict=True)
     )
-    measure = job.constraints[0].measure
+    measure = constraints[0].measure
     every = counts[0][:, list(measure.labels)].sum()
     wanted = min(max(_ROWS / every, _ROWS_OF_A_GROUP / rows.min()), _MOST_ROWS / every)
     return Targets(

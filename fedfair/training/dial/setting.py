@@ -4,9 +4,9 @@ Each step takes every group's log rate to be linear in the weights, and solves f
 once. Its dual has one multiplier for each pair of groups, which is 0 where the pair is fair.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from fedfair import progress
 from fedfair.federation.questions import Exchange
 from fedfair.metrics.constraint import Constraint
 from fedfair.threads import kernel
-from fedfair.training.dial.counting import LEVEL_WIDTH, Dial, Reading, read_dial
+from fedfair.training.dial.counting import LEVEL_WIDTH, Reading
 
-_MAX_STEPS = 8
+MAX_STEPS = 8
 _CLOSE = 0.015
 """To the target's log, which is near enough."""
 _NEAR_MISS, _SURETY = 0.12, 1.2
 """Fresh rows may miss the target's log by the first, at so many standard errors."""
+_FURTHEST_INSIDE = 0.1
 _LONGEST_STEP = 1.2
 """The standard deviation of what one step adds to the log-odds near the threshold."""
 _HIGHEST_PRICE = 60.0
@@ -36,6 +37,11 @@ class Setting(NamedTuple):
     """Each grouping's ratio on the steering rows, before."""
     ratios: list[float | None]
     steps: int
+
+    def details(self, constraints: Sequence[Constraint]) -> dict[str, Any]:
+        specs = [constraint.spec for constraint in constraints]
+        before, after = (dict(zip(specs, one, strict=True)) for one in (self.start, self.ratios))
+        return {"steps": self.steps, "before": before, "after": after}
 
 
 class _Rates(NamedTuple):
@@ -59,20 +65,25 @@ class _Evidence(NamedTuple):
 
 
 def set_dial(
-    dial: Dial, constraints: Sequence[Constraint], start: np.ndarray, *, keeps: bool = False
+    read: Callable[[np.ndarray], Exchange[Reading]],
+    constraints: Sequence[Constraint],
+    start: np.ndarray,
+    *,
+    keeps: bool = False,
+    steps: int = MAX_STEPS,
 ) -> Exchange[Setting]:
     """Where a gap at `start` may be chance, only the part of it that is likely real is closed.
 
     `keeps` is for a model that may have learnt these rows, and so looks fairer than it is.
     """
     weights, best, fpr = start, None, constraints[0].fpr
-    for step in range(1, _MAX_STEPS + 1):
+    for step in range(1, steps + 1):
         progress.step(f"steering, step {step}")
-        reading = yield from read_dial(dial, weights)
+        reading = yield from read(weights)
         rates = [_rates(reading, one) for one in constraints]
         if step == 1:
             trusted = [
-                _trusted(one, constraint, leans=bool(start.any()))
+                _trusted(one, constraint, reading.noise, leans=bool(start.any()))
                 for one, constraint in zip(rates, constraints, strict=True)
             ]
             before, home = _ratios(rates, trusted), start * (1 if keeps else _doubt(rates, trusted))
@@ -131,13 +142,14 @@ def _rates(reading: Reading, constraint: Constraint) -> _Rates:
     return _Rates(logs, steepness[:, None] * (means - moved), hits, totals)
 
 
-def _trusted(rates: _Rates, constraint: Constraint, *, leans: bool) -> _Evidence:
+def _trusted(rates: _Rates, constraint: Constraint, added: float, *, leans: bool) -> _Evidence:
     """A site that `leans` on the consortium's setting expects it to be nearly right."""
     steered = replace(constraint, is_group=True).steerable(rates.totals, rates.hits)
     if steered.sum() < 2:
         return _Evidence(steered & False, *np.zeros((2, len(steered))))
     expected = np.maximum(rates.totals * rates.hits.sum() / rates.totals.sum(), rates.hits / 2)
-    noise = np.sqrt(constraint.rows_per_customer) / expected.clip(1e-9)
+    expected = expected.clip(1e-9)
+    noise = np.sqrt(constraint.rows_per_customer) / expected + added / expected**2
     gaps = rates.logs - np.average(rates.logs[steered], weights=rates.totals[steered])
     spread = max(np.mean((gaps**2 - noise)[steered]), _LEAST_SPREAD / np.log2(steered.sum()))
     spread = np.maximum(spread, gaps**2 - 2 * np.log(steered.sum() + 1) * noise)  # One far out.
@@ -184,7 +196,11 @@ def _pairs(
                 * _SURETY
                 * np.sqrt(max(len(logs) - 1, 0))
             )
-            allowed = np.clip(allowed + _NEAR_MISS - errors, min(_CLOSE, allowed), allowed)
+            allowed = np.clip(
+                allowed + _NEAR_MISS - errors,
+                max(min(_CLOSE, allowed), allowed - _FURTHEST_INSIDE),
+                allowed,
+            )
         excess.append(gaps - allowed)
     return np.concatenate(slopes), np.concatenate(excess)
 

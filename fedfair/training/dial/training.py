@@ -1,6 +1,7 @@
 """Train the plain trees with all that the dial needs, in the same rounds."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fedfair.models.scorer import Scorer
 from fedfair.models.sums import added, tree_count
 from fedfair.models.trees.booster import Booster
 from fedfair.schema.dataset import Part
-from fedfair.training.dial.counting import Dial
+from fedfair.training.dial.counting import Dial, read_dial
 from fedfair.training.dial.directions import DIAL_FOLDS, DirectionGrowth, plan_targets
 from fedfair.training.dial.setting import set_dial
 from fedfair.training.trees.boosting import Growth, boost
@@ -58,7 +59,7 @@ def train_with_dial(
     few = flags < _FEW_FLAGS * job.rows_per_customer
     every = range(DIAL_FOLDS)
     seen = [tuple(other for other in every if other != fold) for fold in every] if few else [(0,)]
-    if not (targets := plan_targets(job, counts, len(seen[0]))):
+    if not (targets := plan_targets(job.constraints, counts, len(seen[0]))):
         return (yield from without_dial(job, start))
     directions = [DirectionGrowth(job, real, targets, folds) for folds in seen]
     plains = [Growth(job, start, 1 + fold) for fold in every if few]
@@ -100,14 +101,12 @@ def turned(
     if not (dial := trained.dial):
         return trained.plain, None
     setting = yield from set_dial(
-        dial, job.constraints, np.zeros(dial.size) if start is None else start, keeps=keeps
+        partial(read_dial, dial),
+        job.constraints,
+        np.zeros(dial.size) if start is None else start,
+        keeps=keeps,
     )
-    specs = [constraint.spec for constraint in job.constraints]
-    job.details["steering"] = {
-        "steps": setting.steps,
-        "before": dict(zip(specs, setting.start, strict=True)),
-        "after": dict(zip(specs, setting.ratios, strict=True)),
-    }
+    job.details["steering"] = setting.details(job.constraints)
     return (yield from corrected(job, trained.plain, dial.correction(setting.weights)))
 
 

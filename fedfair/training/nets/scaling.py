@@ -10,6 +10,7 @@ from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.models.nets.scaling import MAX_WIDTH, Scaling, ScalingName, in_spans
 from fedfair.schema.dataset import Dataset
+from fedfair.schema.encoding import Encoding
 from fedfair.schema.preparation import CountLabelsByBin
 from fedfair.threads import over_items
 
@@ -40,13 +41,27 @@ def agree_scaling(dataset: Dataset, method: ScalingName, *, wide: bool = True) -
         asking.append(ask(SumMoments(dataset=dataset, method=method)))
     by_label, *moments = yield from together(*asking)
     counts = by_label["counts"].sum(axis=1)
+    return scaling_from(
+        encoding, counts, method, moments[0]["moments"] if moments else None, wide=wide
+    )
+
+
+def scaling_from(
+    encoding: Encoding,
+    counts: np.ndarray,
+    method: ScalingName,
+    moments: np.ndarray | None = None,
+    *,
+    wide: bool = True,
+) -> Scaling:
+    """`counts` is rows by feature and bin."""
     missing, present = counts[:, 0], counts[:, 1:]
     rows = present.sum(axis=1, keepdims=True)
     ranks = (present.cumsum(axis=1) - present / 2 + 0.5) / (rows + 1)
 
     means, deviations = np.zeros(len(rows)), np.ones(len(rows))
-    if moments:
-        means, squares = (moments[0]["moments"] / _MOMENT_UNIT / rows.clip(1)).T.copy()
+    if moments is not None:
+        means, squares = (moments / _MOMENT_UNIT / rows.clip(1)).T.copy()
         variances = squares - means**2
         deviations = np.sqrt(np.where(variances > 4 / _MOMENT_UNIT, variances, 1))
     one_hot = np.array([wide and bool(feature.categories) for feature in encoding.features])

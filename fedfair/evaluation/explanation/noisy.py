@@ -1,0 +1,137 @@
+"""Importance and proxies where the sites add noise."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from fedfair.data.hashing import sampled
+from fedfair.data.sites import Site
+from fedfair.errors import FedfairError
+from fedfair.evaluation.explanation.contributions import TYPICAL_VALUES, as_booster, has_shap
+from fedfair.evaluation.explanation.importance import contributions_of
+from fedfair.evaluation.explanation.proxies import group_offsets, largest_groups, proxy_aucs
+from fedfair.evaluation.noisy.bands import PartLogOdds, count_bands
+from fedfair.federation.questions import Exchange, together
+from fedfair.models.model import Model
+from fedfair.privacy.accounting import Scope
+from fedfair.privacy.bounds import Bounded, Cells, Contributions
+from fedfair.privacy.budget import Budget
+from fedfair.report.results.analysis import Explained, Importance, Proxy
+from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.rows import PartName, rows_at
+
+_USUAL_LENGTH, _ROWS_FOR_NOISE = 2.0, 100
+
+
+class _OfModel(Bounded):
+    model: Model
+    part: PartName
+
+    @property
+    def scope(self) -> Scope:
+        return Scope("test" if self.part == "test" else "train", self.model.schema)
+
+
+class SumContributionSizes(_OfModel, family="evaluation"):
+    """A 1 for each row of a sample, and then the size of what each input adds to it."""
+
+    share: float
+    typical: np.ndarray | None
+
+    def contributions(self, site: Site) -> Contributions:
+        part = self.model.dataset.part(site, self.part)
+        at = np.flatnonzero(sampled(part.hashes, 0x5A4D, self.share))
+        values = np.vstack(
+            [np.ones(len(at)), np.abs(contributions_of(self.model, part, at, self.typical)).T]
+        )
+        positions = rows_at(site, self.model.schema).positions[self.part][at]
+        return Contributions(
+            positions, {"sizes": Cells(np.zeros((1, len(at)), np.uint8), 1, values)}
+        )
+
+
+class CountGroupBins(_OfModel, family="evaluation"):
+    groups: tuple[int, ...]
+
+    def contributions(self, site: Site) -> Contributions:
+        part = self.model.dataset.part(site, self.part)
+        offsets, size = group_offsets(part, self.model.dataset, self.groups)
+        cells = Cells(offsets.astype(np.int32) + part.bins, size, np.ones((1, len(part))))
+        return Contributions(
+            rows_at(site, self.model.schema).positions[self.part], {"counts": cells}
+        )
+
+
+def explain_noisily(
+    models: Mapping[str, Model], part: PartName, sample: int, budget: Budget
+) -> Exchange[Explained]:
+    if any(
+        model.encoding.transform or not (has_shap(model) or model.profiles)
+        for model in models.values()
+    ):
+        raise FedfairError(
+            "A projected model, or a net of fedfair 0.1.0, is explained only with --exact."
+        )
+    first = next(iter(models.values()))
+    scored = PartLogOdds(dataset=first.dataset, part=part, scorer=first.scorer)
+    sizes = yield from count_bands(scored, [], budget.part(0.05), range(len(scored.groupings[:1])))
+    each = budget.part(0.35 / len(models))
+    share = min(1, max(sample, _ROWS_FOR_NOISE * each.noise(_USUAL_LENGTH)) / max(sizes.rows, 1))
+    proxies, *weighed = yield from together(
+        _proxies(
+            first, part, sizes.tables.get(0, np.zeros((1, 1, 1))).sum(axis=(1, 2)), budget.part(0.6)
+        ),
+        *(_importance(model, part, share, each) for model in models.values()),
+    )
+    return {
+        "models": dict(zip(models, weighed, strict=True)),
+        "gap_between": None,
+        "proxies": proxies,
+    }
+
+
+def _importance(model: Model, part: PartName, share: float, budget: Budget) -> Exchange[Importance]:
+    typical = None
+    if not has_shap(model):
+        ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
+        typical = np.array([profile.quantiles(ranks) for profile in model.profiles], np.float32).T
+    total = yield from budget.spend_on(
+        SumContributionSizes,
+        _USUAL_LENGTH,
+        model=as_booster(model),
+        part=part,
+        share=share,
+        typical=typical,
+    )
+    rows, *sizes = total["sizes"].ravel().clip(0).tolist()
+    named = sorted(zip(model.features, sizes, strict=True), key=lambda one: -one[1])
+    return {
+        "method": "shap" if typical is None else "permutation",
+        "rows": round(rows),
+        "importance": {name: size / max(rows, 1) for name, size in named},
+        "fpr_gap": None,
+        "gap_carried": {},
+    }
+
+
+def _proxies(
+    model: Model, part: PartName, group_rows: np.ndarray, budget: Budget
+) -> Exchange[list[Proxy]]:
+    length = math.sqrt(len(model.features))
+    if len(groups := largest_groups(group_rows, _ROWS_FOR_NOISE * budget.noise(length))) < 2:
+        return []
+    total = yield from budget.spend_on(
+        CountGroupBins, length, model=model, part=part, groups=groups
+    )
+    tables = total["counts"].reshape(len(model.features), 2, -1, MAX_BINS + 1)
+    found = proxy_aucs(
+        (one[..., :bins] for one, bins in zip(tables, model.encoding.bin_counts, strict=True)),
+        groups,
+    )
+    names = model.schema.groupings[0].names
+    proxies: list[Proxy] = [
+        {"input": name, "auc": auc, "group": names[group]}
+        for name, (auc, group) in zip(model.features, found, strict=True)
+    ]
+    return sorted(proxies, key=lambda proxy: -proxy["auc"])

@@ -1,0 +1,1 @@
+"""Figures from noisy counts, with the noise in their intervals."""

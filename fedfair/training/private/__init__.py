@@ -1,0 +1,1 @@
+"""Training from noisy sums, each of which one customer can move only so far."""

@@ -1,0 +1,169 @@
+"""One private model for each target ratio: fit, steer, calibrate, and set the threshold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+
+from fedfair.catalog import METHODS
+from fedfair.evaluation.noisy.bands import PartLogOdds, count_bands
+from fedfair.fairness.method import Job, Method
+from fedfair.federation.questions import Exchange, at_once, together
+from fedfair.models.model import Model, Recipe
+from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer, threshold_at
+from fedfair.models.sums import added, tree_count
+from fedfair.models.trees.ensemble import Trees
+from fedfair.options import Options
+from fedfair.privacy.budget import Budget
+from fedfair.schema.profile import Profile
+from fedfair.training.dial.directions import plan_targets
+from fedfair.training.private.additive import Additive
+from fedfair.training.private.boosting import boost_privately
+from fedfair.training.private.nets import train_net
+from fedfair.training.private.preparation import Outline
+from fedfair.training.private.steering import NoisyDial, dial_share, learn_directions
+
+_SIZES, _DIRECTIONS, _PLACING, _THRESHOLD = 0.01, 0.05, 0.01, 0.03
+"""Shares of the budget. Learning gets the rest."""
+_THRESHOLD_RUNGS = (4, 3, 2, 1, 0.3, -0.3, -1.2, -2.4)
+_FIGURE_RUNGS = np.arange(-3.5, 6.5, 0.5).tolist()
+
+
+class PrivateFit(NamedTuple):
+    model: Model
+    details: dict
+    ladder: list[float]
+    """Log-odds that spread its scores over bands."""
+
+
+def fit_privately(
+    outline: Outline, recipe: Recipe, options: Options, targets: Sequence[float], budget: Budget
+) -> Exchange[list[PrivateFit]]:
+    """Only the dial of `reweight` has more than one target."""
+    dials, schema = recipe.fairness == "reweight", outline.dataset.schema
+    nothing = PartLogOdds(dataset=outline.dataset, part="train", scorer=Trees.none_yet(1, 0))
+    sizes = yield from count_bands(nothing, [], budget.part(_SIZES), range(len(schema.steered)))
+    counts = [table[..., 0].clip(0) for table in sizes.tables.values()]
+    job = Job(recipe, outline.dataset, options, [np.array([one, one]) for one in counts])
+    groups = plan_targets(job.constraints, counts, 1) if dials else None
+    steering = min(dial_share(job.constraints, counts, budget) * len(targets), 0.4) if groups else 0
+    learning = budget.part(
+        1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD
+    )
+    learnt, directions = yield from together(
+        _learn(outline, job, learning),
+        learn_directions(outline, groups, budget.part(_DIRECTIONS)) if groups else at_once(None),
+    )
+    plain: Scorer = learnt
+    if isinstance(learnt, Additive):
+        outline, learnt, directions = _ranked(outline, learnt, directions)
+        plain = _trees(learnt, np.ones(1), outline)
+    scored = PartLogOdds(dataset=outline.dataset, part="train", scorer=plain)
+    start = np.log(outline.rows[1] / outline.rows[0]) + np.arange(-1.5, 5.1, 0.75)
+    bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=[0])
+    dial = (
+        NoisyDial(outline, plain, directions, job.constraints, counts, bands)
+        if directions
+        else None
+    )
+    fits, each = [], budget.part(1 / len(targets))
+    for target in targets:
+        scorer, details, moved = plain, {}, 0.0
+        if dial:
+            aims = [replace(one, target=target) for one in job.constraints]
+            setting = yield from dial.set(aims, each.part(steering))
+            details = {"steering": setting.details(aims)}
+            moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(options.fpr, [0])[0]
+            if setting.weights.any():
+                scorer = added(plain, _trees(dial.directions, setting.weights, outline))
+        model = Model(
+            recipe=recipe,
+            schema=schema,
+            encoding=outline.dataset.encoding,
+            scorer=scorer,
+            fpr=options.fpr,
+            constraint=options.constraint,
+            target_ratio=target,
+            profiles=tuple(_profiles(outline)),
+            plain_trees=tree_count(plain)
+            if scorer is not plain and isinstance(plain, Trees)
+            else None,
+        )
+        cuts = [cut + moved for cut in bands.ladder(options.fpr, _THRESHOLD_RUNGS)]
+        model, ladder = yield from _calibrated(model, outline, cuts, each.part(_THRESHOLD))
+        fits.append(PrivateFit(model, details, ladder))
+    return fits
+
+
+def _learn(outline: Outline, job: Job, budget: Budget) -> Exchange[Additive | Scorer]:
+    if job.recipe.model == "xgboost":
+        return (yield from boost_privately(outline, budget))
+    kind = (
+        Method
+        if job.recipe.fairness == "reweight"
+        else resolve_name(METHODS[job.recipe.fairness].method)
+    )
+    return (yield from train_net(outline, job, kind(job), budget))
+
+
+def _trees(model: Additive, weights: np.ndarray, outline: Outline) -> Trees:
+    return model.trees(weights, outline.bins, outline.dataset.encoding.bin_counts)
+
+
+def _ranked(
+    outline: Outline, model: Additive, directions: Additive | None
+) -> tuple[Outline, Additive, Additive | None]:
+    """With the categories in the order of their risk, so that one split parts risky from safe."""
+    encoding, levels = outline.dataset.encoding, model.terms.levels
+    orders, inputs = np.indices(model.shapes.shape[1:])[1], list(encoding.inputs)
+    for index, one in enumerate(inputs):
+        span = slice(1, 1 + len(one.categories))
+        order = np.lexsort((model.shapes[0, index, span], levels[index, span]))
+        orders[index, span], inputs[index] = (
+            1 + order,
+            one.but(categories=[one.categories[at] for at in order]),
+        )
+
+    def reordered(tables: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(
+            tables, np.broadcast_to(orders[: tables.shape[-2]], tables.shape), -1
+        )
+
+    dataset = outline.dataset.but(encoding=encoding.but(inputs=inputs))
+    return (
+        replace(outline, dataset=dataset, bins=reordered(outline.bins)),
+        model.but(shapes=reordered(model.shapes), terms=model.terms.but(levels=reordered(levels))),
+        directions and directions.but(shapes=reordered(directions.shapes)),
+    )
+
+
+def _profiles(outline: Outline) -> list[Profile]:
+    encoding = outline.dataset.encoding
+    return [
+        Profile.of(
+            edges,
+            rows,
+            float(rows[1 + one.categories.index(None)] / rows.sum()) if one.categories else 0,
+        ).but(drifts=bool(outline.dataset.schema.split.time))
+        for one, edges, rows in zip(encoding.inputs, encoding.edges, outline.bins, strict=True)
+    ]
+
+
+def _calibrated(
+    model: Model, outline: Outline, cuts: list[float], budget: Budget
+) -> Exchange[tuple[Model, list[float]]]:
+    scored, apart = (
+        PartLogOdds(dataset=model.dataset, part="train", scorer=model.scorer),
+        model.schema.split.by_customer,
+    )
+    bands = yield from count_bands(scored, [*cuts, cuts[-1] + 1.5], budget, labels_apart=apart)
+    slope, offset = bands.snapshot(outline.rows_each).calibration
+    cut, *ladder = (
+        slope * one + offset
+        for one in [*bands.ladder(model.fpr, [0]), *bands.ladder(model.fpr, _FIGURE_RUNGS)]
+    )
+    threshold = threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
+    ladder = np.round([*ladder, ladder[-1] + 1, ladder[-1] + 2.5], 3).tolist()
+    return model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold), ladder
