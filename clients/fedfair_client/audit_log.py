@@ -21,6 +21,8 @@ from fedfair_client.policy import queries_in
 class AuditLog:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.purpose: dict[str, Any] | None = None
+        """For the next answer's line."""
 
     def answered(
         self,
@@ -36,6 +38,8 @@ class AuditLog:
         else:
             content = {"masked_sums": {name: part.shape for name, part in reply.items()}}
         entry = _entry(question, received) | content | {"sent": _summary(sent)}
+        if self.purpose:
+            entry["purpose"], self.purpose = self.purpose, None
         if keep_messages:
             for side, payload in {"received": received, "sent": sent}.items():
                 self._keep(entry[side]["sha256"], payload)

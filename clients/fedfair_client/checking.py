@@ -11,13 +11,17 @@ from fedfair.federation.questions import alone
 from fedfair.options.training import DataOptions
 from fedfair.training.setup import check_sites
 from fedfair_client.connection import Connection
+from fedfair_client.declaration import FILE as DECLARED
 from fedfair_client.folder import SiteFolder
+from fedfair_client.purpose import PINNED, Purpose, require_purpose
 from fedfair_client.rows import ResidentRows
 
 
 def check_site(args: Namespace) -> bool:
     folder, options = SiteFolder(args.site), DataOptions.of(**given(args, DataOptions))
     fit = _passes(lambda: _check_data(folder, options))
+    if fit and args.pin:
+        fit = _passes(lambda: _pin(folder, options))
     return (args.offline or _passes(lambda: _check_hub(folder))) and fit
 
 
@@ -45,3 +49,11 @@ def _check_hub(folder: SiteFolder) -> None:
     with Connection(folder) as hub:
         hub.join()
     print(f"The hub at {folder.invite.address} has the right certificate, and lets this site in.")
+
+
+def _pin(folder: SiteFolder, options: DataOptions) -> None:
+    rows, policy = ResidentRows(folder), folder.policy()
+    site, _ = rows.open(options, policy, private=True)
+    require_purpose(Purpose.of_options(options, site.table.names), folder.path, policy, pin=True)
+    rows.pin()
+    print(f"Pinned. Review {folder.path / PINNED} and {folder.path / DECLARED}.")

@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     program = Program(
         "fedfair-client",
-        "Take part in a consortium. Only masked sums leave this site, never a row.",
+        "Take part in a consortium. Only masked, noisy sums leave this site, never a row.",
         "run site",
     )
     command = partial(program.folder_command, "site")
@@ -34,6 +34,12 @@ def parser() -> argparse.ArgumentParser:
         "--customer", metavar="COL", help="whose row it is; this prevails over the hub's"
     )
     new.add_argument(
+        "--time",
+        metavar="COL",
+        help="whose months each get the privacy budget; else that of the first run",
+    )
+    new.add_argument("--exact", action="store_true", help="consent to sums without noise too")
+    new.add_argument(
         "--min-sites",
         type=int,
         default=3,
@@ -43,10 +49,15 @@ def parser() -> argparse.ArgumentParser:
     checking = command(check, "--label fraud --group sex")
     add_options(checking, DataOptions)
     checking.add_argument("--offline", action="store_true", help="do not try the hub")
+    checking.add_argument(
+        "--pin", action="store_true", help="pin this purpose and these columns now, to review them"
+    )
     command(run)
     command(status)
     command(accept, "1a2b-...").add_argument(
-        "fingerprint", metavar="FINGERPRINT", help="the new roster's, as your partners see it"
+        "fingerprint",
+        metavar="FINGERPRINT",
+        help="the new roster's, as your partners see it, or the new purpose's",
     )
     return program.parser
 
@@ -56,7 +67,15 @@ def init(args: argparse.Namespace) -> None:
     from fedfair_client.folder import SiteFolder
 
     folder = SiteFolder.create(
-        args.site, args.invite, args.name, args.data, args.test, args.min_sites, args.customer
+        args.site,
+        args.invite,
+        args.name,
+        args.data,
+        args.test,
+        args.min_sites,
+        args.customer,
+        args.time,
+        exact=args.exact,
     )
     print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
     print(f"Card  {folder.card.fingerprint}  {folder.name}")
@@ -95,8 +114,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def status(args: argparse.Namespace) -> None:
-    """Show this site's fingerprints, its roster and the models that it holds."""
+    """Show this site's fingerprints, roster, purpose, spent budget and models."""
     from fedfair_client.folder import SiteFolder
+    from fedfair_client.spending import privacy_status
 
     folder = SiteFolder(args.site)
     folder.policy()
@@ -106,12 +126,13 @@ def status(args: argparse.Namespace) -> None:
     print(roster.listing() if roster else "No roster yet: the first run pins it.")
     if offered:
         print(f"Offered, and refused until you accept it:\n{offered.listing()}")
+    print(privacy_status(folder))
     for model in sorted(folder.path.glob("runs/*/model")):
         print(f"Model {model}")
 
 
 def accept(args: argparse.Namespace) -> None:
-    """Accept the changed roster that the hub last offered."""
+    """Accept the changed roster or purpose that the hub last offered."""
     from fedfair_client.folder import SiteFolder
 
-    print(f"Accepted. {SiteFolder(args.site).accept(args.fingerprint).listing()}")
+    print(f"Accepted. {SiteFolder(args.site).accept(args.fingerprint)}")

@@ -13,7 +13,9 @@ from fedfair.deployment.toml_files import TomlFile, from_user, require_new
 from fedfair.errors import FedfairError, refusal
 from fedfair.storage.formats import damaged
 from fedfair.storage.outputs import new_folder
+from fedfair_client.declaration import FILE as DECLARED
 from fedfair_client.policy import Policy
+from fedfair_client.purpose import OFFERED, PINNED, Purpose
 
 _log = logging.getLogger("fedfair")
 
@@ -24,6 +26,8 @@ class SiteSettings(TomlFile):
     proxy: str | None = None
     """An HTTP proxy to tunnel through. Proxy variables in the environment are ignored."""
     customer: str | None = None
+    time: str | None = None
+    """Whose months each have a privacy budget, or "none"."""
     keep: tuple[str, ...] = ()
     rename: dict[str, str] = Field(default_factory=dict)
     values: dict[str, dict[str, Annotated[str, BeforeValidator(str)]]] = Field(default_factory=dict)
@@ -56,6 +60,9 @@ class SiteFolder:
         test: str | Path | None = None,
         min_sites: int = 3,
         customer: str | None = None,
+        time: str | None = None,
+        *,
+        exact: bool = False,
     ) -> Self:
         require_new(Path(folder))
         invite = Invite.read(Path(invite_path))
@@ -67,6 +74,7 @@ class SiteFolder:
             data=str(Path(data).absolute()),
             test=str(Path(test).absolute()) if test else None,
             customer=customer,
+            time=time,
         )
         keys = SiteKeys.generate()
         card = keys.card(name, invite.fingerprint)
@@ -76,7 +84,9 @@ class SiteFolder:
             card.write(draft / "card.toml", "Send this to the coordinator. It holds no secret.")
             invite.write(draft / "invite.toml", "The hub. Change its host or port if it moves.")
             settings.write(draft / "site.toml", "This site's files. Restart it after a change.")
-            from_user(Policy, min_sites=min_sites).write_template(draft / "policy.toml")
+            from_user(Policy, min_sites=min_sites, exact=exact).write_template(
+                draft / "policy.toml"
+            )
         return cls(folder)
 
     @property
@@ -116,15 +126,26 @@ class SiteFolder:
                 f"{roster.fingerprint}`."
             )
 
-    def accept(self, fingerprint: str) -> Roster:
-        offered = self.offered_roster()
-        if offered is None:
-            raise FedfairError(f"No changed roster has been offered to {self.path}.")
-        if offered.fingerprint != fingerprint.strip().lower():
-            raise FedfairError(f"That is not the fingerprint on offer.\n{offered.listing()}")
-        self._pin(offered)
-        (self.path / "offered-roster.toml").unlink()
-        return offered
+    def offered_purpose(self) -> Purpose | None:
+        return Purpose.read(self.path / OFFERED) if (self.path / OFFERED).exists() else None
+
+    def accept(self, fingerprint: str) -> str:
+        """The roster or the purpose that is on offer, as it was accepted."""
+        roster, purpose = self.offered_roster(), self.offered_purpose()
+        if roster and roster.fingerprint == fingerprint.strip().lower():
+            self._pin(roster)
+            (self.path / "offered-roster.toml").unlink()
+            return roster.listing()
+        if purpose and purpose.fingerprint == fingerprint.strip().lower():
+            (self.path / DECLARED).unlink(missing_ok=True)  # It names the old label and groups.
+            purpose.write(self.path / PINNED, "What runs may use this site's rows for.")
+            (self.path / OFFERED).unlink()
+            return f"Purpose: {purpose}."
+        offers = [roster.listing()] if roster else []
+        offers += [f"Purpose {purpose.fingerprint}: {purpose}"] if purpose else []
+        if not offers:
+            raise FedfairError(f"No changed roster or purpose has been offered to {self.path}.")
+        raise FedfairError("\n".join(["That is not the fingerprint on offer.", *offers]))
 
     def _pin(self, roster: Roster) -> None:
         roster.write(self.path / "roster.toml", "The partners that this site has accepted.")

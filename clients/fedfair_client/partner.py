@@ -1,4 +1,4 @@
-"""Everything that leaves a site passes through here: roster, policy, masks, then the audit log."""
+"""Everything that leaves a site passes through here: policy, purpose, gate, masks, audit log."""
 
 import logging
 
@@ -16,10 +16,15 @@ from fedfair.errors import refusal
 from fedfair.federation.apps import question_in, shareable_reason
 from fedfair.federation.questions import Disclosure, Question, Sums, respond
 from fedfair.federation.wire import MAX_MESSAGE_BYTES, Value, encode
+from fedfair.options.training import DataOptions
+from fedfair.privacy.accounting import noise_share
+from fedfair.schema.description import Describe
 from fedfair_client.audit_log import AuditLog
 from fedfair_client.folder import SiteFolder
+from fedfair_client.gate import Gate
 from fedfair_client.policy import Policy
-from fedfair_client.results import keep_model
+from fedfair_client.purpose import Purpose, require_purpose
+from fedfair_client.results import keep_model, noisy_comparison
 from fedfair_client.rows import ResidentRows
 
 _log = logging.getLogger("fedfair")
@@ -33,6 +38,7 @@ class Partner:
         self._rows = ResidentRows(folder)
         self._audit = AuditLog(folder.path)
         self._masker: Masker | None = None
+        self._logged: object = None
 
     def reply(self, received: bytes) -> bytes:
         question = None
@@ -59,39 +65,80 @@ class Partner:
                 return Present(card=self._folder.card.fingerprint)
             case Introduce():
                 return self._greet(question, policy)
-            case Masked():
-                masker, site = self._enter(question.session, policy)
+            case Masked(session=session):
+                masker, site, gate = self._enter(session, policy, question.question)
+                if gate:
+                    share = noise_share(len(masker.roster.cards), policy.honest_sites)
+                    return masker.mask(question, gate.answer(question.question, share))
                 sums = respond(question.question, site)
                 assert isinstance(sums, dict)
                 return masker.mask(question, sums)
-            case Unmasked(disclosure=Deliver() as delivery):
-                _, site = self._enter(question.session, policy)
-                options, runs = question.session.options, self._folder.path / "runs"
-                comparison = keep_model(delivery.model, options, site, runs)
+            case Unmasked(session=session, disclosure=Deliver(model=model)):
+                _, site, gate = self._enter(session, policy, model)
+                comparison = keep_model(model, session.options, site, self._folder.path / "runs")
+                if gate and policy.release_figures:
+                    return Receipt(comparison=noisy_comparison(model, gate))
                 return Receipt(comparison=comparison if policy.release_figures else None)
-            case Unmasked():
-                return question.disclosure.disclose(self._enter(question.session, policy)[1])
+            case Unmasked(session=session, disclosure=disclosure):
+                _, site, gate = self._enter(session, policy, disclosure)
+                if gate and type(disclosure) is not Describe:
+                    raise refusal("In a private run it discloses only its pinned columns.")
+                return disclosure.disclose(site)
         raise refusal("This site answers only within a session, and sends sums only under masks.")
 
     def _greet(self, introduction: Introduce, policy: Policy) -> Greeting:
-        roster = introduction.roster
+        roster, options, allowance = (
+            introduction.roster,
+            introduction.options,
+            introduction.allowance,
+        )
         policy.require_sites(len(roster.cards))
+        policy.require_consent(allowance)
         self._folder.consider(roster)
         self._masker = Masker(self._folder.name, self._folder.keys, roster)
         _log.info("A run begins, with roster %s: %s", roster.fingerprint, ", ".join(roster.names))
         self._rows.notice_changes()
-        return self._masker.greeting(self._rows.open(introduction.options, policy)[1])
+        site, digest = self._rows.open(options, policy, private=bool(allowance))
+        if isinstance(options, DataOptions):
+            require_purpose(
+                Purpose.of_options(options, site.table.names), self._folder.path, policy
+            )
+        share = noise_share(len(roster.cards), policy.honest_sites)
+        return self._masker.greeting(digest).but(noise_share=share)
 
-    def _enter(self, session: Session, policy: Policy) -> tuple[Masker, Site]:
+    def _enter(
+        self, session: Session, policy: Policy, asked: Value
+    ) -> tuple[Masker, Site, Gate | None]:
         if self._masker is None or self._masker.roster.fingerprint != session.roster:
             roster = self._folder.roster()
             if roster is None:
                 raise refusal("This site has accepted no roster yet. Give the command again.")
             self._masker = Masker(self._folder.name, self._folder.keys, roster)
         policy.require_sites(len(self._masker.roster.cards))
-        site, digest = self._rows.open(session.options, policy)
+        policy.require_consent(allowance := session.allowance)
+        site, digest = self._rows.open(session.options, policy, private=bool(allowance))
         secret = self._masker.secret(session, digest)
         if site.secret != secret:
             site.forget()
             site.secret = secret
-        return self._masker, site
+        # A mistyped first run is stopped by the sites' descriptions, and must pin nothing.
+        if isinstance(asked, Question) and isinstance(session.options, DataOptions):
+            stated = Purpose.of_options(session.options, site.table.names)
+            require_purpose(stated, self._folder.path, policy, pin=True)
+            self._rows.pin()
+        purpose = Purpose.of_question(asked, site.table.names)
+        require_purpose(purpose, self._folder.path, policy, pin=isinstance(asked, Question))
+        if purpose.inputs and self._logged != (said := (session.digest, purpose.inputs)):
+            epsilon, self._logged = allowance and allowance.epsilon, said
+            _log.info(
+                "Its purpose: %s; %s.", purpose, f"ε {epsilon:g}" if epsilon else "exact sums"
+            )
+            self._audit.purpose = purpose.model_dump(exclude={"protected"}) | {"epsilon": epsilon}
+        if not (allowance and self._rows.declaration):
+            return self._masker, site, None
+        time = self._rows.declaration.time
+        return (
+            self._masker,
+            site,
+            Gate(self._folder.path, policy, site, time, session.digest, allowance),
+        )

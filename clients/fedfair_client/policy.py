@@ -1,4 +1,4 @@
-"""What a site allows: columns, families of questions, roster size, and release of its figures."""
+"""What a site allows: columns, questions, purposes, noise, and release of its figures."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from fedfair.data.names import column_key
+from fedfair.deployment.masks import Allowance
 from fedfair.deployment.toml_files import TomlFile
 from fedfair.errors import refusal
 from fedfair.federation.questions import Disclosure, Query, Question
@@ -30,6 +31,22 @@ questions = "all"
 # from the totals. With one, the coordinator sees them.
 min_sites = {min_sites}
 
+# The epsilon that all private runs together may spend. With a time column, it is for each month.
+budget = 8
+
+# Whether to answer with exact sums too. They can show single rows, and no budget limits them.
+exact = {exact}
+
+# How many sites, this one included, are trusted to add their noise. Unless given, all but one.
+# honest_sites = 1
+
+# The only label and groups' columns that a run may use. Unless given, the first run pins them.
+# label = "fraud"
+# groups = ["sex", "age"]
+
+# More columns that never become a label or an input unasked.
+protected = []
+
 # Whether the coordinator is told how the shared model compares with this site's own.
 release_figures = false
 
@@ -43,11 +60,19 @@ class Policy(TomlFile):
     withhold: tuple[str, ...] = ()
     questions: Literal["all"] | tuple[str, ...] = "all"
     min_sites: int = Field(default=3, ge=1)
+    budget: float = Field(default=8, ge=0, le=1e6)
+    exact: bool = False
+    honest_sites: int | None = Field(default=None, ge=1)
+    label: str | None = None
+    groups: tuple[str, ...] | None = None
+    protected: tuple[str, ...] = ()
     release_figures: bool = False
     keep_messages: bool = False
 
     def write_template(self, path: Path) -> None:
-        path.write_text(_TEMPLATE.format(min_sites=self.min_sites), "utf-8")
+        path.write_text(
+            _TEMPLATE.format(min_sites=self.min_sites, exact=str(self.exact).lower()), "utf-8"
+        )
 
     def allows_column(self, names: Sequence[str]) -> bool:
         """Given all the names that it goes by."""
@@ -66,6 +91,13 @@ class Policy(TomlFile):
                     "that family to `questions` in its policy.toml."
                 )
 
+    def require_consent(self, allowance: Allowance | None) -> None:
+        if allowance is None and not self.exact:
+            raise refusal(
+                "It has not consented to exact sums. Leave out --exact, or ask the site to set "
+                "`exact = true` in its policy.toml."
+            )
+
     def require_sites(self, count: int) -> None:
         if count < self.min_sites:
             raise refusal(
@@ -77,13 +109,20 @@ class Policy(TomlFile):
 
 def queries_in(item: Any) -> Iterator[Query]:
     """Everything that reads rows, however deeply it is wrapped."""
-    if isinstance(item, Query) and item.query_family != "federation":
-        yield item
+    return (
+        one
+        for one in values_in(item)
+        if isinstance(one, Query) and one.query_family != "federation"
+    )
+
+
+def values_in(item: Any) -> Iterator[Value]:
     if isinstance(item, Value):
+        yield item
         item = [getattr(item, name) for name in type(item).model_fields]
     elif isinstance(item, dict):
         item = list(item.values())
     if isinstance(item, list | tuple):
         for part in item:
             if isinstance(part, Value | dict | list | tuple):
-                yield from queries_in(part)
+                yield from values_in(part)

@@ -1,19 +1,33 @@
 """After a run: keep the shared model, finish it on this site's rows, and say what that gains."""
 
+import json
 import logging
+import warnings
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fedfair.data.sites import Site
-from fedfair.errors import FedfairError, refusal
+from fedfair.errors import FedfairError, FedfairWarning, refusal
+from fedfair.evaluation.assessment import CountSteps, score_curve
+from fedfair.evaluation.noisy.assessment import assess_noisily
 from fedfair.federation.apps import shareable_reason
+from fedfair.federation.questions import alone
 from fedfair.federation.wire import Value
+from fedfair.metrics.leaks import leak_auc
 from fedfair.models.model import Model
+from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, step_at
 from fedfair.options import Options
+from fedfair.privacy.accounting import Scope
+from fedfair.privacy.budget import Budget
+from fedfair.schema.preparation import labels_by_bin
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
+from fedfair.training.private.runs import RELEASE, sides_of
 from fedfair.training.site_figures import site_result
+from fedfair_client.gate import Gate
 
 _COMPARISON = "comparison.json"
 _COMPARISON_FORMAT = 2
@@ -24,6 +38,8 @@ def keep_model(model: Value, options: Value | None, site: Site, runs: Path) -> d
     """Store the shared model and the site's own, and return the site's figures."""
     if not (isinstance(model, Model) and isinstance(options, Options)):
         raise refusal("A message is malformed: it should deliver a model.")
+    if site.private:
+        _log_oddities(model, site)
     result, comparison = None, dict[str, Any]()
     try:
         result = site_result(site, model, options, path="site-model")
@@ -59,3 +75,33 @@ def _comparison(figures: dict[str, Any]) -> dict[str, Any]:
         "local": figures["alone"],
         "skipped": None if figures["alone"] else "not enough data to train alone",
     }
+
+
+def _log_oddities(model: Model, site: Site) -> None:
+    """In a private run nobody else may learn them."""
+    with warnings.catch_warnings(record=True, action="always", category=FedfairWarning) as found:
+        model.warn_of_drift(site.table)
+    for warning in found:
+        _log.warning("Against all sites' rows: %s", warning.message)
+    by_bin = labels_by_bin(model.dataset.part(site, "train"))
+    for name, bins in zip(model.features, by_bin, strict=True):
+        if leak_auc(bins):
+            _log.warning("Suspected leak: %s alone nearly gives the label away.", name)
+    interval = alone(score_curve(CountSteps(model=model, part="train")), site).auc_interval()
+    if interval and interval[1] < 0.5:
+        _log.warning("This site's label runs the other way than the other sites'.")
+
+
+def noisy_comparison(model: Value, gate: Gate) -> dict[str, Any]:
+    """The shared model's figures here, with all the noise. No other model has a bound."""
+    assert isinstance(model, Model)
+    whole = Budget.of(gate.epsilon, 1)
+    _, testing = sides_of(whole, apart=gate.is_apart(Scope("test", model.schema)))
+    ladder = (
+        ((step_at(model.threshold) - MARGIN_LIMIT) / MARGIN_UNIT + np.arange(-4, 4.1, 1))
+        .round(3)
+        .tolist()
+    )
+    assessing = assess_noisily(model, "test", ladder, testing.part(RELEASE))
+    released = json.loads(json_text({"federated": gate.alone(assessing)}))
+    return released | {"local": None, "skipped": "in a private run, its own models' figures stay"}

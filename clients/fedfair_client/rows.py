@@ -3,15 +3,17 @@
 import hashlib
 import json
 import logging
-from collections.abc import Hashable
 from pathlib import Path
 
 from fedfair import __version__
+from fedfair.data.names import column_key
 from fedfair.data.own_columns import OwnColumns
 from fedfair.data.sites import Site, open_site
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions
+from fedfair_client.declaration import FILE as DECLARED
+from fedfair_client.declaration import Declaration
 from fedfair_client.folder import SiteFolder
 from fedfair_client.policy import Policy
 
@@ -21,30 +23,74 @@ _log = logging.getLogger("fedfair")
 class ResidentRows:
     def __init__(self, folder: SiteFolder) -> None:
         self._folder = folder
-        self._key: Hashable = None
+        self._key: tuple = ()
         self._stamps: list[tuple[int, ...]] = []
         self._opened: tuple[Site, str] | None = None
+        self.declaration: Declaration | None = None
+        """Of the rows that are open, in a private run."""
 
     def notice_changes(self) -> None:
         """Called as a run begins. A file that is replaced during a run does not disturb it."""
         if self._stamps != self._current_stamps():
             self._opened = None
 
-    def open(self, options: Value | None, policy: Policy) -> tuple[Site, str]:
+    def open(
+        self, options: Value | None, policy: Policy, *, private: bool = False
+    ) -> tuple[Site, str]:
         """The site, and a digest of everything here on which its answers depend."""
         if not isinstance(options, DataOptions | None):
             raise refusal("A message is malformed: its options are not a run's options.")
-        key = (options and options.digest, policy.columns, policy.withhold)
+        # Once the columns are pinned, nothing that the hub says changes how the file is read.
+        pinned = self._pinned() if private else None
+        key = (
+            (pinned or options or DataOptions()).digest,
+            private,
+            policy.columns,
+            policy.withhold,
+            policy.honest_sites,
+        )
         if self._opened is None or key != self._key:
             self._opened = None
             self._key, self._stamps = key, self._current_stamps()
+            self.declaration = pinned or (
+                self._declared(options or DataOptions(), policy) if private else None
+            )
             self._opened = self._read(options, policy)
         return self._opened
 
-    def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
-        data, *test = self._folder.files
+    def pin(self) -> None:
+        """Keep the declaration of the open rows for all later runs."""
+        if self.declaration and not self._pinned():
+            path = self._folder.path / DECLARED
+            self.declaration.write(
+                path, "What private runs may know without noise. Delete it to declare anew."
+            )
+            self._key = self.declaration.digest, *self._key[1:]
+            _log.warning("Pinned its columns. Review %s.", path)
+
+    def _declared(self, options: DataOptions, policy: Policy) -> Declaration:
+        # A coordinator could name a finer column than the customer's, so the site's find prevails.
+        site, time = self._as_found(options.but(customer=None), policy), self._folder.settings.time
+        if options.customer and not site.customers:
+            site = self._as_found(options, policy)
+        return Declaration.of(site, options, time and self._own(policy).shared_name(time))
+
+    def _pinned(self) -> Declaration | None:
+        path, settings = self._folder.path / DECLARED, self._folder.settings
+        pinned = Declaration.read(path) if path.exists() else None
+        said = {"customer": settings.customer, "time": settings.time}
+        if pinned and any(
+            name
+            and column_key(self._own(Policy()).shared_name(name))
+            != column_key(getattr(pinned, role) or "none")
+            for role, name in said.items()
+        ):
+            return None
+        return pinned
+
+    def _own(self, policy: Policy) -> OwnColumns:
         settings = self._folder.settings
-        own = OwnColumns(
+        return OwnColumns(
             settings.customer,
             settings.rename,
             settings.values,
@@ -52,7 +98,18 @@ class ResidentRows:
             policy.allows_column,
             policy.withhold,
         )
-        site = open_site(self._folder.name, data, options, test=test[0] if test else None, own=own)
+
+    def _as_found(self, options: DataOptions | None, policy: Policy) -> Site:
+        data, *test = self._folder.files
+        return open_site(
+            self._folder.name, data, options, test=test[0] if test else None, own=self._own(policy)
+        )
+
+    def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
+        if self.declaration:
+            site = self.declaration.opened(self._folder.name, self._folder.files, self._own(policy))
+        else:
+            site = self._as_found(options, policy)
         _log.info(
             "Read %s rows. The customer's column: %s.",
             site.table.rows,
@@ -61,7 +118,17 @@ class ResidentRows:
         digests = [_digest(file) for file in self._folder.files]
         if self._stamps != self._current_stamps():
             raise refusal("Its data was being written as it was read. Give the command again.")
-        facts = json.dumps([__version__, digests, policy.columns, policy.withhold, settings.digest])
+        declared = self.declaration and [self.declaration.digest, policy.honest_sites]
+        facts = json.dumps(
+            [
+                __version__,
+                digests,
+                policy.columns,
+                policy.withhold,
+                self._folder.settings.digest,
+                declared,
+            ]
+        )
         return site, hashlib.sha256(facts.encode()).hexdigest()
 
     def _current_stamps(self) -> list[tuple[int, ...]]:

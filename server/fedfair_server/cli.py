@@ -11,6 +11,7 @@ from fedfair.commands.findings import MODEL, add_result_outputs
 from fedfair.commands.program import Program
 from fedfair.commands.sweep import add_sweep_options
 from fedfair.options.analysis import AuditOptions, SelectOptions
+from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import DataOptions, Options
 
 
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     program = Program(
         "fedfair-server",
-        "Coordinate a consortium. Only totals over all sites are ever seen here.",
+        "Coordinate a consortium. Only noisy totals over all sites are seen here, unless --exact.",
         "train hub --label fraud --group sex --out out",
     )
     program.parser.set_defaults(grid=None)
@@ -37,6 +38,7 @@ def parser() -> argparse.ArgumentParser:
             metavar="SECONDS",
             help="how long a site may stay away before the run stops (default: %(default)s)",
         )
+        add_options(added, PrivacyOptions, without=["epsilon"] * (run is check))
         return added
 
     new = command(init, "--host hub.example.org --port 8443")

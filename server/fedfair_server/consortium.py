@@ -16,13 +16,14 @@ from flwr.serverapp import Grid
 
 from fedfair import progress
 from fedfair.deployment.handover import Present, RollCall
-from fedfair.deployment.masks import Unmasked, introduce, masked
+from fedfair.deployment.masks import Allowance, Unmasked, introduce, masked
 from fedfair.errors import FedfairError
 from fedfair.federation.apps import server_app
 from fedfair.federation.messages import payload_of, quoted
 from fedfair.federation.questions import Disclosure, Exchange
 from fedfair.federation.strategy import answers_in, messages_to, replies_to
 from fedfair.federation.wire import Value, decode
+from fedfair.privacy.budget import Budget
 from fedfair_server.grid import hub_grid
 from fedfair_server.hub import Hub
 from fedfair_server.journal import Heading, journaled, read_heading
@@ -32,11 +33,18 @@ T = TypeVar("T")
 
 @contextmanager
 def meeting(
-    hub: Hub, job: str, options: Value | None, *, wait: float = 600, grid: Grid | None = None
+    hub: Hub,
+    job: str,
+    options: Value | None,
+    *,
+    wait: float = 600,
+    grid: Grid | None = None,
+    allowance: Allowance | None = None,
 ) -> Iterator["Consortium"]:
     """Gather the hub's sites. The job's journal is kept unless the block ends without an error.
 
     With a `grid`, the sites are nodes of somebody else's SuperLink, and the hub starts nothing.
+    Without an `allowance`, the sums are exact, and every site must have consented to that.
     """
     if not hub.roster.cards:
         raise FedfairError(f"{hub.folder} has no sites. Add them with `fedfair-server admit`.")
@@ -53,7 +61,7 @@ def meeting(
             names = _roll_call(grid, hub, wait)
         progress.note(hub.roster.listing())
         progress.step("greeting the sites")
-        yield Consortium(hub, job, options, grid, names, wait)
+        yield Consortium(hub, job, options, grid, names, wait, allowance)
         journal.unlink(missing_ok=True)
 
 
@@ -66,11 +74,13 @@ class Consortium:
         grid: Grid,
         names: Mapping[int, str],
         wait: float,
+        allowance: Allowance | None,
     ) -> None:
         self.grid, self._names, self._wait = grid, names, wait
         self.roster = hub.roster
         self._journal = hub.journal_path(job)
-        self.session = self._drive(introduce(hub.roster, options))
+        self.session = self._drive(introduce(hub.roster, options, allowance))
+        self.budget = allowance and Budget.of(allowance.epsilon, self.session.variance)
 
     def run(self, exchange: Exchange[T]) -> T:
         """The job's one exchange, taken up from its journal if it has one."""

@@ -1,5 +1,6 @@
 """The commands that put questions to the sites."""
 
+import hashlib
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from fedfair.commands.findings import check_outputs, present
 from fedfair.commands.simulate import present_study
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.deployment.handover import Deliver, Receipt
+from fedfair.deployment.masks import Allowance
 from fedfair.deployment.toml_files import FORMAT
 from fedfair.evaluation.audit.exchange import federated_audit
 from fedfair.evaluation.explanation.exchange import federated_explanation
@@ -20,16 +22,18 @@ from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
 from fedfair.evaluation.selection import federated_selection
 from fedfair.federation.questions import Exchange
-from fedfair.federation.wire import Value
+from fedfair.federation.wire import Value, encode
 from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import DataOptions, sweep_options
 from fedfair.report.results import RESULTS
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder, require_free
 from fedfair.training import federated_study
 from fedfair.training.loop import Arms
+from fedfair.training.private.study import check_declarations, private_study
 from fedfair.training.setup import check_sites
 from fedfair_server.consortium import Consortium, meeting
 from fedfair_server.grid import HubGrid
@@ -39,7 +43,7 @@ from fedfair_server.hub import Hub
 def check(args: Namespace) -> None:
     options = DataOptions.of(**given(args, DataOptions))
     with _sites(args, "check", options) as sites:
-        checkup = sites.run(check_sites(options))
+        checkup = sites.run((check_declarations if sites.budget else check_sites)(options))
     print(checkup)
 
 
@@ -54,8 +58,14 @@ def sweep(args: Namespace) -> None:
 def _study(args: Namespace, job: str, options: Options, targets: Sequence[float] = ()) -> None:
     out = Path(args.out)
     require_free(out, overwrite=args.overwrite, marker=RESULTS)
-    with _sites(args, job, options) as sites:
-        study = sites.run(federated_study(options, report=not args.no_report, arms=Arms(targets)))
+    with _sites(args, job, options, targets) as sites:
+        if sites.budget:
+            exchange = private_study(
+                options, sites.budget, report=not args.no_report, targets=targets
+            )
+        else:
+            exchange = federated_study(options, report=not args.no_report, arms=Arms(targets))
+        study = sites.run(exchange)
         progress.stage("handing the model to the sites")
         receipts, faults = sites.collect(Deliver(model=study.model), Receipt)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
@@ -92,15 +102,29 @@ def _find(
     models: dict[str, Model],
 ) -> None:
     check_outputs(args)
-    with _sites(args, job, reading_options(request, models.values())) as sites:
-        result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME))
+    with _sites(args, job, reading_options(request, models.values()), [request, models]) as sites:
+        result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME, sites.budget))
+    if sites.budget:
+        result.note(epsilon=sites.budget.epsilon)
     present(result, args)
 
 
 @contextmanager
-def _sites(args: Namespace, job: str, options: Value | None) -> Iterator[Consortium]:
-    hub = Hub(args.hub)
-    with progress.shown(), meeting(hub, job, options, wait=args.wait, grid=args.grid) as sites:
+def _sites(
+    args: Namespace, job: str, options: Value | None, more: object = ()
+) -> Iterator[Consortium]:
+    """`more` is whatever else the run's questions follow from."""
+    privacy, allowance = PrivacyOptions.of(**given(args, PrivacyOptions)), None
+    if not privacy.exact:
+        allowance = Allowance(
+            epsilon=privacy.epsilon, job=f"{job} {hashlib.sha256(encode(more)).hexdigest()}"
+        )
+    with (
+        progress.shown(),
+        meeting(
+            Hub(args.hub), job, options, wait=args.wait, grid=args.grid, allowance=allowance
+        ) as sites,
+    ):
         yield sites
 
 

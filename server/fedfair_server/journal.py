@@ -40,7 +40,7 @@ class Heading(Value):
         return cls(
             version=__version__,
             roster=session.roster,
-            options=session.options.digest if session.options else "",
+            options=" ".join(one.digest for one in (session.options, session.allowance) if one),
             data_tags=session.data_tags,
         )
 

@@ -40,7 +40,9 @@ def new_site(root, hub, name, frame=None, **settings):
         data.write_text("amount,age,fraud\n" + "".join(f"{n},{20 + n},0\n" for n in range(12)))
     else:
         frame.to_csv(data, index=False)
-    return SiteFolder.create(root / name, hub.folder / "invite.toml", name, data, **settings)
+    return SiteFolder.create(
+        root / name, hub.folder / "invite.toml", name, data, **{"exact": True} | settings
+    )
 
 
 def new_consortium(root, frames=(None, None, None), **settings):
