@@ -21,6 +21,8 @@ _PATTERNS = {
 _CARD_IN_TEXT = r"\D\b[2-6]\d{14,15}\b|\b[2-6]\d{14,15}\b\D"
 _BARE_PHONE = r"^0[1-9]\d{8,10}$"
 _ANY = "|".join(_PATTERNS.values())
+_MAY_NAME = re.compile(r"[@:]|\d([^\d\n]*\d){3}|^(m|dr|herr|frau|sr)\w*\.? ", re.I | re.M)
+"""Whatever one of the patterns matches holds this too."""
 _GIVEN_NAMES = frozenset(
     """
     aaron abdul adam ahmed aisha alan albert alejandro alex alexander ali alice amanda amelia amit
@@ -52,6 +54,8 @@ _MIN_NAMES = 20
 
 def name_people(labels: Sequence[str]) -> np.ndarray:
     """For each label, whether it holds an address, a card, an account or a phone number."""
+    if not _MAY_NAME.search("\n".join(labels)):  # Spares each column the patterns' compiling.
+        return np.zeros(len(labels), bool)
     found = _matches(labels, _ANY)
     for at in np.flatnonzero(_matches(labels, _CARD_IN_TEXT)).tolist():
         found[at] |= any(map(_is_card_number, re.findall(r"\d+", labels[at])))

@@ -24,6 +24,8 @@ _NEAR_MISS, _SURETY = 0.12, 1.2
 _FURTHEST_INSIDE = 0.1
 _LONGEST_STEP = 1.2
 """The standard deviation of what one step adds to the log-odds near the threshold."""
+_UNREAD_STEP, _STEP_ERROR = 0.5, 0.4
+"""Under noise: the longest step that is taken on trust, and how far off a step's effect may be."""
 _HIGHEST_PRICE = 60.0
 """In half the variance that is added to the log-odds, for a unit of log ratio."""
 _SURE_NOISE, _SITES_SPREAD = 0.003, 0.04
@@ -52,6 +54,8 @@ class _Rates(NamedTuple):
     """Groups by directions."""
     hits: np.ndarray
     totals: np.ndarray
+    blur: np.ndarray
+    """The variance that added noise leaves in each log."""
 
 
 class _Evidence(NamedTuple):
@@ -77,10 +81,13 @@ def set_dial(
     `keeps` is for a model that may have learnt these rows, and so looks fairer than it is.
     """
     weights, best, fpr = start, None, constraints[0].fpr
+    rates, change = list[_Rates](), start
     for step in range(1, steps + 1):
         progress.step(f"steering, step {step}")
         reading = yield from read(weights)
-        rates = [_rates(reading, one) for one in constraints]
+        earlier, rates = rates, [_rates(reading, one) for one in constraints]
+        if reading.noise and earlier:
+            rates = [_pooled(*pair, change) for pair in zip(earlier, rates, strict=True)]
         if step == 1:
             trusted = [
                 _trusted(one, constraint, reading.noise, leans=bool(start.any()))
@@ -104,12 +111,14 @@ def set_dial(
             break
         change = home + _cheapest(cost, rows, rows @ (weights - home) - excess) - weights
         size = np.sqrt(change @ cost @ change)
-        if size < 0.03 and (excess.max() <= _CLOSE or size < 0.003):
+        if not reading.noise and size < 0.03 and (excess.max() <= _CLOSE or size < 0.003):
             break
         # Later steps are shorter, as few or tied rows make the rates jump.
-        weights = np.round(
-            weights + change / max(1, size / _LONGEST_STEP) * (1 if step < 5 else 0.6), 4
-        )
+        change = change / max(1, size / _LONGEST_STEP) * (1 if step < 5 or reading.noise else 0.6)
+        weights = np.round(weights + change, 4)
+        if reading.noise and size < _UNREAD_STEP:
+            # The best of noisy readings is only the luckiest. This setting rests on them all.
+            best = -np.inf, weights, _ratios([_moved(one, change) for one in rates], trusted)
     assert best
     return Setting(best[1], before, best[2], step)
 
@@ -139,7 +148,23 @@ def _rates(reading: Reading, constraint: Constraint) -> _Rates:
         else (hits * steepness) @ means / max(hits @ steepness, 1e-9)
     )
     logs = np.log((hits + 0.5) / (totals + 0.5 / max(usual, 1e-9)))
-    return _Rates(logs, steepness[:, None] * (means - moved), hits, totals)
+    blur = reading.noise / np.maximum(hits, totals * usual / 2).clip(1) ** 2
+    return _Rates(logs, steepness[:, None] * (means - moved), hits, totals, blur)
+
+
+def _moved(rates: _Rates, change: np.ndarray) -> _Rates:
+    """As they are expected to be once the weights have changed."""
+    effect = rates.slopes @ change
+    doubt = (_STEP_ERROR * np.ptp(effect)) ** 2 / 2 if len(effect) else 0
+    return rates._replace(logs=rates.logs + effect, blur=rates.blur + doubt)
+
+
+def _pooled(earlier: _Rates, read: _Rates, change: np.ndarray) -> _Rates:
+    """A noisy reading, weighed against what the earlier ones foretell, as in a Kalman filter."""
+    foretold = _moved(earlier, change)
+    trust = foretold.blur / (foretold.blur + read.blur)
+    logs = foretold.logs + trust * (read.logs - foretold.logs)
+    return read._replace(logs=logs, blur=trust * read.blur)
 
 
 def _trusted(rates: _Rates, constraint: Constraint, added: float, *, leans: bool) -> _Evidence:

@@ -24,9 +24,9 @@ from fedfair.training.private.preparation import Outline, Sample
 from fedfair.training.private.shapes import Basis, ShapeFit
 
 _STEPS, _PLAN_AT, _SCALE, _ROWS = 18, 7, 0.004, 60_000
-_READINGS, _RUNGS = 5, (1.5, 0.5, 0, -0.6)
-_LEAST_SHARE, _MOST_SHARE = 0.04, 0.3
-_MOST_GROUPS, _ONE = 64, 0.4
+_READINGS, _RUNGS = 6, (1.5, 0.5, 0, -0.6)
+_LEAST_SHARE, _MOST_SHARE, _FLAGS_TO_NOISE = 0.04, 0.3, 20
+_FEW_GROUPS, _MOST_GROUPS, _ONE = 5, 64, 0.4
 
 
 class SumDirectionGradients(Bounded, family="trees"):
@@ -124,12 +124,12 @@ class SumDirections(Bounded, family="trees"):
 def dial_share(
     constraints: Sequence[Constraint], counts: list[np.ndarray], budget: Budget
 ) -> float:
-    """Of `budget`: enough that the noise is a fifth of a small group's flags, within limits."""
+    """Of `budget`: enough that a small group's flags stand well above the noise, within limits."""
     noise = budget.part(0.7 / _READINGS).noise(math.sqrt(1 + len(constraints)))
     flags = np.concatenate(
         [one.fpr * one.compared(counts[one.grouping]) * one.is_group for one in constraints]
     )
-    needed = (5 * noise / flags[flags > noise].min(initial=np.inf)) ** 2
+    needed = (_FLAGS_TO_NOISE * noise / flags[flags > noise].min(initial=np.inf)) ** 2
     return float(np.clip(needed, _LEAST_SHARE, _MOST_SHARE))
 
 
@@ -181,8 +181,10 @@ class NoisyDial:
             np.argsort(-own, stable=True)[: min(_MOST_GROUPS, (own >= least).sum())]
             for own in sizes
         ]
+        # A few groups add up to all rows with less noise than a count of its own would cost.
+        whole = [ALL_ROWS] if len(sizes[0]) > _FEW_GROUPS else []
         bands, sums = yield from together(
-            count_bands(scored, cuts, counting, [ALL_ROWS, *every], labels),
+            count_bands(scored, cuts, counting, [*whole, *every], labels),
             budget.part(0.3).spend_on(
                 SumDirections,
                 0.7 * math.sqrt(1 + len(every)),
