@@ -29,6 +29,7 @@ _PUBLIC = {
     "export": "fedfair.api.exporting",
     "generate": "fedfair.data.generator",
     "load": "fedfair.models.folder",
+    "monitor": "fedfair.api.analysis",
     "predict": "fedfair.api.prediction",
     "reasons": "fedfair.evaluation.explanation.reasons",
     "select": "fedfair.api.analysis",

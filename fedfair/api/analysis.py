@@ -1,6 +1,7 @@
-"""Audit, select, explain and sweep, on files and frames. Several of them are a site each."""
+"""Audit, select, explain and monitor, on files and frames. Several of them are a site each."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -8,14 +9,18 @@ from typing import Any, TypeAlias, TypeVar
 from fedfair import progress
 from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
 from fedfair.data.sites import MIN_ROWS_TO_NAME
+from fedfair.errors import FedfairError
 from fedfair.evaluation.audit.exchange import Audit, federated_audit
 from fedfair.evaluation.explanation.exchange import Explanation, federated_explanation
+from fedfair.evaluation.monitoring.exchange import Monitoring, federated_monitoring
+from fedfair.evaluation.monitoring.plan import request_of, require_card
 from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.selection import Selection, federated_selection
 from fedfair.federation.questions import Exchange, alone
 from fedfair.models.folder import load
 from fedfair.models.model import MANIFEST, Model
 from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.options.monitoring import MonitorOptions
 from fedfair.options.simulation import SiteOptions
 from fedfair.report.results import RESULTS
 from fedfair.report.results.stored import stored_results
@@ -49,6 +54,24 @@ def explain(model: Models, data: Data, **given: Any) -> Explanation:
     """Importance, proxies and any `effect`. A study gives its accurate and fair models."""
     options, models = ExplainOptions.of(**given), models_to_explain(model)
     return _run(lambda floor: federated_explanation(options, models, floor), data, options, models)
+
+
+def monitor(model: Saved, data: Data, **given: Any) -> Monitoring:
+    """Compare new rows with the model's card, period by period. See `["alerts"]` in the result.
+
+    The keywords are the fields of `MonitorOptions`, such as `time`, `since` and `label`.
+    """
+    options, found = MonitorOptions.of(**given), model_to_monitor(model)
+    exchange_for = partial(federated_monitoring, options, found)
+    return _run(exchange_for, data, request_of(options), {"model": found}, warns=False)
+
+
+def model_to_monitor(given: Saved) -> Model:
+    """One without a card is refused before any row is read."""
+    if len(models := list(models_to_audit(given).values())) != 1:
+        raise FedfairError(f"Give one model to monitor, not {len(models):,}.")
+    require_card(models[0])
+    return models[0]
 
 
 def models_to_audit(given: Models | None) -> dict[str, Model]:
@@ -94,12 +117,14 @@ def _run(
     data: Data,
     request: Request,
     models: dict[str, Model],
+    *,
+    warns: bool = True,
 ) -> T:
     """One table's owner may see groups of any size, and needs no transport."""
     options = reading_options(request, models.values())
     count = len(sources_in(data))
     sites = SimulatedSites(data, None, options, SiteOptions(clients=count)).sites
-    for site, model in product(sites, models.values()):
+    for site, model in product(sites, models.values() if warns else ()):
         model.warn_of_drift(site.table)
     progress.step("counting")
     if len(sites) == 1:

@@ -29,7 +29,7 @@ from fedfair.training.private.runs import (
 )
 from fedfair.training.runs import TrainedRun, recipes, steerable, train_run
 from fedfair.training.setup import Setup, set_up_alone, set_up_within
-from fedfair.training.site_figures import site_figures
+from fedfair.training.site_figures import own_card_counts, site_figures
 from fedfair.training.study import Study
 
 
@@ -158,4 +158,5 @@ def _adapted(site: Site, shared: Model, options: Options, study: Study) -> Train
         validation=alone(assess(found.model, "validation"), site),
         notes=found.notes,
         fitted=found.model,
+        card_counts=own_card_counts(site, found.model, figures),
     )

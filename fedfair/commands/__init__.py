@@ -19,6 +19,7 @@ _COMMANDS = {
     "adapt": "finish a saved model on one site's own rows",
     "predict": "score new rows with a saved model",
     "export": "write a model as one ONNX file, to serve it without fedfair",
+    "monitor": "compare new rows with a model's card, and raise alerts",
     "audit": "show whom any model's scores or flags fall on",
     "select": "choose among models and their votes",
     "sweep": "show the price of several target ratios",

@@ -37,6 +37,10 @@ _UNKNOWN_NUMBERS += [
     (s + late) * unit for s in _SECONDS for late in (0, 86_399) for unit in (1, 1e3)
 ]
 _FAR_YEARS = 5
+FIRST_MONTH = 2200
+"""The slot of January 1970. Those before it are plain numbers, such as 7 or 2024."""
+NO_SLOT = FIRST_MONTH + 12 * 130
+SLOTS = NO_SLOT + 1
 
 
 class TimeColumn:
@@ -153,6 +157,25 @@ def months_of(periods: np.ndarray, kind: str | None) -> np.ndarray:
         months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
         return np.where(periods == -1, -1, (1970 + months // 12) * 100 + months % 12 + 1)
     return (periods // (year / 100 if "like" in (kind or "") else 1)).astype(np.int64)
+
+
+def period_slots(periods: np.ndarray) -> np.ndarray:
+    """Each time's month, or its whole number, as one of `SLOTS`. The last is for any other.
+
+    Each value is read by its own size, so that no row changes how another is read.
+    """
+    codes, times = pd.factorize(periods)
+    slots = np.where((times >= 0) & (times < FIRST_MONTH), np.floor(times), NO_SLOT)
+    for kind, (least, greatest, _) in _COUNTS.items():
+        if kind != "years" and (fits := (times >= least) & (times <= greatest)).any():
+            year, month = np.divmod(months_of(times[fits], kind), 100)
+            known = (year >= 1970) & (year < 2100) & (month >= 1) & (month <= 12)
+            slots[fits] = np.where(known, FIRST_MONTH + 12 * (year - 1970) + month - 1, NO_SLOT)
+    return np.append(slots, NO_SLOT).astype(np.int16)[codes]
+
+
+def slot_name(slot: int) -> str:
+    return str(slot if slot < FIRST_MONTH else np.datetime64(slot - FIRST_MONTH, "M"))
 
 
 def _refuse_dates_out_of_order(numbers: np.ndarray, column: str) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
-from fedfair.metrics.intervals import wilson
+from fedfair.metrics.intervals import Interval, wilson
 from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES, grid_steps, step_at
 from fedfair.report.results.calibration import Calibration, GroupCalibration, ScoreCheck
@@ -93,11 +93,16 @@ def _check(
     # A customer's rows err together, so they count as fewer rows.
     effect = min(max(together / max(apart, 1e-9), 1), rows / MIN_ROWS_TO_NAME)
     low, high = (rows * end for end in wilson(positives / effect, rows / effect) or (0, 1))
+    return score_check(rows, positives, expected, (low, high))
+
+
+def score_check(rows: float, positives: float, expected: float, interval: Interval) -> ScoreCheck:
+    low, high = interval
     return {
         "rows": round(rows),
         "expected": expected,
         "positives": round(positives),
-        "positives_interval": (low, high),
+        "positives_interval": interval,
         "scores": "too low"
         if expected < low
         else "too high"

@@ -1,6 +1,6 @@
 """What an audit, a selection and an explanation share: which rows, which label, which groups."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from fedfair.data import baf
 from fedfair.data.names import column_key
@@ -10,6 +10,7 @@ from fedfair.federation.wire import Value
 from fedfair.models.model import Model
 from fedfair.options.analysis import Request
 from fedfair.options.training import DataOptions, RoleOptions
+from fedfair.schema.columns import Column
 from fedfair.schema.description import Describe, Descriptions, customer_named
 from fedfair.schema.groups import Grouping, agree_groupings
 from fedfair.schema.labels import Label, label_of
@@ -46,17 +47,7 @@ def agree_roles(
     if request.rows != "all":  # The split may rest on columns that turned out to be no input.
         inputs |= {column.name: column for model in models for column in model.schema.inputs}
     required = {column_key(name): name for name, column in inputs.items() if not column.optional}
-    if absent := [name for key, name in sorted(required.items()) if key not in descriptions.names]:
-        faults.append(
-            f"The model needs columns that the data lacks: {', '.join(map(repr, absent))}. "
-            "Add them; a cell may be empty where its value is unknown."
-        )
-    faults += [
-        f"{site}: {fault}. Convert it."
-        for site, description in descriptions.sites.items()
-        for name, column in inputs.items()
-        if (fault := column.other_unit(description.units.get(column_key(name))))
-    ]
+    faults += input_faults(descriptions, inputs)
     needed = {column_key(name) for _, name in [("label", options.label or ""), *named]}
     compared = {column_key(name) for grouping in groupings for name in grouping.columns}
     if faults := faults + descriptions.faults(
@@ -82,6 +73,25 @@ def agree_roles(
     return Roles(
         label=label, groupings=tuple(own[g.spec] for g in groupings), by_customer=by_customer
     )
+
+
+def input_faults(descriptions: Descriptions, inputs: Mapping[str, Column]) -> list[str]:
+    """Why the sites' rows cannot be given to a model that reads these columns."""
+    faults, required = [], (name for name, column in inputs.items() if not column.optional)
+    absent = [
+        n for n in sorted(required, key=column_key) if column_key(n) not in descriptions.names
+    ]
+    if absent:
+        faults.append(
+            f"The model needs columns that the data lacks: {', '.join(map(repr, absent))}. "
+            "Add them; a cell may be empty where its value is unknown."
+        )
+    return faults + [
+        f"{site}: {fault}. Convert it."
+        for site, description in descriptions.sites.items()
+        for name, column in inputs.items()
+        if (fault := column.other_unit(description.units.get(column_key(name))))
+    ]
 
 
 def shared_split(models: Collection[Model], rows: str) -> Schema:

@@ -13,17 +13,27 @@ from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.exchange import AuditPlan, Candidate, doubts, measure, plan_audit
 from fedfair.evaluation.audit.sources import Votes
+from fedfair.evaluation.card import (
+    CardCounts,
+    Origin,
+    count_for_card,
+    count_for_card_noisily,
+    with_card,
+)
 from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
-from fedfair.federation.questions import Exchange
+from fedfair.federation.questions import Exchange, at_once, together
 from fedfair.metrics.confusion import Rate
+from fedfair.metrics.figures import Decisions
 from fedfair.metrics.frontier import undominated
 from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
+from fedfair.options import Options
 from fedfair.options.analysis import SelectOptions
 from fedfair.privacy.budget import Budget
 from fedfair.report.results.analysis import LIMITS, Contender, ModelAudit, SelectionResults
+from fedfair.report.results.card import read_card
 from fedfair.report.wording import percent, ratio_text, score_text
 
 RANGED: tuple[Rate, ...] = ("f1", "precision", "recall")
@@ -46,7 +56,7 @@ def federated_selection(
     budget: Budget | None = None,
 ) -> Exchange[Selection]:
     """Models are compared on their validation rows, unless `options.rows` was given."""
-    models = dict(models or {})
+    saved, models = models or {}, dict(models or {})
     options = options.but(rows=options.rows or ("validation" if models else "all"))
     if options.rows == "test":
         raise FedfairError(
@@ -56,9 +66,9 @@ def federated_selection(
     plan = yield from plan_audit(options, models, floor, budget and budget.part(1 - _FOR_THE_TEST))
     by_group = [name for name, model in models.items() if model.group_thresholds]
     for name in models.keys() - by_group:
-        models[name] = models[name].but(
-            threshold=plan.candidates[name].threshold, fpr=options.fpr or models[name].fpr
-        )
+        threshold, own = plan.candidates[name].threshold, models[name]
+        card = own.card if threshold == own.threshold else None
+        models[name] = own.but(threshold=threshold, fpr=options.fpr or own.fpr, card=card)
     notes: list[str] = []
     voters = _voters(plan, models, by_group, notes) if options.ensembles else []
     votes = _votes(plan, voters)
@@ -80,11 +90,26 @@ def federated_selection(
     _mark_frontier(candidates, limits.max_fpr)
 
     chosen = None if candidates[0]["dropped"] else candidates[0]["name"]
-    test = None
+    model, test = models.get(chosen or ""), None
+    if chosen in votes and set(voters) <= set(models):
+        model = vote([models[name] for name in voters], int(votes[chosen].threshold))
     if chosen and options.rows == "validation":
-        test = yield from _on_test_rows(
-            replace(plan, budget=budget and budget.part(_FOR_THE_TEST)), chosen
+        # A vote, or a model whose threshold moved, needs a card of its own.
+        new = model if model and model.profiles and not model.card else None
+        last = budget and budget.part(_FOR_THE_TEST / (2 if new else 1))
+        test, counts = yield from together(
+            _on_test_rows(replace(plan, budget=last), chosen),
+            _count_for_card(new, data["rows"], last) if new else at_once(None),
         )
+        if new:
+            model = _with_card(
+                new,
+                saved[voters[0] if chosen in votes else chosen],
+                plan,
+                counts,
+                audited[chosen],
+                test,
+            )
     selection = Selection(
         SelectionResults(
             options=options,
@@ -98,10 +123,40 @@ def federated_selection(
             warnings=doubts(audited),
         )
     )
-    selection.model = models.get(chosen or "")
-    if chosen in votes and set(voters) <= set(models):
-        selection.model = vote([models[name] for name in voters], int(votes[chosen].threshold))
+    selection.model = model
     return selection
+
+
+def _count_for_card(
+    model: Model, validation_rows: int, budget: Budget | None
+) -> Exchange[CardCounts]:
+    rows = validation_rows / (model.schema.split.validation_share or 1)
+    if budget:
+        return count_for_card_noisily(model, rows, budget.part(0.5), budget.part(0.5))
+    return count_for_card(model, rows)
+
+
+def _with_card(
+    model: Model,
+    source: Model,
+    plan: AuditPlan,
+    counts: CardCounts,
+    validation: ModelAudit,
+    test: ModelAudit | None,
+) -> Model:
+    def decided(audit: ModelAudit) -> Decisions:
+        groupings = {s: one for s, one in audit["groupings"].items() if s in model.schema.specs}
+        return {**audit["overall"], "groupings": groupings}
+
+    card = read_card(source.card)
+    options = (card.options if card else Options()).but(fpr=model.fpr)
+    notes = (
+        [f"The sites added noise for ε {plan.budget.epsilon:g} to choose it."]
+        if plan.budget
+        else []
+    )
+    origin = Origin("selected", options, plan.sites, made_from=source, notes=notes)
+    return with_card(model, origin, counts, decided(validation), test and {"frozen": decided(test)})
 
 
 def _voters(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fedfair.catalog import SCORERS, TRANSFORMS
-from fedfair.models.model import MANIFEST, MODEL_FORMAT, Model
+from fedfair.models.model import CARD, CARD_FORMAT, MANIFEST, MODEL_FORMAT, Model
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.encoding import Encoding
 from fedfair.storage.formats import stored_document
@@ -21,9 +21,15 @@ def load(folder: str | Path, *, module: object = None) -> Model:
     if not (folder / MANIFEST).exists() and (folder / "model" / MANIFEST).exists():
         folder /= "model"  # A study's folder stands for the model that it recommends.
     with stored_document(folder / MANIFEST, "model", MODEL_FORMAT) as manifest:
-        return opened(
+        model = opened(
             manifest, lambda name: (folder / Path(name).name).read_bytes(), folder, module
         )
+    if not (folder / CARD).exists():
+        return model
+    with stored_document(folder / CARD, "model", CARD_FORMAT) as card:
+        # The card of another model, or of another threshold, would only mislead.
+        own = hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()
+        return model.but(card=card) if card.pop("model_sha256") == own else model
 
 
 def opened(

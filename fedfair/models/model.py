@@ -27,10 +27,10 @@ from fedfair.schema.schema import Schema
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
 
-MODEL_FORMAT = 2
+MODEL_FORMAT, CARD_FORMAT = 2, 1
 
 
-MANIFEST = "model.json"
+MANIFEST, CARD = "model.json", "card.json"
 
 
 class Recipe(Value):
@@ -77,6 +77,8 @@ class Model(Value):
     """Of the command that trained it, where the sites added noise."""
     for_sharing: bool = True
     """False once a site has trained it on its own rows, with no floor of sites and no noise."""
+    card: dict[str, Any] | None = Field(default=None, repr=False)
+    """The content of card.json. Scoring needs none, and a model of format 1 has none."""
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -168,11 +170,17 @@ class Model(Value):
 
     def write_into(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, content in self.files().items():
+        for name, content in (files := self.files()).items():
             (folder / name).write_bytes(content)
+        if self.card:
+            from fedfair.report.card import write_card_page
+
+            write_card_page(self.card, folder)
+            card = self.card | {"model_sha256": hashlib.sha256(files[MANIFEST]).hexdigest()}
+            (folder / CARD).write_text(json_text(card), encoding="utf-8")
 
     def files(self) -> dict[str, bytes]:
-        """The files of the model's folder, by name."""
+        """The files of the model's folder that scoring reads, by name."""
         encoding, files = self.encoding, self.scorer.files(self.encoding)
         transform = encoding.transform
         manifest = {

@@ -6,6 +6,7 @@ from typing import Any
 from fedfair.report.audit import audit_document
 from fedfair.report.document import Document
 from fedfair.report.explanation import explanation_document
+from fedfair.report.monitoring import monitoring_document
 from fedfair.report.results import Results
 from fedfair.report.selection import selection_document
 from fedfair.report.sites import site_document
@@ -17,6 +18,7 @@ _DOCUMENTS: dict[str, Callable[[Any], Document]] = {
     "audit": audit_document,
     "selection": selection_document,
     "explanation": explanation_document,
+    "monitoring": monitoring_document,
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fedfair import progress
 from fedfair.report.contents import document_of
-from fedfair.report.document import Aside, Cards, Cell, Code, Decision, Grid, Tiles
+from fedfair.report.document import Aside, Cards, Cell, Code, Decision, Document, Grid, Tiles
 from fedfair.report.results import RESULTS, Results
 from fedfair.report.results.stored import stored_results
 from fedfair.storage.outputs import new_file
@@ -19,7 +19,11 @@ PAGE = "report.html"
 
 def page_html(results: Results) -> str:
     progress.step("drawing the report")
-    return _template().render(document=document_of(results))
+    return document_html(document_of(results))
+
+
+def document_html(document: Document) -> str:
+    return _template().render(document=document)
 
 
 @cache

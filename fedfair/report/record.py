@@ -8,6 +8,8 @@ from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
 from fedfair.report.results import Results, Subject
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
+from fedfair.report.results.card import CardResults
+from fedfair.report.results.monitoring import MonitorResults
 from fedfair.report.results.site import SiteResults
 from fedfair.report.results.study import StudyResults
 from fedfair.report.wording import percent
@@ -51,20 +53,20 @@ def study_record(results: StudyResults) -> Section:
     blocks: list[Block] = [
         *results.notes,
         Grid(["part", "rows", "positives", "share"], sizes),
-        _facts(results, facts),
+        settings_grid(results, facts),
     ]
     if not (results.options.module or results.options.adversary):
         blocks += _repeat(_command(results))
     return Section(_TITLE, blocks, page_only=True)
 
 
-def record(results: AuditResults | ExplanationResults) -> Section:
-    return Section(_TITLE, [_facts(results, {})], page_only=True)
+def record(results: AuditResults | ExplanationResults | MonitorResults) -> Section:
+    return Section(_TITLE, [settings_grid(results, {})], page_only=True)
 
 
 def site_record(results: SiteResults) -> Section:
     command = _repeat(results.command) if results.command else []
-    return Section(_TITLE, [_facts(results, {}), *command], page_only=True)
+    return Section(_TITLE, [settings_grid(results, {}), *command], page_only=True)
 
 
 def _repeat(words: list[str]) -> list[Block]:
@@ -76,8 +78,14 @@ def _repeat(words: list[str]) -> list[Block]:
     ]
 
 
-def _facts(
-    results: StudyResults | AuditResults | ExplanationResults | SiteResults, more: dict[str, str]
+def settings_grid(
+    results: StudyResults
+    | AuditResults
+    | ExplanationResults
+    | SiteResults
+    | MonitorResults
+    | CardResults,
+    more: dict[str, str],
 ) -> Grid:
     settings = [
         f"{name.replace('_', '-')} {spelled(value)}"

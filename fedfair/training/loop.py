@@ -57,6 +57,7 @@ def federated_study(
         study.privacy_price = {"cost": cost, "cost_interval": interval}
     if report:
         yield from _explain(study)
+    study.give_cards()
     return study
 
 

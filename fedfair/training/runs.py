@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import product
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from fedfair import progress
 from fedfair.catalog import FAMILIES, METHODS
 from fedfair.errors import FedfairError
 from fedfair.evaluation.assessment import assess
+from fedfair.evaluation.card import CardCounts, count_for_card
 from fedfair.federation.questions import Exchange, counted, together
 from fedfair.metrics.constraint import Constraint, steered
 from fedfair.models.model import Model, Recipe
@@ -22,6 +23,7 @@ from fedfair.training.setup import Setup, costed
 
 class TrainedRun(Run):
     fitted: Model | None = Field(default=None, repr=False)
+    card_counts: SkipValidation[CardCounts | None] = Field(default=None, repr=False)
 
 
 def recipes(options: Options, schema: Schema) -> tuple[list[Recipe], list[str]]:
@@ -91,7 +93,8 @@ def train_run(
 
     assessments = [assess(fitted.model, "validation", fitted.validation)]
     assessments += [] if site else [assess(fitted.model, "test")]
-    figures, more_rounds = yield from counted(together(*assessments))
+    for_card = count_for_card(fitted.model, setup.prepared.labels.sum())
+    (run.card_counts, *figures), more_rounds = yield from counted(together(for_card, *assessments))
     run.validation, run.test = figures[0], run.test if site else figures[1]
     run.rounds = setup.rounds + fitted.earlier_rounds + rounds + more_rounds
     if recipe.fairness != "none":

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from fedfair.data.sites import Site
+from fedfair.errors import NotEnoughData
 from fedfair.evaluation.assessment import assess
 from fedfair.evaluation.calibration import calibration
+from fedfair.evaluation.card import CardCounts, Origin, with_card
 from fedfair.evaluation.difference import tpr_difference
+from fedfair.evaluation.monitoring.reference import count_reference, sides_of_split
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import alone
 from fedfair.metrics.confusion import Estimate
@@ -15,7 +18,10 @@ from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.report.results import Subject
 from fedfair.report.results.site import SiteFigures, SiteResults
+from fedfair.schema.encoding import Encoding
+from fedfair.schema.profile import Profile
 from fedfair.training.adaptation import Adaptation, adapt_at
+from fedfair.training.setup import set_up_alone
 
 
 def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) -> SiteFigures:
@@ -47,6 +53,24 @@ def site_figures(site: Site, saved: Model, found: Adaptation, options: Options) 
     }
 
 
+def own_card_counts(site: Site, model: Model, figures: SiteFigures) -> CardCounts | None:
+    """A model of format 1 has no profiles to take bins from, so the site's rows give them."""
+    if not model.profiles:
+        try:
+            own = set_up_alone(site, model.schema).prepared
+        except NotEnoughData:
+            return None
+        found = dict(zip(_input_names(own.dataset.encoding), own.profiles, strict=True))
+        flat = Profile(edges=(), shares=(0, 1))
+        model = model.but(profiles=[found.get(name, flat) for name in _input_names(model.encoding)])
+    reference = alone(count_reference(model, sides_of_split(model, site.table.rows)), site)
+    return CardCounts(reference, figures["calibration"])
+
+
+def _input_names(encoding: Encoding) -> list[str]:
+    return [one.column.name for one in encoding.inputs]
+
+
 def site_result(
     site: Site,
     shared: Model,
@@ -76,5 +100,9 @@ def site_result(
             command=list(command),
         )
     )
-    result.model = found.model
+    result.model = found.model.but(card=None)
+    if counts := own_card_counts(site, found.model, figures):
+        origin = Origin("adapted", options, [site.name], made_from=shared, notes=found.notes)
+        validation = alone(assess(found.model, "validation"), site)["frozen"]
+        result.model = with_card(found.model, origin, counts, validation, figures["adapted"])
     return result

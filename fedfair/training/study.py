@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedfair import progress
 from fedfair.errors import FedfairError
+from fedfair.evaluation.card import Origin, with_card
 from fedfair.metrics.constraint import Constraint, constraints_of, fair_ratio, judgements
 from fedfair.metrics.verdict import overall_verdict
 from fedfair.models.model import Model
@@ -63,6 +64,23 @@ class Study:
                 target = f"-target-{run.target_ratio}" if run.target_ratio else ""
                 run.path = f"runs/{run.arm}-{run.fitted.recipe.name}{target}{site}{seed}"
         self.runs += runs
+
+    def give_cards(self, roster: str | None = None) -> None:
+        """Once no question is left to ask. `roster` is the hub's, where one ran the study."""
+        # A site's own model comes last, as its card names the shared one's.
+        for run in sorted(self.runs, key=lambda run: run.arm == "adapted"):
+            if run.fitted and run.card_counts:
+                origin = Origin(
+                    run.arm,
+                    self.options,
+                    [run.site] if run.site else self.data["sites"],
+                    roster,
+                    self.data["left_out"],
+                    self.model if run.arm == "adapted" else None,
+                    [*self.warnings, *run.notes],
+                )
+                figures = run.validation["frozen"], run.test
+                run.fitted = with_card(run.fitted, origin, run.card_counts, *figures)
 
     @property
     def site_models(self) -> dict[str, Model]:

@@ -11,6 +11,7 @@ from fedfair.commands.findings import MODEL, add_result_outputs
 from fedfair.commands.program import Program
 from fedfair.commands.sweep import add_sweep_options
 from fedfair.options.analysis import AuditOptions, SelectOptions
+from fedfair.options.monitoring import MonitorOptions
 from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import DataOptions, Options
 
@@ -29,7 +30,7 @@ def parser() -> argparse.ArgumentParser:
     program.parser.set_defaults(grid=None)
     command = partial(program.folder_command, "hub")
 
-    def job(run: Callable[..., None], example: str) -> argparse.ArgumentParser:
+    def job(run: Callable[..., int | None], example: str) -> argparse.ArgumentParser:
         added = command(run, example)
         added.add_argument(
             "--wait",
@@ -71,6 +72,10 @@ def parser() -> argparse.ArgumentParser:
     explaining = job(explain, "out --effect 'income>=0.5' --out explained")
     explaining.add_argument("model", metavar="MODEL", help=MODEL)
     add_explain_options(explaining)
+    monitoring = job(monitor, "out/model --since 2024-07 --out july")
+    monitoring.add_argument("model", metavar="MODEL", help=MODEL)
+    add_options(monitoring, MonitorOptions)
+    add_result_outputs(monitoring)
     return program.parser
 
 
@@ -163,6 +168,13 @@ def explain(args: argparse.Namespace) -> None:
     from fedfair_server import jobs
 
     jobs.explain(args)
+
+
+def monitor(args: argparse.Namespace) -> int:
+    """Compare the sites' rows with a model's card, as `fedfair monitor` does. Alerts exit 3."""
+    from fedfair_server import jobs
+
+    return jobs.monitor(args)
 
 
 def _seconds(text: str) -> float:

@@ -8,9 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from fedfair import progress
-from fedfair.api.analysis import models_to_audit, models_to_explain, models_to_select
+from fedfair.api.analysis import (
+    model_to_monitor,
+    models_to_audit,
+    models_to_explain,
+    models_to_select,
+)
 from fedfair.commands.arguments import given
 from fedfair.commands.findings import check_outputs, present
+from fedfair.commands.monitor import ALERTS
 from fedfair.commands.simulate import present_study
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.deployment.handover import Deliver, Receipt
@@ -18,6 +24,8 @@ from fedfair.deployment.masks import Allowance
 from fedfair.deployment.toml_files import FORMAT
 from fedfair.evaluation.audit.exchange import federated_audit
 from fedfair.evaluation.explanation.exchange import federated_explanation
+from fedfair.evaluation.monitoring.exchange import federated_monitoring
+from fedfair.evaluation.monitoring.plan import request_of
 from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
 from fedfair.evaluation.selection import federated_selection
@@ -26,6 +34,7 @@ from fedfair.federation.wire import Value, encode
 from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, SelectOptions
+from fedfair.options.monitoring import MonitorOptions
 from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import DataOptions, sweep_options
 from fedfair.report.results import RESULTS
@@ -66,6 +75,7 @@ def _study(args: Namespace, job: str, options: Options, targets: Sequence[float]
         else:
             exchange = federated_study(options, report=not args.no_report, arms=Arms(targets))
         study = sites.run(exchange)
+        study.give_cards(sites.roster.fingerprint)
         progress.stage("handing the model to the sites")
         receipts, faults = sites.collect(Deliver(model=study.model), Receipt)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
@@ -92,6 +102,17 @@ def explain(args: Namespace) -> None:
     request = ExplainOptions.of(**given(args, ExplainOptions))
     models = models_to_explain([*args.beside, args.model])
     _find(args, "explain", federated_explanation, request, models)
+
+
+def monitor(args: Namespace) -> int:
+    options, model = MonitorOptions.of(**given(args, MonitorOptions)), model_to_monitor(args.model)
+    check_outputs(args)
+    with _sites(
+        args, "monitor", reading_options(request_of(options), [model]), [options, model]
+    ) as sites:
+        result = sites.run(federated_monitoring(options, model, MIN_ROWS_TO_NAME, sites.budget))
+    present(result, args)
+    return ALERTS if result["alerts"] else 0
 
 
 def _find(

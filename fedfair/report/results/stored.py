@@ -7,6 +7,7 @@ from typing import Any
 
 from fedfair.report.results import FORMAT, RESULTS, Results
 from fedfair.report.results.analysis import AuditResults, ExplanationResults, SelectionResults
+from fedfair.report.results.monitoring import MonitorResults
 from fedfair.report.results.site import SiteResults
 from fedfair.report.results.study import StudyResults
 from fedfair.storage.formats import stored_document
@@ -17,6 +18,7 @@ _KINDS: dict[str, type[Results]] = {
     "audit": AuditResults,
     "selection": SelectionResults,
     "explanation": ExplanationResults,
+    "monitoring": MonitorResults,
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fedfair import progress
 from fedfair.catalog import FAMILIES
 from fedfair.errors import NotEnoughData
+from fedfair.evaluation.card import count_for_card_noisily
 from fedfair.evaluation.noisy.assessment import assess_noisily
 from fedfair.federation.questions import Exchange, together
 from fedfair.models.model import Privacy, Recipe
@@ -27,6 +28,8 @@ FIGURES, EXPLANATIONS, RELEASE = 0.55, 0.25, 0.2
 _FLOOR = 1000
 """The least of ε times the customers with the rarer label. Under it a site does better alone."""
 _BINS, _VALIDATION, _SHARED_TEST = 0.09, 0.015, 0.14
+_CARD, _CARD_TEST = 0.01, 0.25
+"""For the models' cards: of the training rows' budget, and of that for the test figures."""
 _MODELS, _METHODS = ("xgboost", "logistic", "mlp"), ("none", "reweight", "adversarial")
 _WHY_NOT = {
     "forest": "its deep trees split on a few rows",
@@ -102,16 +105,20 @@ def private_runs(
     runs, count = [], sum(len(aims) for _, aims in plans)
     for recipe, aims in plans:
         progress.stage(f"private {recipe.name}")
-        share = training.part((1 - _BINS - _VALIDATION) / len(plans))
+        share = training.part((1 - _BINS - _VALIDATION - _CARD) / len(plans))
         fits, rounds, seconds = yield from costed(
             fit_privately(outline, recipe, options.but(target_ratio=aims[0]), aims, share)
         )
         for model, details, ladder in fits:
-            validation, test = yield from together(
+            on_test = testing.part(1 / count)
+            validation, test, card_counts = yield from together(
                 assess_noisily(
                     model, "validation", ladder[::2], training.part(_VALIDATION / count)
                 ),
-                assess_noisily(model, "test", ladder, testing.part(1 / count)),
+                assess_noisily(model, "test", ladder, on_test.part(1 - _CARD_TEST)),
+                count_for_card_noisily(
+                    model, customers.sum(), training.part(_CARD / count), on_test.part(_CARD_TEST)
+                ),
             )
             run = TrainedRun(
                 arm="private",
@@ -122,7 +129,7 @@ def private_runs(
             run.epsilon, run.delta, run.details = privacy.epsilon, privacy.delta, details
             run.target_ratio = model.target_ratio if targets and recipe.fairness != "none" else None
             run.rounds, run.seconds = first_rounds + rounds + 2, round(first_seconds + seconds, 3)
-            run.validation, run.test = validation, test
+            run.validation, run.test, run.card_counts = validation, test, card_counts
             if recipe.fairness == "reweight" and run.steered_ratio("after") is None:
                 run.notes.append(
                     "It was not steered: no two groups' flags stand out from the noise."

@@ -98,6 +98,7 @@ def private_study(
         study.explanations = yield from explain_noisily(
             models, "test", _REPORT_SAMPLE, testing.part(EXPLANATIONS)
         )
+    study.give_cards()
     return study
 
 

@@ -1,0 +1,116 @@
+"""Which rows are counted: a side of a model's split, or a batch period by period."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from fedfair.data.hashing import sampled
+from fedfair.data.periods import NO_SLOT, SLOTS, period_slots
+from fedfair.data.sites import Site
+from fedfair.evaluation.monitoring.gauge import Gauge, Reading
+from fedfair.federation.wire import Value
+from fedfair.privacy.accounting import Scope, Side
+from fedfair.schema.columns import Column
+from fedfair.schema.labels import Label
+from fedfair.schema.rows import rows_at
+from fedfair.schema.schema import Schema
+
+
+class Stretched(NamedTuple):
+    positions: np.ndarray
+    periods: np.ndarray
+    """Each row's, counted from 0."""
+    labelled: np.ndarray
+    customers: np.ndarray | None
+
+
+class Stretch(Value):
+    @property
+    def size(self) -> int:
+        """How many periods it has."""
+        return 1
+
+    @property
+    @abstractmethod
+    def scope(self) -> Scope: ...
+
+    @abstractmethod
+    def at(self, site: Site) -> Stretched: ...
+
+    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Reading:
+        table = site.table
+        return gauge.read(table if len(positions) == table.rows else table.take(positions))
+
+
+class SplitSide(Stretch):
+    """The test rows, or the training and validation rows: a `share` of their customers."""
+
+    schema: Schema  # type: ignore[assignment]
+    side: Side
+    share: float
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.side, self.schema)
+
+    def at(self, site: Site) -> Stretched:
+        rows = rows_at(site, self.schema)
+        is_test = np.zeros(site.table.rows, bool)
+        is_test[rows.positions["test"]] = True
+        wanted = (rows.labels >= 0) & (is_test == (self.side == "test"))
+        at = np.flatnonzero(wanted & sampled(rows.units, 0xCA2D, self.share))
+        customers = None if rows.customers is None else rows.customers[at]
+        return Stretched(at, np.zeros(len(at), np.int16), np.ones(len(at), bool), customers)
+
+
+class Calendar(Value):
+    time: Column | None = None
+    slots: tuple[int, ...] = Field(default=(NO_SLOT,), min_length=1, max_length=SLOTS)
+    """The rows of these count."""
+
+    def slots_at(self, site: Site) -> np.ndarray:
+        def build() -> np.ndarray:
+            if not self.time or self.time.name not in site.table:
+                return np.full(site.table.rows, NO_SLOT, np.int16)
+            return period_slots(site.table.periods(self.time.name, self.time.date_order))
+
+        return site.cached("slots", self.time and self.time.digest, build)
+
+    def places_at(self, site: Site) -> np.ndarray:
+        """Each row's place in `slots`, or -1."""
+        places = np.full(SLOTS, -1, np.int16)
+        places[list(self.slots)] = np.arange(len(self.slots))
+        return places[self.slots_at(site)]
+
+
+class ByPeriod(Stretch):
+    calendar: Calendar
+    label: Label | None
+
+    @property
+    def size(self) -> int:
+        return len(self.calendar.slots)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope()
+
+    def at(self, site: Site) -> Stretched:
+        places, customers = self.calendar.places_at(site), site.customer_numbers
+        at = np.flatnonzero(places >= 0)
+        labelled = self.label.at(site)[at] >= 0 if self.label else np.zeros(len(at), bool)
+        return Stretched(at, places[at], labelled, None if customers is None else customers[at])
+
+    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Reading:
+        """The figures with labels need the flags again."""
+        whole = reading_at(site, gauge)
+        if len(positions) == site.table.rows:
+            return whole
+        groups = [one[positions] for one in whole.groups]
+        return Reading(whole.cells.take(positions, axis=1), whole.flags[positions], groups)
+
+
+def reading_at(site: Site, gauge: Gauge) -> Reading:
+    return site.cached("reading", gauge.digest, lambda: gauge.read(site.table))
