@@ -188,7 +188,7 @@ class Confusion:
         """Among the groups that are large enough to name."""
         named = (self.customers >= MIN_ROWS_TO_NAME) & self.is_group
         hits, totals = (counts[named] for counts in self.fraction("accuracy"))
-        return float((hits / totals).min()) if len(totals) else None
+        return float((hits / totals).min()) if totals.any() else None
 
     def _with_small_as_one(
         self, rate: Rate, floor: Floor, counted: np.ndarray
