@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo demo-deployed test lint
 
 # Without data, simulate generates four banks that differ, and its report says so.
 demo: .venv/installed
 	$(BIN)/fedfair simulate --out out/demo --overwrite
+
+# The same banks as processes on loopback, with TLS, masks and noise.
+demo-deployed: .venv/installed
+	$(BIN)/python -m simulations.demo_deployed --out out/demo-deployed --overwrite
 
 # The tests on real data skip where this is empty.
 test: export FEDFAIR_DATA ?= $(realpath ../shared/data)

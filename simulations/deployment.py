@@ -34,7 +34,7 @@ from fedfair.federation.in_process import InProcessGrid
 from fedfair_client.folder import SiteFolder
 from fedfair_server.hub import Hub
 from simulations.bagging_app.bagging import add_tree, grow
-from simulations.processes import Program, Programs, free_port, wait_until
+from simulations.processes import Program, Programs, consortium_of, free_port, wait_until
 
 FIRST_TEST_MONTH = 6
 PEER = Path(__file__).parent / "bagging_app"
@@ -59,13 +59,7 @@ def main() -> None:
 
 
 def consortium(root: Path, rows: pd.DataFrame, sites: int) -> tuple[Hub, list[SiteFolder]]:
-    hub, folders = Hub.create(root / "hub", "127.0.0.1", free_port()), []
-    for index in range(sites):
-        name, data = f"site{index:02}", root / f"site{index:02}.csv"
-        rows[index::sites].to_csv(data, index=False)
-        folders.append(SiteFolder.create(root / name, hub.folder / "invite.toml", name, data))
-    hub.admit([folder.path / "card.toml" for folder in folders])
-    return hub, folders
+    return consortium_of(root, {f"site{index:02}": rows[index::sites] for index in range(sites)})
 
 
 def deploy(root: Path, rows: pd.DataFrame, sites: int, latency_ms: int) -> dict[str, float]:

@@ -1,15 +1,16 @@
-"""Real programs on loopback, for the deployment's benchmark and tests. None is left behind."""
+"""Real programs on loopback, for a deployment's demo, benchmark and tests. None is left behind."""
 
 import os
 import socket
 import subprocess
 import sysconfig
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import pandas as pd
 import psutil
 import tomli_w
 
@@ -22,6 +23,19 @@ SCRIPTS = Path(sysconfig.get_path("scripts"))
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def consortium_of(
+    root: Path, tables: Mapping[str, pd.DataFrame], *, exact: bool = False
+) -> tuple[Hub, list[SiteFolder]]:
+    """A hub on loopback that has admitted a site for each table, by name."""
+    hub, sites = Hub.create(root / "hub", "127.0.0.1", free_port()), []
+    for name, rows in tables.items():
+        rows.to_csv(data := root / f"{name}.csv", index=False)
+        invite = hub.folder / "invite.toml"
+        sites.append(SiteFolder.create(root / name, invite, name, data, exact=exact))
+    hub.admit([site.path / "card.toml" for site in sites])
+    return hub, sites
 
 
 class Program(psutil.Popen):
