@@ -27,6 +27,7 @@ class Advice:
     nouns: Nouns
     enough: int = FEW_AT_A_SITE
     threshold_only: bool = False
+    shared_epsilon: float | None = None
 
     def served(self, figures: Figures) -> Served:
         positives = self.site["adapted"]["positives"] or 0
@@ -116,4 +117,5 @@ class Advice:
             * (site["shared_verdict"] == "unfair"),
         )
         keep = "It holds what this site's rows show, with no noise, so do not pass it on."
-        return Finding(heading, text, "", "", "Its own", keep * (site["kept"] != "shared"))
+        telling = site["kept"] != "shared" or self.shared_epsilon is not None
+        return Finding(heading, text, "", "", "Its own", keep * telling)

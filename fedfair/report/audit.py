@@ -1,6 +1,6 @@
 """The report on an audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fedfair.metrics.confusion import Rate
 from fedfair.metrics.constraint import MEASURES
@@ -18,6 +18,14 @@ from fedfair.report.document import (
     plural,
 )
 from fedfair.report.groups import group_rows
+from fedfair.report.noise import (
+    HIDDEN_GROUPS,
+    LABELS_APART,
+    labels_are_apart,
+    noise_notes,
+    size_name,
+    size_text,
+)
 from fedfair.report.record import about, record
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 from fedfair.report.terms import AUDIT_TERMS
@@ -30,7 +38,7 @@ _AGAINST_THE_BAR = {
     "unfair": "lies wholly under {:g}, so the gap is not chance",
 }
 _THRESHOLDS = {
-    "these rows": "the lowest that flags at most {fpr:g}% of these negatives",
+    "these rows": "{which} {fpr:g}% of these negatives",
     "saved": "the model's own",
     "given": "as given",
 }
@@ -40,7 +48,8 @@ def audit_document(results: AuditResults) -> Document:
     models, data = results.models, results.data
     findings = [found for name, one in models.items() for found in audit_findings(name, one, data)]
     sections = [
-        Section(f"Audit of {name}", list(model_blocks(one, data))) for name, one in models.items()
+        Section(f"Audit of {name}", list(model_blocks(one, results)))
+        for name, one in models.items()
     ]
     sections += [record(results), AUDIT_TERMS]
     return Document(
@@ -50,7 +59,8 @@ def audit_document(results: AuditResults) -> Document:
 
 def about_rows(results: AuditResults) -> str:
     data, part = results.data, results.options.rows
-    rows = plural(data["rows"], "row" if part == "all" else f"{part} row")
+    noisy = results.epsilon is not None
+    rows = size_text(data["rows"], data, noisy=noisy, part="" if part == "all" else part)
     sites = plural(len(data["sites"]), "site")
     return about(results, data, sites, rows)
 
@@ -61,7 +71,9 @@ def row_notes(results: AuditResults) -> list[str]:
     own = [name for name, one in results.models.items() if one["threshold_from"] != "votes"]
     if options.rows == "all" and set(own) - {*options.score, *options.flag}:
         notes.append("All rows count. If the model was trained on some, use --rows test.")
-    return results.warnings + notes
+    apart = [LABELS_APART] * labels_are_apart(results.data, noisy=results.epsilon is not None)
+    noise = noise_notes(results.epsilon, "The intervals allow for it.", HIDDEN_GROUPS, *apart)
+    return results.warnings + notes + noise
 
 
 def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterator[Finding]:
@@ -87,21 +99,27 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
         yield Finding(heading, text + others, doubt, TONES[verdict], verdict.capitalize())
 
 
-def model_blocks(figures: ModelAudit, data: AuditedRows) -> Iterator[Block]:
+def model_blocks(figures: ModelAudit, results: AuditResults) -> Iterator[Block]:
+    data, noisy = results.data, results.epsilon is not None
+    rates: list[Rate] = ["fpr", "tpr"] if labels_are_apart(data, noisy=noisy) else [*RATE_NAMES]
     if why := _THRESHOLDS.get(figures["threshold_from"]):
-        why = why.format(fpr=100 * data["fpr"])
+        which = "which flags about" if noisy else "the lowest that flags at most"
+        why = why.format(which=which, fpr=100 * data["fpr"])
         yield f"Rows are flagged from a score of {figures['threshold']!r}, {why}."
     if figures["unscored"]:
         yield f"Left out {plural(figures['unscored'], 'row')} with no score or flag."
     for spec, grouping in figures["groupings"].items():
         groups = grouping["groups"]
-        rows, overall = group_rows([groups, {"all rows": figures["overall"]}], list(RATE_NAMES))
-        rows += [[], *overall, ["range", *(_range(grouping["ranges"], r) for r in RATE_NAMES), ""]]
-        yield Grid(["group", *RATE_NAMES.values(), "rows"], rows, f"By {spec}, with 95% intervals")
-        yield from _left_out(groups)
-        ratios = [_ratio(kind, one) for kind, one in grouping["ratios"].items()]
+        rows, overall = group_rows([groups, {"all rows": figures["overall"]}], rates)
+        rows += [[], *overall, ["range", *(_range(grouping["ranges"], r) for r in rates), ""]]
+        header = ["group", *(RATE_NAMES[rate] for rate in rates), size_name(data, noisy=noisy)]
+        yield Grid(header, rows, f"By {spec}, with 95% intervals")
+        yield from _left_out(groups, rates)
+        ratios = [
+            _ratio(kind, one) for kind, one in grouping["ratios"].items() if one["rate"] in rates
+        ]
         yield Grid(["ratio", "verdict", "compares", "lowest / highest"], ratios)
-    sums = [f"{name} {_range(figures['summed_ranges'], rate)}" for rate, name in RATE_NAMES.items()]
+    sums = [f"{RATE_NAMES[rate]} {_range(figures['summed_ranges'], rate)}" for rate in rates]
     if len(figures["groupings"]) > 1:
         yield f"Summed ranges: {', '.join(sums)}."
 
@@ -112,11 +130,11 @@ def _range(ranges: dict[Rate, float | None], rate: Rate) -> Cell:
     )
 
 
-def _left_out(groups: dict[str, GroupRates]) -> Iterator[str]:
+def _left_out(groups: dict[str, GroupRates], shown: Sequence[Rate]) -> Iterator[str]:
     by_rates: dict[str, list[str]] = {}
     for name, group in groups.items():
-        rates = [f'"{words}"' for rate, words in RATE_NAMES.items() if rate in group["left_out"]]
-        scope = " for " + listed(rates) if len(rates) < len(RATE_NAMES) else ""
+        rates = [f'"{RATE_NAMES[rate]}"' for rate in shown if rate in group["left_out"]]
+        scope = " for " + listed(rates) if len(rates) < len(shown) else ""
         if rates:
             by_rates.setdefault(scope, []).append(name)
     for scope, names in by_rates.items():

@@ -1,14 +1,14 @@
 """What fairness and privacy cost, in positives missed and negatives wrongly flagged."""
 
-import math
-
 from fedfair.metrics.confusion import Estimate
-from fedfair.report.document import Finding, plural, sentences
+from fedfair.report.document import Finding, sentences
+from fedfair.report.noise import budget_text, promise
 from fedfair.report.results.study import Price, Run
 from fedfair.report.summary import Summary
-from fedfair.report.wording import as_rows, ratio_text, signed
+from fedfair.report.wording import as_rows, change_text, ratio_text, signed
 
-_WEAK_EPSILON = 10
+_SKIPPED = "Skipped the arm private. "
+"""How the study's note begins."""
 
 
 def fairness_cost(summary: Summary) -> Finding | None:
@@ -20,6 +20,8 @@ def fairness_cost(summary: Summary) -> Finding | None:
         text = (
             f"No model was trained {'with' if plain else 'without'} a fairness method to compare."
         )
+        if summary.noisy and not plain:
+            text = "The privacy budget went to fair models alone, so there is none to compare."
         return Finding(heading, text, headline="Not measured")
     plain_run, fair_run = runs
     if summary.recommended is plain_run:
@@ -28,39 +30,51 @@ def fairness_cost(summary: Summary) -> Finding | None:
     else:
         lead = "That is against a model with no fairness method"
     before, after = (summary.served(run).lowest_ratio.value for run in runs)
-    moved = ""
+    more = _shift(summary, (plain_run, fair_run))
     if before is not None and after is not None:
         moved = f"The {summary.ratio_name} goes from {ratio_text(before)} to {ratio_text(after)}."
-    return _cost(summary, heading, lead, (plain_run, fair_run), summary.results.price, moved)
+        more = sentences(more, moved)
+    return _cost(summary, heading, lead, (plain_run, fair_run), summary.results.price, more)
 
 
 def privacy_cost(summary: Summary) -> Finding:
-    best, private = summary.recommended, summary.private
+    best, private, heading = summary.recommended, summary.private, "What privacy costs"
     assert best
     if best.epsilon is not None:
-        noisy = "The figures here carry that noise too."
-        return Finding("Privacy", f"{_promise(summary, best)} {noisy}", headline=_budget(best))
-    heading = "What privacy costs"
-    if not private or private.skipped:
-        why = f"The private model was skipped ({private.skipped})." if private else ""
-        text = sentences("This model was trained on exact sums, with no noise.", why)
+        return _privacy(summary, best.epsilon, best.delta)
+    if not private or private.epsilon is None:
+        notes = [note for note in summary.results.notes if note.startswith(_SKIPPED)]
+        why = [f"{note.removeprefix(_SKIPPED).partition('. ')[0].rstrip('.')}." for note in notes]
+        text = sentences("This model was trained on exact sums, with no noise.", *why[:1])
         return Finding(heading, text, headline="Not measured")
-    lead = f"That is for the private model of a deployment, at {_budget(private)}, against this one"
+    lead = f"That is if the sites add noise, as a deployment does ({budget_text(private.epsilon)})"
     served = summary.served(private)
-    verdict = f"Its verdict is {served.verdict}." if served.steered else ""
-    more = sentences(verdict, _promise(summary, private))
-    found = _cost(summary, heading, lead, (best, private), summary.results.privacy_price, more)
-    return found._replace(tone="bad" if served.verdict == "unfair" else "")
+    verdict = f"The verdict on that model is {served.verdict}." if served.steered else ""
+    found = _cost(summary, heading, lead, (best, private), summary.results.privacy_price, verdict)
+    return found._replace(
+        tone="bad" if served.verdict == "unfair" else "",
+        aside=promise(private.epsilon, summary.data, private.delta),
+    )
+
+
+def _privacy(summary: Summary, epsilon: float, delta: float | None) -> Finding:
+    """The shared model is the private one, so there is no exact model to set it against."""
+    words = promise(epsilon, summary.data, delta)
+    text = "The shared model's figures carry noise too, and their brackets allow for it."
+    if summary.results.simulation:
+        simulated = "This noise is simulated from --seed, so it protects nobody."
+        text = sentences(simulated, text, "Add the arm federated to see what privacy costs.")
+        return Finding("Privacy", text, "", "", budget_text(epsilon), f"In a deployment: {words}")
+    aside = "Its cost is not measured, as that takes exact sums. A simulation shows it."
+    return Finding("Privacy", sentences(words, text), "", "", budget_text(epsilon), aside)
 
 
 def _cost(
     summary: Summary, heading: str, lead: str, runs: tuple[Run, Run], price: Price | None, more: str
 ) -> Finding:
     """Both runs have their thresholds set on the test rows, so that they wrongly flag as many."""
-    (positive, negative), (first, second) = (
-        summary.nouns,
-        (run.test.get("tpr_at_fpr") for run in runs),
-    )
+    positive, negative = summary.nouns
+    first, second = (run.test.get("tpr_at_fpr") for run in runs)
     # Format 1 stored no price.
     cost = Estimate(None if first is None or second is None else first - second)
     missed, interval, _ = as_rows(
@@ -70,14 +84,16 @@ def _cost(
         return Finding(
             heading, sentences("The test rows cannot show it.", more), headline="Not known"
         )
-    change = plural(abs(int(missed)), f"{'fewer' if missed < 0 else 'more'} {positive}")
-    headline = f"{change} missed, of {summary.positives:,}"
-    doubt = ""
+    headline = f"{change_text(missed, positive)} missed, of {summary.positives:,}"
+    doubt = instead = ""
     if interval:
         unsure = ", so it may cost nothing" * (interval[0] <= 0 <= interval[1])
         doubt = "Chance allows {} to {} missed{}.".format(*map(signed, interval), unsure)
-    text = f"{lead}, when both wrongly flag as many {negative}s{_shift(summary, runs)}."
-    return Finding(heading, sentences(text, more), doubt, "", headline)
+    if price and (extra := price.get("extra_fpr")) and (negatives := runs[0].test["negatives"]):
+        flagged = change_text(round(extra * negatives), negative)
+        instead = f"To catch as many instead, it would wrongly flag {flagged}, of {negatives:,}."
+    text = f"{lead}, with as many {negative}s wrongly flagged."
+    return Finding(heading, sentences(text, instead, more), doubt, "", headline)
 
 
 def _shift(summary: Summary, runs: tuple[Run, Run]) -> str:
@@ -96,20 +112,6 @@ def _shift(summary: Summary, runs: tuple[Run, Run]) -> str:
     if not moves:
         return ""
     (fewer, spared), (more, burdened) = min(moves)
-    return f": {-fewer:,} fewer in {spared}, and {more:,} more in {burdened}"
-
-
-def _budget(run: Run) -> str:
-    return f"ε = {run.epsilon:.3g}"
-
-
-def _promise(summary: Summary, run: Run) -> str:
-    epsilon, unit = run.epsilon or 0, "customer" if summary.data.get("by_customer") else "row"
-    if epsilon > _WEAK_EPSILON:
-        return f"Noise is added, but at so large an ε it promises a {unit} almost nothing."
-    rarely = f" (barring a 1 in {1 / run.delta:,.0f} chance)" if run.delta else ""
     return (
-        f"Noise hides each {unit}: with or without any one, no result is more than "
-        f"{math.ceil(10 * math.exp(epsilon)) / 10:,g} times as likely{rarely}. "
-        "A smaller ε hides more."
+        f"Fairness moves false alarms: {-fewer:,} fewer in {spared}, {more:,} more in {burdened}."
     )

@@ -13,6 +13,7 @@ from fedfair.report.document import (
     listed,
     plural,
 )
+from fedfair.report.noise import noise_notes
 from fedfair.report.record import about, record
 from fedfair.report.results.analysis import Effect, Explained, ExplanationResults, Importance
 from fedfair.report.terms import EXPLANATION_TERMS
@@ -54,7 +55,8 @@ def explanation_document(results: ExplanationResults) -> Document:
         record(results),
         EXPLANATION_TERMS,
     ]
-    return Document("Explanation", subtitle, Cards(findings), sections)
+    noise = noise_notes(results.epsilon, "So inputs that are close may be in the wrong order.")
+    return Document("Explanation", subtitle, Cards(findings), sections, noise)
 
 
 def explanation_sections(figures: Explained) -> list[Section]:

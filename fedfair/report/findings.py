@@ -2,22 +2,13 @@
 
 from fedfair.data.generator.banks import BANK
 from fedfair.report.costs import fairness_cost, privacy_cost
-from fedfair.report.document import (
-    Aside,
-    Cards,
-    Decision,
-    Finding,
-    Section,
-    listed,
-    plural,
-    sentences,
-)
-from fedfair.report.sites import site_blocks
+from fedfair.report.document import Cards, Decision, Finding, Section, listed, plural, sentences
+from fedfair.report.sites import GENERATED, site_blocks
 from fedfair.report.summary import Summary
 
 
 def study_decision(summary: Summary) -> Decision:
-    origin = _origin(summary)
+    origin = origin_of(summary)
     if not summary.recommended:
         text = "Only the sites' own models were trained. Add the arm federated."
         return Decision(Finding("Verdict", text, "", "unsure", "No shared model"), [], origin)
@@ -42,8 +33,11 @@ def _sites(summary: Summary) -> Section:
         return Section(title, list(site_blocks(summary.sites)))
     if summary.results.simulation:
         return Section(title, [])
-    kept = "Each site works out what it gains on its own rows, and keeps that in its own report."
-    return Section(title, [Aside(kept)])
+    kept = (
+        "A model that is fair over all sites can be unfair at one. Each site's own report says "
+        "whether it is, and what the site gains."
+    )
+    return Section(title, [kept])
 
 
 def _with_sites(verdict: Finding, summary: Summary) -> Finding:
@@ -54,7 +48,7 @@ def _with_sites(verdict: Finding, summary: Summary) -> Finding:
         verdict.text,
         f"It is unfair to the customers of {listed(shared, 5)}." if shared else "",
         f"The site's own model is unfair at {listed(own, 5)}." if own else "",
-        "Each site's own model is below." if shared and not own else "",
+        "So each site should serve its own model, as below." if shared and not own else "",
     )
     if verdict.tone == "bad" or not shared:
         return verdict._replace(text=text)
@@ -62,16 +56,16 @@ def _with_sites(verdict: Finding, summary: Summary) -> Finding:
     return verdict._replace(text=text, headline=headline, tone="bad" if own else "caution")
 
 
-def _origin(summary: Summary) -> str:
+def origin_of(summary: Summary) -> str:
     simulation, sites = summary.results.simulation, len(summary.data["sites"])
     if not simulation:
-        return ""
+        return GENERATED if summary.data.get("generated") else ""
     files = simulation.get("data", [])
     kind, _, column = simulation.get("options", {}).get("partition", "iid").partition(":")
     by_column = kind.strip().lower() == "by"
     if not files and by_column and column == BANK:
         return f"A demonstration: these rows are generated, for {plural(sites, 'made-up bank')}."
-    generated = "" if files else "A demonstration: these rows are generated."
+    generated = "" if files else GENERATED
     if len(files) > 1 or sites == 1:
         return generated
     if by_column:

@@ -4,8 +4,10 @@ import shlex
 
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name, spelled
+from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
+from fedfair.report.noise import size_name
 from fedfair.report.results import Results, Subject
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
 from fedfair.report.results.site import SiteResults
@@ -21,11 +23,12 @@ def about(results: Results, data: Subject, *facts: str) -> str:
     return " · ".join([f"Predicting {data['label']}", *facts, *written])
 
 
-def study_record(results: StudyResults) -> Section:
+def study_record(results: StudyResults, *, noisy: bool) -> Section:
+    """`noisy` is whether its sizes are."""
     data, simulation = results.data, results.simulation
     sizes: list[list[str | Cell]] = []
     for counted in (data["parts"], data["group_sizes"]):
-        sizes += [[]] if sizes else []
+        sizes += [[]] if sizes and counted else []
         sizes += [
             [
                 name,
@@ -38,6 +41,7 @@ def study_record(results: StudyResults) -> Section:
                 ),
             ]
             for name, size in counted.items()
+            if size["rows"] or not noisy  # A private run sets no validation rows aside.
         ]
     facts = {
         "files": "; ".join(
@@ -50,7 +54,7 @@ def study_record(results: StudyResults) -> Section:
     }
     blocks: list[Block] = [
         *results.notes,
-        Grid(["part", "rows", "positives", "share"], sizes),
+        Grid(["part", size_name(data, noisy=noisy), "positives", "share"], sizes),
         _facts(results, facts),
     ]
     if not (results.options.module or results.options.adversary):
@@ -101,6 +105,10 @@ def _command(results: StudyResults) -> list[str]:
     words = ["fedfair", "sweep" if targets else "simulate", *simulation.get("data", [])]
     if not simulation:
         words = ["fedfair-server", "sweep" if targets else "train", "HUB"]
+        epsilon = next((run.epsilon for run in results.runs if run.epsilon), None)
+        words += (
+            PrivacyOptions(epsilon=epsilon) if epsilon else PrivacyOptions(exact=True)
+        ).as_flags()
     if targets:
         words += SweepOptions(target_ratio=tuple(targets)).as_flags()
         options = options.but(target_ratio=Options().target_ratio)

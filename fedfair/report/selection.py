@@ -36,7 +36,7 @@ def selection_document(results: SelectionResults) -> Document:
         judged = results.test or results.models[chosen]
         where = " on the test rows" if results.test else ""
         findings += audit_findings(f"{chosen}{where}", judged, results.data)
-        blocks = list(model_blocks(judged, results.data))
+        blocks = list(model_blocks(judged, results))
         sections.append(Section(f"Audit of {chosen}{where}", blocks, page_only=True))
     sections += [record(results), AUDIT_TERMS]
     return Document(
@@ -61,6 +61,8 @@ def _choice(results: SelectionResults) -> Finding:
         f"It has {_MERITS[limits['rank']]} among the {left} of "
         f"{plural(len(candidates), 'candidate')} that pass{rules and f' ({rules})'}."
     )
+    if left == 1:
+        text = f"It is the only one of {len(candidates)} that passes{rules and f' ({rules})'}."
     doubt = "These rows made the choice, so they flatter it. Audit it on fresh ones."
     if test := results.test:
         caught, wrong = (rate_cell(test["overall"], rate) for rate in ("tpr", "fpr"))

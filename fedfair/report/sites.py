@@ -1,5 +1,6 @@
 """The page for one site, about its own customers, and each site's row in a study."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,35 +20,45 @@ from fedfair.report.document import (
     plural,
 )
 from fedfair.report.groups import group_rows
+from fedfair.report.noise import budget_text
 from fedfair.report.record import about, site_record
 from fedfair.report.results.site import SiteResults
 from fedfair.report.terms import SITE_TERMS
 from fedfair.report.verdicts import verdict_cell, worst_first
 from fedfair.report.wording import (
     RATE_NAMES,
+    change_text,
     figure,
     nouns_for,
     percent,
     rate_cell,
     ratio_text,
+    signed,
     tpr_name,
 )
 
 _RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
 _MAX_ROWS = 8
+GENERATED = "A demonstration: these rows are generated."
 
 
 def site_document(results: SiteResults) -> Document:
     """As `adapt` and a deployed site write it."""
     nouns = nouns_for(results.data)
-    advice = Advice(results.site, results.options, nouns, threshold_only=results.threshold_only)
-    page = site_page(advice)
+    advice = Advice(
+        results.site,
+        results.options,
+        nouns,
+        threshold_only=results.threshold_only,
+        shared_epsilon=results.shared_epsilon,
+    )
+    page = site_page(advice, GENERATED if results.data.get("generated") else "")
     sections = [*page.sections, site_record(results), SITE_TERMS]
     subtitle = about(results, results.data, page.subtitle)
     return replace(page, subtitle=subtitle, sections=sections)
 
 
-def site_page(advice: Advice) -> Document:
+def site_page(advice: Advice, origin: str) -> Document:
     site, own, nouns = advice.site, advice.own, advice.nouns
     decision = [Section("Who is flagged", list(own.grouping_blocks()))]
     details = [Section("How its model was made", site["notes"], page_only=True)]
@@ -64,11 +75,16 @@ def site_page(advice: Advice) -> Document:
                 "Calibration by group": calibration_blocks(checks, nouns) if checks else (),
             }.items()
         ]
-    verdict = own.finding("Verdict on its own model")
+    if advice.shared_epsilon is not None:
+        noise = (
+            f"The shared model was trained with noise ({budget_text(advice.shared_epsilon)}), so "
+            "these figures include what privacy costs. They carry no noise themselves: keep this "
+            "page at the site."
+        )
+        decision.append(Section("", [noise]))
+    opening = Decision(own.finding("Verdict on its own model"), decision, origin)
     rows = plural(own.figures["rows"], "test row")
-    return Document(
-        f"Report for {site['name']}", f"on its own {rows}", Decision(verdict, decision), details
-    )
+    return Document(f"Report for {site['name']}", f"on its own {rows}", opening, details)
 
 
 def _models(advice: Advice) -> Iterator[Block]:
@@ -128,7 +144,7 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
         ]
         for number, one in shown
     ]
-    gained = f"{positive}s gained"
+    gained = f"more {positive}s caught"
     yield Grid(["site", "verdict", "join?", gained, RATE_NAMES["tpr"], RATE_NAMES["fpr"]], rows)
     if len(sites) > _MAX_ROWS:
         unfair = sum(one.own.verdict == "unfair" for one in sites)
@@ -136,8 +152,25 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
             f"These are the {_MAX_ROWS} of {len(sites):,} sites with the worst verdicts. "
             f"Unfair in all: {unfair:,}."
         )
+    yield from _together(sites)
     yield Aside(
-        "Each site finishes the shared model on its own rows, and is judged on them. It gains the "
-        f"{positive}s that this model catches beyond one trained alone, when both wrongly flag as "
-        f"many {negative}s. The upright line marks no gain."
+        "Each site finishes the shared model on its own rows, and is judged on them. Its gain is "
+        f"against a model that it trains alone, with as many {negative}s wrongly flagged. The "
+        "upright line marks no gain."
+    )
+
+
+def _together(sites: Sequence[Advice]) -> Iterator[str]:
+    """Gains that are each within chance can add up to one that is not. No two sites share a row."""
+    gains = [(g.value, g.interval) for one in sites if (g := one.gain).value is not None]
+    if len(known := [(gain, interval) for gain, interval in gains if interval]) < 2:
+        return
+    total = sum(gain for gain, _ in known)
+    reach = math.hypot(*((high - low) / 2 for _, (low, high) in known))
+    low, high = math.floor(total - reach), math.ceil(total + reach)
+    who = "the sites" if len(known) == len(sites) else f"the {len(known):,} sites with a figure"
+    yield (
+        f"In all, {who} catch {change_text(total, sites[0].nouns.positive)} than alone. "
+        f"Chance allows {signed(low)} to {signed(high)}"
+        + (", so there may be no gain." if low <= 0 <= high else ".")
     )

@@ -6,11 +6,12 @@ from fedfair.metrics.confusion import Estimate, Rate
 from fedfair.metrics.constraint import MEASURES
 from fedfair.metrics.frontier import undominated
 from fedfair.report import charts
-from fedfair.report.document import Aside, Block, Cell, Document, Grid, Section, plural
+from fedfair.report.document import Aside, Block, Cell, Document, Grid, Section, plural, sentences
 from fedfair.report.explanation import explanation_sections
-from fedfair.report.findings import study_decision
+from fedfair.report.findings import origin_of, study_decision
 from fedfair.report.groups import group_rows
 from fedfair.report.methods import method_sections
+from fedfair.report.noise import LABELS_APART, labels_are_apart, size_name, size_text
 from fedfair.report.record import about, study_record
 from fedfair.report.results.study import StudyResults
 from fedfair.report.sites import site_page
@@ -23,10 +24,9 @@ _MAX_SITES_SHOWN = 12
 
 def study_document(results: StudyResults) -> Document:
     summary, data = Summary(results), results.data
-    rows = plural(sum(part["rows"] for part in data["parts"].values()), "row")
-    subtitle = about(
-        results, data, plural(len(data["sites"]), "site"), "about " * summary.noisy + rows
-    )
+    rows = sum(part["rows"] for part in data["parts"].values())
+    size = size_text(rows, data, noisy=summary.noisy_sizes)
+    subtitle = about(results, data, plural(len(data["sites"]), "site"), size)
     swept = any(run.target_ratio for run in results.runs)
     # The default pair of models is in the cost of fairness already.
     compares = swept or len(summary.main) > 2 or results.options.seeds > 1
@@ -39,13 +39,13 @@ def study_document(results: StudyResults) -> Document:
         Section("Models tried", list(_candidates(summary)), page_only=not compares),
         Section("Comparison", list(_comparison(summary)), page_only=bool(summary.best)),
         *(section._replace(page_only=True) for section in details),
-        study_record(results),
+        study_record(results, noisy=summary.noisy_sizes),
         STUDY_TERMS,
     ]
     title = "Search for a less discriminatory model" if swept else "Model report"
     # The verdict itself says so where the positives are too few.
     warnings = [one for one in results.warnings if not summary.best or "too few to rank" not in one]
-    pages = [site_page(advice) for advice in summary.sites]
+    pages = [site_page(advice, origin_of(summary)) for advice in summary.sites]
     return Document(title, subtitle, study_decision(summary), sections, warnings, pages)
 
 
@@ -83,11 +83,14 @@ def _comparison(summary: Summary) -> Iterator[Block]:
 def _how_compared(summary: Summary) -> Aside:
     options = summary.options
     seeds = f" Each is a mean ± its standard deviation over {options.seeds} seeds."
+    noisy = any(line.first.epsilon is not None for line in summary.lines)
     return Aside(
         "On all sites' test rows. A model that flags more also catches more, so "
         f"{summary.tpr_name} is the share caught with the threshold set anew, to wrongly flag "
         f"{100 * options.fpr:g}% of the {summary.nouns.negative}s. Ratios are at each model's "
-        "saved threshold." + seeds * (options.seeds > 1)
+        "saved threshold."
+        + seeds * (options.seeds > 1)
+        + " A private model's figures carry noise, as the coordinator would see them." * noisy
     )
 
 
@@ -117,7 +120,7 @@ def _candidates(summary: Summary) -> Iterator[Block]:
         yield [charts.frontier(points, summary.tpr_name, summary.ratio_name, summary.fair_ratio)]
     header = [
         "model",
-        "outcome in validation",
+        "outcome",
         summary.tpr_name,
         *[summary.ratio_name] * grouped,
         "AUC",
@@ -146,7 +149,8 @@ def _groups(summary: Summary) -> Iterator[Block]:
     runs = summary.results.compared_runs()
     if not (runs and summary.data["groups"]):
         return
-    yield Aside("On the test rows, at each model's saved threshold.")
+    apart = LABELS_APART * labels_are_apart(summary.data, noisy=summary.noisy)
+    yield Aside(sentences("On the test rows, at each model's saved threshold.", apart))
     rates: tuple[Rate, ...] = ("fpr", "tpr")
     for spec in summary.data["groups"]:
         blocks = [run.test["frozen"]["groupings"][spec]["groups"] for run in runs]
@@ -154,6 +158,7 @@ def _groups(summary: Summary) -> Iterator[Block]:
         for run, block in zip(runs, group_rows(blocks, rates), strict=True):
             rows += [[]] if rows else []
             rows += [[name, run.name, *cells] for name, *cells in block]
+        size = size_name(summary.data, noisy=summary.noisy)
         yield Grid(
-            ["group", "model", *(RATE_NAMES[rate] for rate in rates), "rows"], rows, f"By {spec}"
+            ["group", "model", *(RATE_NAMES[rate] for rate in rates), size], rows, f"By {spec}"
         )

@@ -16,7 +16,8 @@ from fedfair.report.results.study import FEW_POSITIVES, Run, StudyResults
 from fedfair.report.verdicts import Served
 from fedfair.report.wording import figure, nouns_for, tpr_name
 
-_ARM_ORDER = {"local": 0, "federated": 1, "private": 2, "centralized": 3, "xgboost": 4}
+_ARM_ORDER = ("local", "federated", "private", "centralized", "xgboost")
+"""From what a site can do alone, through what the consortium can, to pooling the rows."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Summary:
         """The lines that the recommended one was chosen from."""
         self.nouns = nouns_for(self.data)
         self.noisy = bool(self.recommended and self.recommended.epsilon is not None)
+        self.noisy_sizes = self.noisy and not results.simulation
+        """A simulation counts its rows exactly."""
         self.positives = max(self.data["parts"]["test"]["positives"] or 0, 0)
         self.too_few = self.positives < FEW_POSITIVES
         enough = FEW_POSITIVES if self.too_few else FEW_AT_A_SITE
@@ -78,9 +81,8 @@ class Summary:
     @property
     def private(self) -> Run | None:
         """The run that a deployment would train in place of the recommended one."""
-        runs = [line.first for line in self.lines if line.first.arm == "private"]
-        alike = [run for run in runs if self.best and run.fairness == self.best.first.fairness]
-        return next(iter(alike or runs[::-1]), None)
+        path = (price := self.results.privacy_price) and price.get("path")
+        return next((run for run in self.results.runs if path and run.path == path), None)
 
     def served(self, run: Run) -> Served:
         figures, noisy = run.test["frozen"], run.epsilon is not None
@@ -92,12 +94,12 @@ class Summary:
 
 
 def lines(results: StudyResults) -> list[Line]:
-    """Sites alone first, then federated and the pooled arms, for each recipe in turn."""
+    """Every arm of each recipe in turn."""
     grouped: dict[tuple, list] = defaultdict(list)
     for run in (run for run in results.runs if run.arm != "adapted"):
         grouped[run.name, run.arm, run.site].append(run)
     order = list(dict.fromkeys(key[0] for key in grouped))
-    keys = sorted(grouped, key=lambda key: (order.index(key[0]), _ARM_ORDER[key[1]]))
+    keys = sorted(grouped, key=lambda key: (order.index(key[0]), _ARM_ORDER.index(key[1])))
     return [_line(grouped[key], results) for key in keys]
 
 

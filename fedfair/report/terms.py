@@ -31,6 +31,7 @@ _STUDIES = [
     ("reweight", "The false alarms of a group that has too many count for more."),
     ("federated", "Trained across the sites, which send sums and no rows."),
     ("private", "Trained across the sites, which add noise to their sums."),
+    ("ε", "The privacy budget, epsilon. The smaller it is, the more noise hides each customer."),
     ("alone", "Trained on one site's rows."),
     ("centralized", "The same training with all rows in one place, for comparison."),
 ]

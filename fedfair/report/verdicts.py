@@ -25,6 +25,7 @@ from fedfair.report.document import (
     plural,
     sentences,
 )
+from fedfair.report.noise import HIDDEN_GROUPS
 from fedfair.report.wording import RATE_NAMES, Nouns, figure, percent, rate_cell, ratio_text
 
 TONES: dict[Verdict, Tone] = {"unfair": "bad", "unsure": "unsure", "fair": "good"}
@@ -162,7 +163,7 @@ class Served:
             headline = f"Fair by {listed(self.steered)}" if unfair else "Fair"
             text = f"By {listed(self.steered)}, {whom} are {how} about equally often in each group."
         else:
-            headline, text = "Unsure", _unsettled(self.steered)
+            headline, text = "Unsure", _unsettled(self.steered, self.noisy)
         if unfair:
             remedy = "That was only watched: give it as --group to steer it."
             return f"{headline}, but unfair by {unfair}", sentences(text, *harms, remedy)
@@ -215,16 +216,19 @@ class Served:
             "Brackets give the range that chance allows. Fair means that all of it is "
             f"{FAIR_RATIO:g} or more, and unfair that all of it is less."
         )
+        if self.noisy:
+            yield HIDDEN_GROUPS
+        through = " through the noise" * self.noisy
         for spec in self.groupings:
             if small := too_small(every[spec], self.measure.rate):
-                yield f"Too few rows to judge alone, by {spec}: {listed(small, 5)}."
+                yield f"Too few rows to judge alone{through}, by {spec}: {listed(small, 5)}."
 
 
-def _unsettled(groupings: Mapping[str, Judgement]) -> str:
+def _unsettled(groupings: Mapping[str, Judgement], noisy: bool) -> str:
     unsure = {spec: one for spec, one in groupings.items() if one["verdict"] == "unsure"}
     why = f"It is too near the bar of {FAIR_RATIO:g} to settle."
     if any(not (one["ratio"] and one["interval"]) for one in unsure.values()):
-        why = "Too few rows are flagged to compare the groups."
+        why = f"Too few rows are flagged to compare the groups{' through the noise' * noisy}."
     elif all(more := [one["more_rows"] or 0 for one in unsure.values()]):
         why = f"About {max(more):,} more test rows would settle it."
     return f"These rows cannot show whether it is fair by {listed(unsure)}. {why}"

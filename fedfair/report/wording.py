@@ -8,7 +8,7 @@ from fedfair.metrics.confusion import Estimate, Rate
 from fedfair.metrics.figures import estimate
 from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.options.training import Options
-from fedfair.report.document import NO_DATA, Cell
+from fedfair.report.document import NO_DATA, Cell, plural
 from fedfair.report.results import Subject
 
 RATE_NAMES: dict[Rate, str] = {
@@ -61,6 +61,10 @@ def points_text(share: float) -> str:
 
 def signed(rows: float) -> str:
     return f"{rows:+,.0f}" if rows else "0"
+
+
+def change_text(rows: float, noun: str) -> str:
+    return plural(abs(int(rows)), f"{'fewer' if rows < 0 else 'more'} {noun}")
 
 
 def figure(

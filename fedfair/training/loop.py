@@ -6,8 +6,8 @@ from contextlib import suppress
 from fedfair import progress
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import FedfairError, NotEnoughData
-from fedfair.evaluation.difference import tpr_difference
 from fedfair.evaluation.explanation.exchange import explain_models
+from fedfair.evaluation.price import price_of
 from fedfair.federation.questions import Exchange
 from fedfair.options import Options
 from fedfair.report.results.study import StudyResults
@@ -49,12 +49,11 @@ def federated_study(
     if not study.runs:
         raise FedfairError(f"Nothing is left to run. {study.notes[-1]}")
     if len(compared := list(study.models(StudyResults.compared_runs).values())) == 2:
-        cost, interval, _ = yield from tpr_difference(compared[0], compared[1])
-        study.price = {"cost": cost, "cost_interval": interval}
+        study.price = yield from price_of(compared[1], against=compared[0])
     best, private = study.recommended, study.best_of("private")
     if best and best.fitted and private and private.fitted and best is not private:
-        cost, interval, _ = yield from tpr_difference(best.fitted, private.fitted)
-        study.privacy_price = {"cost": cost, "cost_interval": interval}
+        study.privacy_price = yield from price_of(private.fitted, against=best.fitted)
+        study.privacy_price["path"] = private.path
     if report:
         yield from _explain(study)
     return study

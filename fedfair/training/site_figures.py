@@ -73,6 +73,7 @@ def site_result(
             data=data,
             site=figures,
             threshold_only=threshold_only,
+            shared_epsilon=shared.privacy.epsilon if shared.privacy else None,
             command=list(command),
         )
     )

@@ -31,7 +31,11 @@ def with_private_arm(results, epsilon=2.0):
     results["runs"].append(
         copy.deepcopy(best_run(results)) | private | {"history": [], "details": {}}
     )
-    results["privacy_price"] = {"cost": 0.04, "cost_interval": [-0.01, 0.09]}
+    results["privacy_price"] = {
+        "cost": 0.04,
+        "cost_interval": [-0.01, 0.09],
+        "path": "runs/private",
+    }
     return results
 
 

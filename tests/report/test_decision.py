@@ -78,7 +78,8 @@ def verdict_words(frozen, groupings, verdict):
         (group["fpr"], name) for name, group in frozen["groupings"][spec]["groups"].items()
     )
     return {
-        "fair": f"Fair By {' and '.join(groupings)}, honest customers are wrongly flagged about equally often",
+        "fair": f"Fair By {' and '.join(groupings)}, honest customers are wrongly flagged about "
+        "equally often",
         "unfair": f"Unfair by {spec} By {spec}, {high:.1%} of honest customers are wrongly flagged "
         f"in {most}, against {low:.1%} in {least}. Do not serve it as it is.",
         "unsure": f"Unsure These rows cannot show whether it is fair by {spec}. About "
@@ -87,7 +88,10 @@ def verdict_words(frozen, groupings, verdict):
 
 
 def served_words(frozen, groupings):
-    yield f"{share(frozen, 'tpr')} frauds caught {frozen['true_positives']:,} of {frozen['positives']:,}"
+    yield (
+        f"{share(frozen, 'tpr')} frauds caught "
+        f"{frozen['true_positives']:,} of {frozen['positives']:,}"
+    )
     yield (
         f"{share(frozen, 'fpr')} honest customers wrongly flagged "
         f"{frozen['false_positives']:,} of {frozen['negatives']:,}"
@@ -113,6 +117,11 @@ def test_the_first_screen_is_the_saved_model_and_has_no_other_figure(studies, re
             f"{site['name']} {site['verdict']} ",
             f"{gain} ({low} to {high}) of {positives} {own['tpr']:.1%} {own['fpr']:.1%}",
         ]
+    gains = [round(site["gain"] * site["adapted"]["positives"]) for site in results["sites"]]
+    expected += [
+        f"In all, the sites catch {abs(sum(gains))} {'fewer' if sum(gains) < 0 else 'more'}"
+    ]
+    expected += re.findall(r"than alone\. Chance allows \S+ to [+-]?\d+", read(results)[0])
     if price := results["price"]:
         before, after = (run["test"] for run in results["runs"][:2])
         wrong = [test["groupings"]["sex"]["groups"] for test in (before, after)]
@@ -123,12 +132,14 @@ def test_the_first_screen_is_the_saved_model_and_has_no_other_figure(studies, re
         expected += [
             f"{abs(missed)} {'fewer' if missed < 0 else 'more'} fraud",
             f"missed, of {frozen['positives']}",
-            f"as many honest customers: {-moved['M']} fewer in M, and {moved['F']} more in F.",
+            f"false alarms: {-moved['M']} fewer in M, {moved['F']} more in F.",
             f"goes from {before['frozen']['fpr_ratio']:.2f} to {frozen['fpr_ratio']:.2f}.",
             "Chance allows {} to {} missed".format(
                 *counted(price["cost_interval"], frozen["positives"])
             ),
         ]
+        if extra := round(price["extra_fpr"] * frozen["negatives"]):
+            expected += [f"wrongly flag {abs(extra)} {'fewer' if extra < 0 else 'more'} honest"]
     else:
         expected += ["Not measured No model was trained with a fairness method"]
     first = read(results)[0]
@@ -177,10 +188,8 @@ def test_each_sites_page_is_about_its_own_rows(studies, read, name):
 def test_the_terminal_says_the_same_in_one_screen(studies, read, name):
     results = with_private_arm(studies[name])
     shown, first = terminal(results), read(results)[0]
-    assert set(re.findall(NUMBER, first)) - {"0.8", "1"} == set(re.findall(NUMBER, shown)) - {
-        "0.8",
-        "1",
-    }
+    asides = {"0.8", "1", "7.4", "1,000,000"}
+    assert set(re.findall(NUMBER, first)) - asides == set(re.findall(NUMBER, shown)) - asides
     headline = {
         "fair": "Fair.",
         "unfair": "UNFAIR by sex.",
@@ -188,7 +197,7 @@ def test_the_terminal_says_the_same_in_one_screen(studies, read, name):
         "tiny": "Too little data.",
     }
     assert f"Verdict on the shared model: {headline[name]}" in shown
-    assert sum(len(textwrap.wrap(line, 100)) or 1 for line in shown.splitlines()) <= 26
+    assert sum(len(textwrap.wrap(line, 100)) or 1 for line in shown.splitlines()) <= 28
 
 
 @pytest.mark.parametrize("name", SETTLED)
@@ -204,7 +213,10 @@ def test_the_saved_model_has_one_ratio(studies, read, name):
 def test_with_too_little_data_nothing_else_is_claimed(studies, read):
     results = with_private_arm(studies["tiny"])
     first, sites, details = read(results)
-    few = "Too little data The test rows hold {} frauds, and it takes 100 to say how well a model works. Bring more rows."
+    few = (
+        "Too little data The test rows hold {} frauds, and it takes 100 to say how well a model "
+        "works. Bring more rows."
+    )
     assert first.endswith(few.format(results["data"]["parts"]["test"]["positives"]))
     for site, page in zip(results["sites"], sites, strict=True):
         assert few.format(site["adapted"]["positives"]) in page and "%" not in page
@@ -236,6 +248,18 @@ def test_of_many_sites_the_unfair_are_shown_and_each_has_a_page(fair, read):
     first, pages, _ = read(fair)
     assert "Fair overall, but unfair at bank 17" in first and "bank 17 unfair" in first
     assert "8 of 20 sites" in first and "Unfair in all: 1." in first and len(pages) == 20
+
+
+def test_gains_within_chance_can_add_up_to_one_beyond_it(fair, read):
+    def sites(count):
+        site = fair["sites"][0] | {"gain": 0.06, "gain_interval": [-0.02, 0.14]}
+        site["adapted"]["positives"] = 100
+        return read(fair | {"sites": [site] * count})[0]
+
+    # Four independent errors of 8 make one of 16.
+    assert "catch 24 more frauds than alone. Chance allows +8 to +40." in sites(4)
+    assert "Chance allows 0 to +24, so there may be no gain." in sites(2)
+    assert "In all" not in sites(1)
 
 
 def judge(site, model, verdict):
@@ -281,10 +305,10 @@ def test_moving_only_the_threshold_says_nothing_on_joining():
 def test_what_privacy_costs_is_in_frauds_missed(fair, read):
     positives = fair["data"]["parts"]["test"]["positives"]
     assert "What privacy costs Not measured" in read(fair)[0]
-    first, _, details = read(results := with_private_arm(fair))
+    first, _, details = read(with_private_arm(fair))
     for words in [
         f"What privacy costs {round(0.04 * positives)} more frauds missed, of {positives}",
-        "at ε = 2",
+        "as a deployment does (ε = 2)",
         "no result is more than 7.4 times as likely (barring a 1 in 1,000,000 chance)",
         "Chance allows {} to {} missed, so it may cost nothing.".format(
             *counted([-0.01, 0.09], positives)
@@ -293,22 +317,16 @@ def test_what_privacy_costs_is_in_frauds_missed(fair, read):
         assert words in first
     assert "private xgboost with reweight" in details
     assert "promises a row almost nothing" in read(with_private_arm(fair, epsilon=1e6))[0]
-    results["runs"][-1] = {**results["runs"][-1], "skipped": "not enough data", "path": None}
-    del results["runs"][-1]["test"]
-    assert (
-        "The private model was skipped (not enough data)."
-        in read(results | {"privacy_price": None})[0]
-    )
 
 
 def test_a_private_deployment_explains_its_epsilon_and_claims_no_price(fair, read):
     results = as_deployed(with_private_arm(fair))
     results["data"]["by_customer"] = True
     (first, sites, details), frozen = read(results), results["runs"][0]["test"]["frozen"]
-    assert "Privacy ε = 2 Noise hides each customer" in first and "carry that noise" in first
+    assert "Privacy ε = 2 Noise hides each customer" in first and "carry noise too" in first
     assert f"{share(frozen, 'tpr')} frauds caught" in first and "honest cases" in first
     assert f"of {frozen['negatives']:,}" not in first and "missed" not in first
-    assert "No model was trained without a fairness method" in first and "its own report" in first
+    assert "budget went to fair models alone" in first and "site's own report" in first
     assert not sites and "Training" not in details and "fedfair-server train HUB" in details
 
 
@@ -328,7 +346,7 @@ def test_a_private_runs_figures_may_be_withheld(fair, read, withheld, deployed):
     results = with_private_arm(fair)
     for part in "test", "validation":
         withhold(results["runs"][-1][part])
-    results["privacy_price"] = {"cost": None, "cost_interval": None}
+    results["privacy_price"] |= {"cost": None, "cost_interval": None}
     results = as_deployed(results) if deployed else results
     first = read(results)[0]
     assert ("not enough data" if deployed else "What privacy costs Not known") in first

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from unittest.mock import ANY
 
+import pandas as pd
 import pytest
 
 import fedfair
@@ -15,13 +16,22 @@ from fedfair.report.results.study import StudyResults
 from fedfair.report.terminal import results_text
 from fedfair.report.wording import ratio_text
 from tests.evaluation.examples import applicants
+from tests.privacy.consortium import Consortium
 from tests.report.browser import CHROMIUM, chromium
-from tests.report.edits import as_deployed, drawn, with_private_arm
 
 INPUT = "<script>console.error(1)</script>"
 GROUP, VALUES = "{{7}}<img src=x>", {"old": "</text><b>$x^$", "young": "_$a$ & 中\x1b[2J"}
 LONG = "date_of_birth_distinct_emails_4w"
-KINDS = ["study", "site", "sweep", "deployment", "audit", "selection", "explanation"]
+KINDS = [
+    "study",
+    "site",
+    "sweep",
+    "deployment",
+    "deployed site",
+    "audit",
+    "selection",
+    "explanation",
+]
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +58,17 @@ def folder(tmp_path_factory):
     fedfair.adapt(folder / "study" / "model", data, fpr=0.1).save(folder / "site")
     swept = {"group": GROUP, "watch": [f"{LONG}>=1", "channel"], "target_ratio": "0.6,0.9"}
     fedfair.sweep(data, label="y", clients=1, out=folder / "sweep", **swept)
-    drawn(as_deployed(with_private_arm(study.results())), folder / "deployment")
+    deployed(folder, pd.read_parquet(data))
     return folder
+
+
+def deployed(folder, rows):
+    consortium = Consortium(folder, [rows[:10]] * 3)
+    for index, site in enumerate(consortium.sites):  # No CSV file holds an escape character.
+        rows[index::3].to_parquet(site.files[0])
+    consortium.run("train", "--label", "y", "--group", GROUP, "--epsilon", 7)
+    shutil.copytree(consortium.out, folder / "deployment")
+    shutil.copytree(next(consortium.sites[0].path.glob("runs/*")), folder / "deployed site")
 
 
 @pytest.fixture
@@ -90,8 +109,9 @@ def test_the_page_is_quiet_offline_and_keeps_names_as_text(tab, folder, kind, wi
 
 def test_the_checks_would_notice_a_bad_layout(tab, tmp_path):
     (page := tmp_path / "bad.html").write_text(
-        '<div style="overflow: auto"><table width=900><tr><th width=800>name<td><span class="figure '
-        'bad">unfair</span></table></div><svg></svg><article class=good><p>x</article>'
+        '<div style="overflow: auto"><table width=900><tr><th width=800>name<td>'
+        '<span class="figure bad">unfair</span></table></div>'
+        "<svg></svg><article class=good><p>x</article>"
         '<p style="width: 2em; overflow-wrap: anywhere; font-size: 7pt">federated'
     )
     tab.open(page, 360)

@@ -163,6 +163,7 @@ def measure(plan: AuditPlan) -> Exchange[tuple[dict[str, ModelAudit], AuditedRow
         "sites": plan.sites,
         "label": roles.label.column,
         "groups": [grouping.spec for grouping in roles.groupings],
+        "by_customer": roles.by_customer,
         "rows": found[0].rows,
         "unlabelled": found[0].unlabelled,
         "fpr": plan.floor.fpr,

@@ -40,6 +40,8 @@ class Subject(TypedDict):
     groups: list[str]
     by_customer: NotRequired[bool]
     """Whether a customer may have several rows."""
+    generated: NotRequired[bool]
+    """Set by the deployed demo. A simulation knows it from having been given no data."""
 
 
 class Results(Stored):

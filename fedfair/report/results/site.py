@@ -42,5 +42,7 @@ class SiteResults(Results):
     data: Subject
     site: SiteFigures
     threshold_only: bool = False
+    shared_epsilon: float | None = None
+    """Where the shared model was trained with noise. These figures have none."""
     command: list[str] = Field(default_factory=list)
     """The words that repeat it, but for `--out`. A deployed site has none."""

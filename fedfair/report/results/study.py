@@ -56,10 +56,15 @@ class Recommendation(TypedDict):
 
 
 class Price(TypedDict):
-    """The TPR of the first of the compared runs less that of the second."""
+    """What one run gives up against another."""
 
     cost: float | None
+    """In TPR, at the same FPR."""
     cost_interval: Interval | None
+    extra_fpr: NotRequired[float | None]
+    """What it would add to the FPR to catch as many instead."""
+    path: NotRequired[str | None]
+    """Of the run that pays it, where that is not the second of the compared runs."""
 
 
 def _no_figures() -> Figures:
@@ -127,8 +132,9 @@ class StudyResults(Results):
     explanations: Explained
     sites: list[SiteFigures] = Field(default_factory=list)
     price: Price | None = None
+    """Of the second of the compared runs, against the first."""
     privacy_price: Price | None = None
-    """In a simulation: the TPR of the recommended exact run less that of the private one."""
+    """In a simulation: of the best private run, against the recommended exact one."""
 
     @property
     def watched(self) -> list[str]:

@@ -163,6 +163,7 @@ def _rows(
         "sites": list(agreement.descriptions.sites),
         "label": schema.label,
         "groups": schema.specs,
+        "by_customer": schema.split.by_customer,
         "time": schema.split.time,
         "inputs": {column.name: column.kind for column in schema.inputs},
         "left_out": dict(agreement.left_out),
