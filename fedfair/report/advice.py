@@ -111,7 +111,7 @@ class Advice:
             return Finding(heading, text, "", "bad", "None yet")
         text = sentences(
             f"That is {_KEPT[site['kept']]}.",
-            f"It is in {site['path']}." if site["path"] else "",
+            f"It is in the folder {site['path']}." if site["path"] else "",
             f"It also reads {listed(site['extra_inputs'])}." if site["extra_inputs"] else "",
             "As delivered, the shared model is unfair to this site's customers."
             * (site["shared_verdict"] == "unfair"),

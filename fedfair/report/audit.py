@@ -92,7 +92,8 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
         text, doubt = f"No FPR ratio ({grouping['no_ratio_because']}).", ""
         if ratio is not None:
             affected = who_is_affected(grouping, MEASURES["fpr"], nouns_for(data))
-            text = f"The FPR ratio is {ratio_text(ratio)}: {affected}."
+            text = f"{affected[0].upper()}{affected[1:]}. "
+            text += f"The FPR ratio is {ratio_text(ratio)}, where 1 is equal."
             low, high = map(ratio_text, grouping["fpr_ratio_interval"] or (0, 1))
             where = _AGAINST_THE_BAR[verdict].format(FAIR_RATIO)
             doubt = f"The ratio's 95% interval, {low} to {high}, {where}."

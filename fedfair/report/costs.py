@@ -59,14 +59,14 @@ def privacy_cost(summary: Summary) -> Finding:
 
 def _privacy(summary: Summary, epsilon: float, delta: float | None) -> Finding:
     """The shared model is the private one, so there is no exact model to set it against."""
-    words = promise(epsilon, summary.data, delta)
+    words, headline = promise(epsilon, summary.data, delta), f"Noise at {budget_text(epsilon)}"
     text = "The shared model's figures carry noise too, and their brackets allow for it."
     if summary.results.simulation:
         simulated = "This noise is simulated from --seed, so it protects nobody."
         text = sentences(simulated, text, "Add the arm federated to see what privacy costs.")
-        return Finding("Privacy", text, "", "", budget_text(epsilon), f"In a deployment: {words}")
+        return Finding("Privacy", text, "", "", headline, f"In a deployment: {words}")
     aside = "Its cost is not measured, as that takes exact sums. A simulation shows it."
-    return Finding("Privacy", sentences(words, text), "", "", budget_text(epsilon), aside)
+    return Finding("Privacy", sentences(words, text), "", "", headline, aside)
 
 
 def _cost(
@@ -91,7 +91,9 @@ def _cost(
         doubt = "Chance allows {} to {} missed{}.".format(*map(signed, interval), unsure)
     if price and (extra := price.get("extra_fpr")) and (negatives := runs[0].test["negatives"]):
         flagged = change_text(round(extra * negatives), negative)
-        instead = f"To catch as many instead, it would wrongly flag {flagged}, of {negatives:,}."
+        instead = (
+            f"To catch as many {positive}s, it would wrongly flag {flagged}, of {negatives:,}."
+        )
     text = f"{lead}, with as many {negative}s wrongly flagged."
     return Finding(heading, sentences(text, instead, more), doubt, "", headline)
 

@@ -169,7 +169,7 @@ def test_each_sites_page_is_about_its_own_rows(studies, read, name):
             "Chance allows {} to {}.".format(*counted(site["gain_interval"], positives)),
             f"shared {site['shared_verdict']} {share(site['shared']['frozen'], 'tpr')}",
             f"would wrongly flag {site['fpr_at_shared_threshold']:.1%} here",
-            "None yet" if site["verdict"] == "unfair" else f"It is in {site['path']}.",
+            "None yet" if site["verdict"] == "unfair" else f"It is in the folder {site['path']}.",
         ]
         for group, checks in site["calibration"]["groupings"]["sex"].items():
             check, rates = checks["all"], own["groupings"]["sex"]["groups"][group]
@@ -323,7 +323,9 @@ def test_a_private_deployment_explains_its_epsilon_and_claims_no_price(fair, rea
     results = as_deployed(with_private_arm(fair))
     results["data"]["by_customer"] = True
     (first, sites, details), frozen = read(results), results["runs"][0]["test"]["frozen"]
-    assert "Privacy ε = 2 Noise hides each customer" in first and "carry noise too" in first
+    assert (
+        "Privacy Noise at ε = 2 Noise hides each customer" in first and "carry noise too" in first
+    )
     assert f"{share(frozen, 'tpr')} frauds caught" in first and "honest cases" in first
     assert f"of {frozen['negatives']:,}" not in first and "missed" not in first
     assert "budget went to fair models alone" in first and "site's own report" in first

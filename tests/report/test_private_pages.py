@@ -52,7 +52,7 @@ def test_both_costs_are_those_of_the_saved_models_scores(tmp_path):
         if extra := round(needed[1] - needed[0]):
             assert f"it would wrongly flag {change(extra)} honest customer" in card
         else:
-            assert heading == "privacy" and "instead" not in card
+            assert heading == "privacy" and "To catch" not in card
     assert "(ε = 4)" in page and "protects nobody" not in page
 
 
