@@ -1,4 +1,4 @@
-"""Time, bytes and memory of a deployed `train`, against Flower's XGBoost bagging.
+"""Time, bytes and memory of a deployed `train`, exact and private, and Flower's XGBoost bagging.
 
     python -m simulations.deployment [--quick]
 
@@ -44,18 +44,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="few rows and sites, to see it run")
     parser.add_argument("--rows", type=int, help="over all sites (default 1,000,000)")
+    parser.add_argument("--no-peer", action="store_true", help="leave Flower's bagging out")
     args = parser.parse_args()
-    rows = fedfair.generate(args.rows or (15_000 if args.quick else 1_000_000))
+    rows = fedfair.generate(args.rows or (60_000 if args.quick else 1_000_000))
     # The kernels are compiled once after installation, and that is not what is measured.
     fedfair.simulate(rows[:15_000], arms="federated", report=False)
 
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        cases = [(3, 0), (5 if args.quick else 20, 0), (3, 100)]
-        runs = [deploy(root / f"{n}-{latency}", rows, n, latency) for n, latency in cases]
+        cases = product([(3, 0), (5 if args.quick else 20, 0), (3, 100)], (True, False))
+        runs = [
+            deploy(root / f"{n}-{latency}-{exact}", rows, n, latency, exact)
+            for (n, latency), exact in cases
+        ]
         print(f"{len(rows):,} generated rows, {psutil.cpu_count()} cores for all programs\n")
         print(pd.DataFrame(runs).round(2).to_string(index=False), end="\n\n", flush=True)
-        compare(root / "peer", rows, root / "3-0" / "out", runs[0]["seconds"], args.quick)
+        if not args.no_peer:
+            compare(root / "peer", rows, root / "3-0-True" / "out", runs[0]["seconds"], args.quick)
 
 
 def consortium(root: Path, rows: pd.DataFrame, sites: int) -> tuple[Hub, list[SiteFolder]]:
@@ -63,18 +68,22 @@ def consortium(root: Path, rows: pd.DataFrame, sites: int) -> tuple[Hub, list[Si
     for index in range(sites):
         name, data = f"site{index:02}", root / f"site{index:02}.csv"
         rows[index::sites].to_csv(data, index=False)
-        folders.append(SiteFolder.create(root / name, hub.folder / "invite.toml", name, data))
+        invite = hub.folder / "invite.toml"
+        folders.append(SiteFolder.create(root / name, invite, name, data, exact=True))
     hub.admit([folder.path / "card.toml" for folder in folders])
     return hub, folders
 
 
-def deploy(root: Path, rows: pd.DataFrame, sites: int, latency_ms: int) -> dict[str, float]:
+def deploy(
+    root: Path, rows: pd.DataFrame, sites: int, latency_ms: int, exact: bool
+) -> dict[str, float]:
     hub, folders = consortium(root, rows, sites)
     with Programs(root) as programs, added_latency(hub, latency_ms / 1000):
         clients = [programs.start("fedfair-client", "run", folder.path) for folder in folders]
         wait_until(lambda: all("does not answer" in client.output for client in clients), *clients)
         began = time.monotonic()
-        train = programs.start("fedfair-server", "train", hub.folder, "--out", "out", "--no-report")
+        flags = "--out", "out", "--no-report", *["--exact"] * exact
+        train = programs.start("fedfair-server", "train", hub.folder, *flags)
         hub_memory = site_memory = 0.0
         while train.poll() is None:
             hub_memory = max(hub_memory, megabytes(train))
@@ -86,6 +95,7 @@ def deploy(root: Path, rows: pd.DataFrame, sites: int, latency_ms: int) -> dict[
     rounds = len((folders[0].path / "audit.jsonl").read_text().splitlines())
     return {
         "sites": sites,
+        "exact": exact,
         "added ms": latency_ms,
         "seconds": seconds,
         "rounds": rounds,

@@ -60,7 +60,9 @@ def test_the_result_is_written_though_a_site_cannot_store_it(
     hinder(south, monkeypatch)
     out, options = tmp_path / "out", {"label": "fraud", "model": "logistic", "rounds": "2"}
     flags = [f"--{name}={value}" for name, value in options.items()]
-    args = parser().parse_args(["train", str(hub.folder), *flags, "--no-report", f"--out={out}"])
+    args = parser().parse_args(
+        ["train", str(hub.folder), "--exact", *flags, "--no-report", f"--out={out}"]
+    )
     args.grid = grid_of(sites)
     args.run(args)
 

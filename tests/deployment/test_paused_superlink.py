@@ -34,7 +34,9 @@ def test_train_stops_after_its_wait_and_leaves_no_process(consortium, links, mon
         hub_grids.HubGrid, "pull_messages", lambda *given: links[0].suspend() or pull(*given)
     )
     hub = consortium[0].folder
-    assert server(["train", str(hub), "--wait", "4", "--out", str(hub.parent / "out")]) == 1
+    assert (
+        server(["train", str(hub), "--exact", "--wait", "4", "--out", str(hub.parent / "out")]) == 1
+    )
     assert "did not answer for 4 s" in capsys.readouterr().err
     assert not links[0].is_running() and not (hub.parent / "out").exists()
 

@@ -2,8 +2,11 @@
 
 import json
 import os
+import sqlite3
 import sys
-from contextlib import suppress
+from collections import Counter
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +18,10 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from fedfair.federation import strategy
 from fedfair.federation.wire import decode
+from fedfair.privacy.accounting import rho_of
 from fedfair.schema.agreement import agree_schema
 from fedfair.training import federated_study
+from fedfair_client.ledger import Ledger
 from fedfair_server.cli import main as server
 from fedfair_server.consortium import meeting
 from simulations.processes import Programs, wait_until
@@ -56,7 +61,8 @@ class Deployment:
         return self.root / f"simulated-{name}"
 
     def train(self, out, *options):
-        return self.start("fedfair-server", "train", "hub", "--out", out, "--no-report", *options)
+        flags = "--out", out, "--no-report", *options, *["--exact"] * ("--epsilon" not in options)
+        return self.start("fedfair-server", "train", "hub", *flags)
 
     def asked(self):
         log = self.sites[0].path / "audit.jsonl"
@@ -131,7 +137,10 @@ def test_a_deployed_net_equals_the_simulated_net(deployment):
 @pytest.mark.parametrize("command", ["audit", "select", "explain"])
 def test_deployed_findings_equal_those_from_the_files(deployment, command):
     model, found = deployment.trees / "model", deployment.root / f"{command}.json"
-    assert server([command, str(deployment.hub.folder), str(model), "--json", str(found)]) == 0
+    assert (
+        server([command, str(deployment.hub.folder), str(model), "--exact", "--json", str(found)])
+        == 0
+    )
     files = [site.files[0] for site in deployment.sites]
     expected = getattr(fedfair, command)(data=files, model=str(model))
     assert json.loads(found.read_text()) == expected
@@ -140,7 +149,14 @@ def test_deployed_findings_equal_those_from_the_files(deployment, command):
 def test_a_deployed_sweep_equals_the_simulated_sweep(deployment):
     out, simulated = deployment.root / "sweep", deployment.root / "simulated-sweep"
     options = "--model", "logistic", "--rounds", "8", "--fairness", "reweight", "--no-report"
-    command = ["sweep", str(deployment.hub.folder), *options, "--target-ratio", "0.6,0.9"]
+    command = [
+        "sweep",
+        str(deployment.hub.folder),
+        "--exact",
+        *options,
+        "--target-ratio",
+        "0.6,0.9",
+    ]
     assert server([*command, "--out", str(out)]) == 0
     runs = json.loads((out / "results.json").read_text())["runs"]
     assert [run["target_ratio"] for run in runs] == [0.6, 0.9]
@@ -152,7 +168,7 @@ def test_a_deployed_sweep_equals_the_simulated_sweep(deployment):
 
 
 def test_the_deployed_check_shows_what_the_files_check_shows(deployment, capsys):
-    assert server(["check", str(deployment.hub.folder)]) == 0
+    assert server(["check", str(deployment.hub.folder), "--exact"]) == 0
     shown = capsys.readouterr().out
     assert str(fedfair.check([site.files[0] for site in deployment.sites])) in shown
 
@@ -195,6 +211,42 @@ def test_the_same_command_finishes_after_every_kind_of_crash(deployment):
     asked = (deployment.sites[0].path / "audit.jsonl").read_text().splitlines()
     assert "Describe" in "".join(asked[:before])
     assert "Describe" not in "".join(asked[before:])
+
+
+def test_no_crash_draws_fresh_noise_or_loses_a_charge(deployment):
+    def books():
+        found = {}
+        for site in deployment.sites:
+            with closing(sqlite3.connect(site.path / "ledger.sqlite")) as ledger:
+                rows = ledger.execute("SELECT run, question, reply FROM answers")
+                found |= {(site.name, *row[:2]): row[2] for row in rows}
+        return found
+
+    def charged():
+        return [[one.cost for one in Ledger(site.path).accounts()] for site in deployment.sites]
+
+    for site in deployment.sites:
+        edit(site.path / "policy.toml", "budget = 8", "budget = 40")
+    command, seen = ("private", "--epsilon", "30", "--fairness", "none"), []
+    for victim in range(2):
+        train = deployment.in_mid_run(*command)
+        deployment.kill_site(victim)
+        (link,) = train.children()
+        train.kill()
+        wait_until(partial(has_ended, link))
+        seen.append(books())
+        deployment.restart_site(victim)
+    deployment.journal.unlink()  # A coordinator that asks everything again, to average the noise.
+    deployment.train(*command).succeeded()
+    assert 0 < len(seen[0]) < len(seen[1]) and seen[0].items() <= seen[1].items() <= books().items()
+    asked = Counter(site for site, *_ in books())
+    assert len(set(asked.values())) == 1 and asked["north"] <= 85
+    (cost,), *others = charged()
+    assert others == [[cost]] * 2 and 0.9 < cost / rho_of(30) <= 1
+
+    refused = deployment.train("again", "--epsilon", "30", "--seed", "1")
+    assert refused.wait(300) == 1 and "leaves room for a run of ε" in refused.output
+    assert charged() == [[cost]] * 3
 
 
 def test_a_site_that_stays_away_is_named_and_no_model_is_made(deployment):

@@ -38,7 +38,7 @@ def test_stock_flower_trains_the_simulated_model(tmp_path):
     hub, sites = new_consortium(tmp_path, [rows(110, seed=1), rows(100, seed=2)], min_sites=2)
     out, simulated = tmp_path / "out", tmp_path / "simulated"
     flags = " ".join(f"--{name} {value}" for name, value in OPTIONS.items())
-    command = f'command="train {hub.folder} {flags} --no-report --out {out}"'
+    command = f'command="train {hub.folder} --exact {flags} --no-report --out {out}"'
     with Programs(tmp_path, **SHORT_PAUSES) as programs:
         stock = programs.stock_flower(hub, sites)
         run = programs.start("flwr", "run", APP, "stock", "--stream", "--run-config", command)

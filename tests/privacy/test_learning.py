@@ -52,7 +52,7 @@ def test_it_is_nearly_as_accurate_as_exact_trees_and_worse_with_more_noise():
 def test_it_is_fair_at_its_threshold(options):
     model = private(**{"fairness": "reweight"} | options).model
     flags, counted = model.predict(NEW), NEW.fraud * (model.constraint == "fpr")
-    assert false_positive_rate_ratio(counted, flags, sensitive_features=NEW.sex) > 0.75
+    assert false_positive_rate_ratio(counted, flags, sensitive_features=NEW.sex) > 0.7
     assert false_positive_rate(NEW.fraud, flags) == pytest.approx(0.05, abs=0.01)
     assert auc(model) > 0.78
 

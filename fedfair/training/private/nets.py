@@ -22,7 +22,7 @@ from fedfair.training.private.boosting import balanced_sample
 from fedfair.training.private.preparation import Outline, Sample
 
 _ROUNDS, _CLIP, _COMMON, _COMMON_EACH = 56, 0.7, 30_000, 6
-_RATES, _DECAY, _SLOWING = {"logistic": 0.08, "mlp": 0.025}, {"logistic": 0.2, "mlp": 1.0}, 3
+_RATES, _DECAY, _SLOWING = {"logistic": 0.08, "mlp": 0.05}, {"logistic": 0.2, "mlp": 1.0}, 3
 _WATCHING = 0.2
 _RUNGS = (3, 2, 1.2, 0.5, 0, -0.6, -1.4)
 
