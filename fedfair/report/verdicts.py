@@ -220,7 +220,8 @@ class Served:
             yield HIDDEN_GROUPS
         through = " through the noise" * self.noisy
         for spec in self.groupings:
-            if small := too_small(every[spec], self.measure.rate):
+            small = too_small(every[spec], self.measure.rate)
+            if 0 < len(small) < len(every[spec]["groups"]):  # Of all, its row says so already.
                 yield f"Too few rows to judge alone{through}, by {spec}: {listed(small, 5)}."
 
 
