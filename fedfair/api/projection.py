@@ -13,7 +13,7 @@ from fedfair.data.sites import Site
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.fairness.nullspace.erasers import fit_eraser
-from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
+from fedfair.fairness.nullspace.moments import Moments, ProbedRows, Representation, moments
 from fedfair.federation.questions import Exchange, alone
 from fedfair.schema.rows import PartName
 
@@ -26,9 +26,9 @@ _FLOATS = [np.float64, np.float32]
 class Embeddings(Representation):
     """A table of vectors, with each row's group as a number in the last column."""
 
-    def sample(self, site: Site, part: PartName) -> Sample:
+    def sample(self, site: Site, part: PartName) -> ProbedRows:
         *vector, groups = (site.table.numbers(name) for name in site.table.names)
-        return Sample(
+        return ProbedRows(
             np.array(vector).T.__getitem__, groups[:, None], np.zeros(len(groups), np.uint64)
         )
 

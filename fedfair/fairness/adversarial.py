@@ -164,7 +164,7 @@ class _Duel(Method):
         return shares / max(shares.sum(), 1)
 
 
-class Terms(LossTerm):
+class AdversaryTerms(LossTerm):
     terms: tuple[LossTerm, ...]
 
     def slopes(self, log_odds: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
@@ -183,7 +183,7 @@ class Adversarial(Method):
 
     def loss_term(self) -> LossTerm | None:
         terms = tuple(term for duel in self._duels if (term := duel.loss_term()))
-        return Terms(terms=terms) if terms else None
+        return AdversaryTerms(terms=terms) if terms else None
 
     def steer(self, snapshot: Snapshot) -> dict[str, Any]:
         """The history follows the adversary that presses hardest."""

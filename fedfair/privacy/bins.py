@@ -127,7 +127,7 @@ class CountFractions(Bounded, family="data"):
 
 
 @dataclass
-class Found:
+class NoisyCells:
     """One column's cells that seem to hold rows, in order."""
 
     starts: np.ndarray
@@ -160,7 +160,7 @@ def _children(
     )
 
 
-def find_numbers(series: Series, columns: int, budget: Budget) -> Exchange[list[Found]]:
+def find_numbers(series: Series, columns: int, budget: Budget) -> Exchange[list[NoisyCells]]:
     if not columns:
         return []
     known, root = _NUMBER_STEPS[0], [np.zeros(1, np.int64)] * columns
@@ -190,9 +190,9 @@ def find_numbers(series: Series, columns: int, budget: Budget) -> Exchange[list[
     return found
 
 
-def _octaves(counts: np.ndarray, missing: float, whole: bool, noise: float) -> Found:
+def _octaves(counts: np.ndarray, missing: float, whole: bool, noise: float) -> NoisyCells:
     width = 1 << 32 - _NUMBER_STEPS[0]
-    every = Found(
+    every = NoisyCells(
         np.arange(len(counts)) * width,
         np.full(len(counts), width),
         counts,
@@ -210,7 +210,9 @@ def _octaves(counts: np.ndarray, missing: float, whole: bool, noise: float) -> F
     return replace(every, starts=every.starts[at], widths=every.widths[at], counts=counts[at])
 
 
-def _refined(found: Found, picked: np.ndarray, children: np.ndarray, noise: float) -> Found:
+def _refined(
+    found: NoisyCells, picked: np.ndarray, children: np.ndarray, noise: float
+) -> NoisyCells:
     """The children are made to add up to their parent. A few that hold most of it take all."""
     if not picked.any():
         return found
@@ -242,7 +244,7 @@ def _bin_size(counts: np.ndarray) -> float:
     return float(size)
 
 
-def number_bins(found: Found) -> tuple[np.ndarray, np.ndarray]:
+def number_bins(found: NoisyCells) -> tuple[np.ndarray, np.ndarray]:
     """The edges, and the rows in each bin, that for missing values first."""
     if not len(found.counts):
         return np.empty(0, np.float32), np.array([found.missing, found.noise])
@@ -283,7 +285,7 @@ def _cuts(starts: np.ndarray, widths: np.ndarray, rows: np.ndarray, size: float)
     return [*first * bool(starts[0] != 1 << 31), *cuts, *last]
 
 
-def find_hashed(series: Series, columns: int, budget: Budget) -> Exchange[list[Found]]:
+def find_hashed(series: Series, columns: int, budget: Budget) -> Exchange[list[NoisyCells]]:
     """Each column's commonest cells of the hash. Their `starts` are the cells."""
     if not columns:
         return []
@@ -305,6 +307,6 @@ def find_hashed(series: Series, columns: int, budget: Budget) -> Exchange[list[F
         kept = np.argsort(-both)[: min(MAX_BINS - 1, (both > 3.3 * again).sum())]
         cells = own[kept >> more] << more | kept & (1 << more) - 1
         found.append(
-            Found(cells, np.ones(len(cells)), both[kept], gaps * (gaps > 2 * noise), noise)
+            NoisyCells(cells, np.ones(len(cells)), both[kept], gaps * (gaps > 2 * noise), noise)
         )
     return found

@@ -39,8 +39,10 @@ def test_results_hold_every_arm_on_the_same_test_rows(folder):
     results = json.loads((folder / "out" / "results.json").read_text())
     runs = {(run["arm"], run["fairness"], run["site"]): run for run in results["runs"]}
     assert results["format"] == 2
-    assert len(runs) == 15
+    assert len(runs) == 16
+    noisy = runs.pop(("private", "reweight", None))["test"]["rows"]
     (rows,) = {run["test"]["rows"] for run in runs.values() if run["arm"] != "adapted"}
+    assert noisy == pytest.approx(rows, rel=0.15)
     assert sum(run["test"]["rows"] for run in runs.values() if run["arm"] == "adapted") == rows
     assert (
         runs["federated", "reweight", None]["test"] == runs["centralized", "reweight", None]["test"]

@@ -22,15 +22,17 @@ FAMILIES = {
     "federation": "Deliver Introduce Masked RollCall Together Unmasked",
     "data": "CategoryKeys CountBuckets CountLabels CountLabelsByBin CountRemainders CountRowHashes "
     "Compare CompareTestRows NameRemainders CountRows Describe FeatureKeys GroupKeys NumberKeys "
-    "PeriodKeys SumCodePoints",
+    "PeriodKeys SumCodePoints CountFractions CountKeys CountLabel LabelledPeriods TrainingInputs",
     "training": "CountTrainingRows",
-    "trees": "CountAtSetting SumGradients SumResiduals",
-    "nets": "SumMoments TakeSteps",
+    "trees": "CountAtSetting SumGradients SumResiduals SumCurvatures SumDirectionGradients "
+    "SumDirections SumShapeGradients",
+    "nets": "SumMoments SumNetGradients TakeSteps",
     "fairness": "CountErrors CountProbeScores CountSizes SumProducts",
     "resampling": "CountResampled",
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
     "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
-    "SumContributions SumDisagreements SumInfluences SumSquaredInfluences",
+    "SumContributions SumDisagreements SumInfluences SumSquaredInfluences "
+    "AuditedScores CountBands CountGroupBins DialledLogOdds PartLogOdds SumContributionSizes",
 }
 
 

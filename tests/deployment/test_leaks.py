@@ -116,6 +116,8 @@ def test_what_one_site_alone_holds_is_not_totalled(tmp_path):
         month=4 + frames[0].index % 2, own=frames[0].risk, race=frames[0].sex
     )
     hub, sites = new_consortium(tmp_path, frames)
+    for site in sites:
+        edit(site.path / "policy.toml", '# groups = ["sex", "age"]', 'groups = ["sex", "race"]')
     assert (
         trained(hub, sites, OPTIONS.but(drop=("month",)))[0].data["left_out"]["own"]
         == "at one site only"

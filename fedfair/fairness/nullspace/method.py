@@ -8,7 +8,7 @@ from fedfair.errors import FedfairError
 from fedfair.evaluation.snapshot import take_snapshots
 from fedfair.fairness.method import Job, Method
 from fedfair.fairness.nullspace.erasers import fit_eraser
-from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
+from fedfair.fairness.nullspace.moments import Moments, ProbedRows, Representation, moments
 from fedfair.fairness.nullspace.probes import before_and_after
 from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.model import Model
@@ -26,9 +26,9 @@ class InputQuantiles(Representation):
     dataset: Dataset
     quantiles: tuple[Quantiles, ...]
 
-    def sample(self, site: Site, part: PartName) -> Sample:
+    def sample(self, site: Site, part: PartName) -> ProbedRows:
         rows = self.dataset.part(site, part)
-        return Sample(
+        return ProbedRows(
             lambda at: as_quantiles(self.quantiles, rows.matrix[at]),
             _numbered(rows, self.dataset),
             rows.hashes,
@@ -39,10 +39,10 @@ class HiddenLayer(Representation):
     dataset: Dataset
     net: Net
 
-    def sample(self, site: Site, part: PartName) -> Sample:
+    def sample(self, site: Site, part: PartName) -> ProbedRows:
         rows = self.dataset.part(site, part)
         # Rounding takes away the last bits, which depend on a row's place in its batch.
-        return Sample(
+        return ProbedRows(
             lambda at: self.net.hidden(rows, at).astype("f4"),
             _numbered(rows, self.dataset),
             rows.hashes,

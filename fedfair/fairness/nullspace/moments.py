@@ -19,7 +19,7 @@ _EXPONENTS = np.arange(-64, 129, 2)
 _CHUNK_ROWS = 4096
 
 
-class Sample(NamedTuple):
+class ProbedRows(NamedTuple):
     vectors: Callable[[np.ndarray], np.ndarray]
     """Those of the rows at these positions. Each depends on its own row alone."""
     groups: np.ndarray
@@ -31,7 +31,7 @@ class Representation(Value):
     """A vector for each of a site's rows."""
 
     @abstractmethod
-    def sample(self, site: Site, part: PartName) -> Sample: ...
+    def sample(self, site: Site, part: PartName) -> ProbedRows: ...
 
     def chunks(
         self, site: Site, part: PartName, groups: tuple[int, ...]

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from fedfair.data.hashing import sampled
 from fedfair.data.sites import Site
-from fedfair.fairness.nullspace.moments import Moments, Representation, Sample, moments
+from fedfair.fairness.nullspace.moments import Moments, ProbedRows, Representation, moments
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
 from fedfair.models.projection import Eraser
@@ -46,10 +46,10 @@ class ProbeFeatures(Representation):
     def width(self) -> int:
         return len(self.mean) + min(len(self.mean), _MAX_HINGES) + _RANDOM_UNITS
 
-    def sample(self, site: Site, part: PartName) -> Sample:
+    def sample(self, site: Site, part: PartName) -> ProbedRows:
         whole = self.source.sample(site, part)
         used = np.flatnonzero(sampled(whole.hashes, _SALT, self.shares[part]))
-        return Sample(
+        return ProbedRows(
             lambda at: self._features(whole.vectors(used[at])),
             whole.groups[used],
             whole.hashes[used],

@@ -14,7 +14,7 @@ from fedfair.errors import NotEnoughData
 from fedfair.federation.questions import Exchange, together
 from fedfair.federation.wire import Value
 from fedfair.privacy.accounting import Scope
-from fedfair.privacy.bins import Found, Series, find_hashed, find_numbers, number_bins
+from fedfair.privacy.bins import NoisyCells, Series, find_hashed, find_numbers, number_bins
 from fedfair.privacy.bounds import Bounded, Cells, Contributions
 from fedfair.privacy.budget import Budget
 from fedfair.schema.dataset import Dataset, Part, input_at
@@ -145,7 +145,7 @@ def prepare_privately(schema: Schema, labelled: float, budget: Budget) -> Exchan
     next_found = {"number": iter(found_numbers), "text": iter(found_texts)}
     inputs, edges, bins, left_out = [], [], [], {}
     for column in schema.columns:
-        found: Found = next(next_found[column.kind])
+        found: NoisyCells = next(next_found[column.kind])
         if not len(found.counts):
             left_out[column.name] = "too few of its values stand out from the noise"
             continue
