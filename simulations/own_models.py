@@ -30,10 +30,9 @@ Found = Iterator[tuple[str, str, Decisions]]
 """A site, a method, and its figures on the site's test rows."""
 
 
-def ours(split: Split, column: str) -> Found:
-    study = fedfair.simulate(
-        split.train, **split.options(), partition=f"by:{column}", arms="adapted"
-    )
+def ours(split: Split, column: str, private: bool) -> Found:
+    arms = "private,adapted" if private else "adapted"
+    study = fedfair.simulate(split.train, **split.options(), partition=f"by:{column}", arms=arms)
     for site in study.sites:
         for method, figures in (
             ("alone", site["alone"]),
@@ -82,7 +81,7 @@ def measure(args: argparse.Namespace, splits: Iterator[Split]) -> dict[str, pd.D
     for split in splits:
         column = SITE_COLUMNS.get(split.data, BAF_SITE_COLUMN)
         found = [
-            *ours(split, column),
+            *ours(split, column, args.private),
             *(theirs(split, column, args, failures) if args.peers else []),
         ]
         for site, method, figures in found:
@@ -121,6 +120,7 @@ def draw(axes: Axes, table: pd.DataFrame) -> None:
 def main(argv: list[str] | None = None) -> None:
     parser = parser_for(__doc__, list(SITE_COLUMNS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[], help="default: none")
+    parser.add_argument("--private", action="store_true", help="share the private model, at ε 2")
     more = ["own_models_means", "own_models_not_run"]
     run_study("own_models", parser.parse_args(argv), measure, draw, more, every_fold=True)
 
