@@ -27,6 +27,7 @@ class Advice:
     nouns: Nouns
     enough: int = FEW_AT_A_SITE
     threshold_only: bool = False
+    shared_epsilon: float | None = None
 
     def served(self, figures: Figures) -> Served:
         positives = self.site["adapted"]["positives"] or 0
@@ -110,10 +111,11 @@ class Advice:
             return Finding(heading, text, "", "bad", "None yet")
         text = sentences(
             f"That is {_KEPT[site['kept']]}.",
-            f"It is in {site['path']}." if site["path"] else "",
+            f"It is in the folder {site['path']}." if site["path"] else "",
             f"It also reads {listed(site['extra_inputs'])}." if site["extra_inputs"] else "",
             "As delivered, the shared model is unfair to this site's customers."
             * (site["shared_verdict"] == "unfair"),
         )
         keep = "It holds what this site's rows show, with no noise, so do not pass it on."
-        return Finding(heading, text, "", "", "Its own", keep * (site["kept"] != "shared"))
+        telling = site["kept"] != "shared" or self.shared_epsilon is not None
+        return Finding(heading, text, "", "", "Its own", keep * telling)

@@ -11,7 +11,7 @@ from fedfair.report.calibration import calibration_blocks, calibration_finding
 from fedfair.report.document import Block, Cards, Decision, Document, Grid, Section, listed, plural
 from fedfair.report.groups import group_rows
 from fedfair.report.page import document_html
-from fedfair.report.record import about, settings_grid
+from fedfair.report.record import about, record
 from fedfair.report.results.card import CARD_PAGE, CardResults, read_card
 from fedfair.report.results.study import FEW_POSITIVES
 from fedfair.report.terms import SITE_TERMS
@@ -51,7 +51,7 @@ def card_document(card: CardResults) -> Document:
         Section("How it was made", [_making(card), *card.notes]),
         Section("Figures by group", groups),
         Section("Calibration by group", calibration),
-        Section("Settings and versions", [settings_grid(card, {})]),
+        record(card),
         SITE_TERMS,
     ]
     rows = f"{'about ' * noisy}{plural(figures['rows'], 'test row' if card.test else 'row')}"

@@ -4,8 +4,10 @@ import shlex
 
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name, spelled
+from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
+from fedfair.report.noise import size_name
 from fedfair.report.results import Results, Subject
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
 from fedfair.report.results.card import CardResults
@@ -15,6 +17,7 @@ from fedfair.report.results.study import StudyResults
 from fedfair.report.wording import percent
 
 _TITLE = "Data, settings and versions"
+_Recorded = AuditResults | ExplanationResults | MonitorResults | CardResults
 
 
 def about(results: Results, data: Subject, *facts: str) -> str:
@@ -23,11 +26,12 @@ def about(results: Results, data: Subject, *facts: str) -> str:
     return " · ".join([f"Predicting {data['label']}", *facts, *written])
 
 
-def study_record(results: StudyResults) -> Section:
+def study_record(results: StudyResults, *, noisy: bool) -> Section:
+    """`noisy` is whether its sizes are."""
     data, simulation = results.data, results.simulation
     sizes: list[list[str | Cell]] = []
     for counted in (data["parts"], data["group_sizes"]):
-        sizes += [[]] if sizes else []
+        sizes += [[]] if sizes and counted else []
         sizes += [
             [
                 name,
@@ -40,6 +44,7 @@ def study_record(results: StudyResults) -> Section:
                 ),
             ]
             for name, size in counted.items()
+            if size["rows"] or not noisy  # A private run sets no validation rows aside.
         ]
     facts = {
         "files": "; ".join(
@@ -52,21 +57,21 @@ def study_record(results: StudyResults) -> Section:
     }
     blocks: list[Block] = [
         *results.notes,
-        Grid(["part", "rows", "positives", "share"], sizes),
-        settings_grid(results, facts),
+        Grid(["part", size_name(data, noisy=noisy), "positives", "share"], sizes),
+        _facts(results, facts),
     ]
     if not (results.options.module or results.options.adversary):
         blocks += _repeat(_command(results))
     return Section(_TITLE, blocks, page_only=True)
 
 
-def record(results: AuditResults | ExplanationResults | MonitorResults) -> Section:
-    return Section(_TITLE, [settings_grid(results, {})], page_only=True)
+def record(results: _Recorded) -> Section:
+    return Section(_TITLE, [_facts(results, {})], page_only=True)
 
 
 def site_record(results: SiteResults) -> Section:
     command = _repeat(results.command) if results.command else []
-    return Section(_TITLE, [settings_grid(results, {}), *command], page_only=True)
+    return Section(_TITLE, [_facts(results, {}), *command], page_only=True)
 
 
 def _repeat(words: list[str]) -> list[Block]:
@@ -78,15 +83,7 @@ def _repeat(words: list[str]) -> list[Block]:
     ]
 
 
-def settings_grid(
-    results: StudyResults
-    | AuditResults
-    | ExplanationResults
-    | SiteResults
-    | MonitorResults
-    | CardResults,
-    more: dict[str, str],
-) -> Grid:
+def _facts(results: _Recorded | StudyResults | SiteResults, more: dict[str, str]) -> Grid:
     settings = [
         f"{name.replace('_', '-')} {spelled(value)}"
         for name, value in results.options.model_dump().items()
@@ -109,6 +106,10 @@ def _command(results: StudyResults) -> list[str]:
     words = ["fedfair", "sweep" if targets else "simulate", *simulation.get("data", [])]
     if not simulation:
         words = ["fedfair-server", "sweep" if targets else "train", "HUB"]
+        epsilon = next((run.epsilon for run in results.runs if run.epsilon), None)
+        words += (
+            PrivacyOptions(epsilon=epsilon) if epsilon else PrivacyOptions(exact=True)
+        ).as_flags()
     if targets:
         words += SweepOptions(target_ratio=tuple(targets)).as_flags()
         options = options.but(target_ratio=Options().target_ratio)
