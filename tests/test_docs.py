@@ -23,8 +23,10 @@ def examples(page):
         if language == "python" and not skipped:
             yield code
         elif not skipped:
-            lines = [shlex.split(line, True) for line in code.replace("\\\n", "").splitlines()]
-            yield from (words[1:] for words in lines if words[:1] == ["fedfair"])
+            for line in code.replace("\\\n", "").splitlines():
+                if (words := shlex.split(line, True))[:1] == ["fedfair"]:
+                    status = re.search(r"# Exits with (\d)", line)
+                    yield words[1:], int(status[1]) if status else 0
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def test_examples_run(page, namespace):
         if isinstance(example, str):
             exec(compile(example, str(page), "exec"), namespace)
         else:
-            assert main(example) == 0, shlex.join(example)
+            assert main(example[0]) == example[1], shlex.join(example[0])
 
 
 def anchors(page):

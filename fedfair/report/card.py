@@ -10,6 +10,7 @@ from fedfair.report.advice import FEW_AT_A_SITE
 from fedfair.report.calibration import calibration_blocks, calibration_finding
 from fedfair.report.document import Block, Cards, Decision, Document, Grid, Section, listed, plural
 from fedfair.report.groups import group_rows
+from fedfair.report.noise import budget_text, promise, size_name, size_text
 from fedfair.report.page import document_html
 from fedfair.report.record import about, record
 from fedfair.report.results.card import CARD_PAGE, CardResults, read_card
@@ -38,8 +39,9 @@ def card_document(card: CardResults) -> Document:
         Section("Who is flagged", list(served.grouping_blocks())),
         Section("Limits", list(_limits(card, served))),
     ]
+    size = size_name(card.data, noisy=noisy)
     groups = [
-        Grid(["group", *(RATE_NAMES[rate] for rate in rates), "rows"], rows, f"By {spec}")
+        Grid(["group", *(RATE_NAMES[rate] for rate in rates), size], rows, f"By {spec}")
         for spec, grouping in figures.get("groupings", {}).items()
         for rows in group_rows([grouping["groups"]], rates)
     ]
@@ -54,7 +56,7 @@ def card_document(card: CardResults) -> Document:
         record(card),
         SITE_TERMS,
     ]
-    rows = f"{'about ' * noisy}{plural(figures['rows'], 'test row' if card.test else 'row')}"
+    rows = size_text(figures["rows"], card.data, noisy=noisy, part="test" * bool(card.test))
     verdict = served.finding("Verdict at its saved threshold")
     subtitle = about(card, card.data, card.recipe, rows)
     return Document("Model card", subtitle, Decision(verdict, opening), sections)
@@ -75,7 +77,8 @@ def _making(card: CardResults) -> Grid:
     data, parent, periods = card.data, card.made_from, card.reference["periods"]
     privacy = "None was added in this step." if parent else "None. No noise was added."
     if card.epsilon is not None:
-        privacy = f"ε {card.epsilon:g} and δ {card.delta:g}, for the whole run and this card."
+        spent = f"{budget_text(card.epsilon)}, for the whole run and this card."
+        privacy = f"{spent} {promise(card.epsilon, data, card.delta)}"
     facts = {
         "made on": str(card.created or ""),
         "model": f"{card.recipe}, in the arm {card.arm}",

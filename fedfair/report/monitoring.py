@@ -22,6 +22,7 @@ from fedfair.report.document import (
     plural,
     sentences,
 )
+from fedfair.report.noise import HIDDEN_GROUPS, noise_notes, size_text
 from fedfair.report.record import about, record
 from fedfair.report.results.monitoring import (
     ALL_ROWS,
@@ -59,7 +60,7 @@ _STEADY = Cell("no alert", tone="good")
 
 
 def monitoring_document(results: MonitorResults) -> Document:
-    alerts, rows = results.alerts, plural(results.overall["rows"], "row")
+    alerts = results.alerts
     cards = [_card(one) for one in alerts[:_MOST_CARDS]]
     others = [f"{_where(one)}: {one['text']} {one['advice']}" for one in alerts[_MOST_CARDS:]]
     opening = [Section("", [Cards(cards)] if cards else []), Section("", list(_on_labels(results)))]
@@ -72,12 +73,13 @@ def monitoring_document(results: MonitorResults) -> Document:
         record(results),
         SITE_TERMS,
     ]
-    noise = ""
-    if results.epsilon:
-        noise = f"The sites added noise for ε {results.epsilon:g}, and each customer counts once."
-    subtitle = about(results, results.data, results.model, "about " * bool(noise) + rows)
-    decision = Decision(_verdict(results), opening, noise)
-    return Document("Monitoring", subtitle, decision, sections, results.notes)
+    rows = size_text(results.overall["rows"], results.data, noisy=bool(results.epsilon))
+    noise = noise_notes(
+        results.epsilon, "Each counts once, and small changes are lost.", HIDDEN_GROUPS
+    )
+    decision = Decision(_verdict(results), opening)
+    subtitle = about(results, results.data, results.model, rows)
+    return Document("Monitoring", subtitle, decision, sections, noise + results.notes)
 
 
 def _verdict(results: MonitorResults) -> Finding:

@@ -51,9 +51,11 @@ class Check:
             blends = ([blend(*pair, tenth / 10) for pair in pairs] for tenth in range(11))
             expected = min(blends, key=lambda one: self.size(now, one))
             room = self.size(later, earlier) * one_period
-        if self.size(now, expected) >= 1 + room and self.deviations(now, expected) > bar:
-            return expected
-        return None
+        if (size := self.size(now, expected)) < 1 + room:
+            return None
+        # So much of the size is sure, and chance must not carry a period out of its room either.
+        sure = size * (1 - bar / max(self.deviations(now, expected), 1e-9))
+        return expected if sure > room else None
 
 
 def _feed(now: Tables, was: Tables) -> float:

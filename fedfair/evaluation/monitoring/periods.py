@@ -61,7 +61,7 @@ def calendar_of(
     if since and len(slots) and (first < FIRST_MONTH) != (slots[-1] < FIRST_MONTH):
         raise FedfairError(
             f"--since {since!r}: the periods of {time.name!r} are written like "
-            f"{slot_name(slots[-1])}."
+            f"{slot_name(int(slots[-1]))}."
         )
     slots = slots[slots >= first]
     kept, small = slots[shown[slots]].tolist(), slots[~shown[slots]].tolist()

@@ -1,0 +1,237 @@
+"""Planted faults are found and named, and undisturbed rows are left in peace."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+from scipy.stats import chi2_contingency, entropy
+
+import fedfair
+from fedfair.commands import main
+from fedfair.evaluation.monitoring import alerts, checks
+from fedfair.evaluation.monitoring.census import Census
+from fedfair.metrics.shift import Counted, deviations
+from simulations.monitoring import emptied, flagged_more, shifted, with_new_category
+from tests.samples import applicants, federated, transactions
+
+KNOWN, NEW, SPARE = applicants(20_000), applicants(12_000, 1), applicants(12_000, 2)
+DATED = NEW.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(NEW.index % 91, "D"))
+MARCH = DATED.day >= "2024-03-01"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return federated(KNOWN, clients=1).model
+
+
+def found(model, rows, **options):
+    """Each alert's remedy, by its kind and column."""
+    result = fedfair.monitor(model, rows, **options)
+    return {(one["kind"], one["column"]): one["remedy"] for one in result["alerts"]}
+
+
+def test_undisturbed_rows_raise_nothing(model):
+    assert found(model, NEW) == found(model, DATED, time="day") == {}
+
+
+@pytest.mark.parametrize(
+    ("rows", "alert", "remedy"),
+    [
+        (shifted(NEW, "age"), ("drift", "age"), "retrain"),
+        (emptied(NEW, "amount"), ("gaps", "amount"), "mend"),
+        (emptied(NEW, "channel"), ("gaps", "channel"), "mend"),
+        (with_new_category(NEW, "channel"), ("unseen", "channel"), "mend"),
+        (NEW.fillna({"risk": 0}), ("gaps", "risk"), "mend"),
+        (NEW.assign(age=12 * NEW.age), ("drift", "age"), "mend"),
+    ],
+)
+def test_a_planted_fault_is_found_in_its_column_alone(model, rows, alert, remedy):
+    raised = found(model, rows.drop(columns="fraud"))
+    assert {key: one for key, one in raised.items() if key[1] not in (None, "sex")} == {
+        alert: remedy
+    }
+
+
+def test_a_group_that_is_flagged_half_as_often_again_is_named(model):
+    rows = flagged_more(NEW, SPARE, model.predict, lambda one: one.sex == "M")
+    (alert,) = (one for one in fedfair.monitor(model, rows)["alerts"] if one["kind"] == "group")
+    assert (alert["column"], alert["group"], alert["remedy"]) == ("sex", "M", "retrain")
+    assert alert["value"] == pytest.approx(model.predict(rows[rows.sex == "M"]).mean())
+
+
+def test_more_flags_in_every_group_ask_for_the_threshold_unless_a_feed_is_broken(model):
+    rows = flagged_more(NEW, SPARE, model.predict, lambda one: one.age > 0)
+    assert found(model, rows) == {("volume", None): "threshold", ("fpr", None): "threshold"}
+    assert set(found(model, with_new_category(rows, "channel")).values()) == {"mend"}
+
+
+def test_only_labels_show_that_fraud_has_changed(model):
+    rows = NEW.assign(fraud=SPARE.fraud)
+    assert found(model, rows)["tpr", None] == "retrain"
+    assert found(model, rows.drop(columns="fraud")) == {}
+
+
+def test_a_wider_gap_in_false_alarms_is_an_alert_and_a_narrower_one_is_not(model):
+    flagged = model.predict(NEW) == 1
+    for sex, expected in ("F", True), ("M", False):  # The card has more false alarms in M.
+        rows = NEW.assign(fraud=NEW.fraud.mask(flagged & (NEW.sex == sex) & (NEW.index % 4 > 0), 1))
+        rows = (
+            rows if expected else rows.assign(fraud=rows.fraud.where(NEW.index % 3 > 0, NEW.fraud))
+        )
+        assert (("fairness", "sex") in found(model, rows)) == expected
+
+
+def test_the_figures_equal_those_of_scipy_and_fairlearn(model):
+    rows = shifted(shifted(NEW, "risk"), "tenure")
+    overall, edges = fedfair.monitor(model, rows)["overall"], model.card["reference"]
+    columns = {name: (rows[name], KNOWN[name]) for name in ("risk", "tenure", "amount", "age")}
+    for name, both in columns.items():
+        bins = [-np.inf, *edges["edges"][name], np.inf]
+        now, was = (np.histogram(one.dropna().astype(np.float32), bins)[0] for one in both)
+        expected = {"psi": entropy(now, was) + entropy(was, now), "gaps": both[0].isna().mean()}
+        assert overall["inputs"][name] == pytest.approx(expected | {"unseen": 0}, abs=1e-9)
+    now, was = (one.channel.value_counts().sort_index() for one in (rows, KNOWN))
+    assert overall["inputs"]["channel"]["psi"] == pytest.approx(
+        entropy(now, was) + entropy(was, now)
+    )
+    now, was = (
+        np.histogram(model.predict_proba(one)[:, 1], [0, *edges["score_edges"], 1])[0] / len(one)
+        for one in (rows, KNOWN)
+    )
+    now, was = now.clip(1e-4), was.clip(1e-4)
+    assert overall["score_psi"] == pytest.approx(((now - was) * np.log(now / was)).sum(), rel=0.03)
+
+    rates = {"fpr": false_positive_rate, "tpr": true_positive_rate, "flags": selection_rate}
+    theirs = MetricFrame(
+        metrics=rates, y_true=rows.fraud, y_pred=model.predict(rows), sensitive_features=rows.sex
+    )
+    assert [overall["labelled"][key] for key in ("fpr", "tpr", "fpr_ratio")] == pytest.approx(
+        [theirs.overall.fpr, theirs.overall.tpr, theirs.ratio().fpr]
+    )
+    ours = {name: one["selection_rate"] for name, one in overall["groupings"]["sex"].items()}
+    assert ours == pytest.approx(theirs.by_group["flags"].to_dict())
+
+
+def test_the_deviations_of_two_cells_are_those_of_the_g_test():
+    table = np.array([[970.0, 30], [4920, 80]])
+    expected = chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
+    assert deviations(*map(Counted, table)) ** 2 == pytest.approx(expected)
+
+
+def test_few_of_many_undisturbed_batches_raise_an_alert(model, monkeypatch):
+    def alarms(batches):
+        small = (applicants(240, seed).assign(week=np.arange(240) % 3) for seed in batches)
+        return sum(bool(found(model, rows, time="week")) for rows in small)
+
+    assert alarms(range(10, 50)) <= 4
+    monkeypatch.setattr(alerts, "bar_for", lambda chance, tests: 1.96)
+    assert alarms(range(10, 16)) >= 4
+
+
+def test_a_trivial_shift_in_a_large_batch_is_no_alert(model, monkeypatch):
+    rows = applicants(60_000, 3)
+    rows["tenure"] += 0.12
+    assert found(model, rows) == {}
+    monkeypatch.setattr(checks, "_PSI", 1e-6)
+    assert ("drift", "tenure") in found(model, rows)
+
+
+def test_a_customers_rows_are_no_new_evidence(monkeypatch):
+    model = federated(transactions(3000, 4), clients=1, customer="customer_id").model
+    assert set(model.card["reference"]["counts"]) == {"rows", "customers"}
+    batches = [transactions(50, 40, seed) for seed in range(1, 5)]
+    assert sum(bool(found(model, rows)) for rows in batches) <= 1
+    unnamed = fedfair.monitor(
+        model, transactions(100, 4, 1).drop(columns="customer_id"), customer="none"
+    )
+    assert "Give --customer" in unnamed["notes"][0]
+    monkeypatch.setattr(Census, "repeating", lambda self, *_: self)
+    assert all(found(model, rows) for rows in batches)
+
+
+def test_drift_that_the_model_was_tested_on_is_no_alert():
+    def months(rows, *which):
+        month = np.resize(which, len(rows))
+        return rows.assign(month=month, tenure=rows.tenure + 0.5 * month)
+
+    model = federated(months(KNOWN[:10_000], *range(5)), clients=1, time="month").model
+    result = fedfair.monitor(model, months(NEW, 4, 5).drop(columns="fraud")[:4000], since=5)
+    assert result["moving"] == ["tenure"] and result["overall"]["inputs"]["tenure"]["psi"] > 0.3
+    assert "drift" not in [one["kind"] for one in result["alerts"]]
+    assert ("drift", "tenure") in found(model, months(NEW, 12))
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%Y%m%d", "%Y%m", None])
+def test_a_fault_is_placed_in_its_period(model, written):
+    rows = DATED.assign(amount=DATED.amount.mask(DATED.day.dt.month == 2))[:3000]
+    if written:
+        days = rows.day.dt.strftime(written)
+        rows = rows.assign(day=days if "-" in written else days.astype(int))
+    result = fedfair.monitor(model, rows, time="day")
+    assert result["alerts"][0]["periods"] == ["all rows", "2024-02"]
+    assert result.table().rows.tolist() == [3000, *DATED[:3000].groupby(DATED.day.dt.month).size()]
+    assert found(model, rows, time="day", since="2024-03") == {}
+
+
+@pytest.mark.parametrize(
+    ("state", "word"),
+    [("none", "No label has"), ("uneven", "depend on the flag"), ("late", "still out")],
+)
+def test_labels_that_are_late_or_follow_the_flags_get_a_word(model, state, word):
+    flags = model.predict(DATED)
+    unknown = MARCH & {"none": True, "uneven": flags == 0, "late": DATED.index % 2 == 0}[state]
+    result = fedfair.monitor(model, DATED.assign(fraud=DATED.fraud.mask(unknown)), time="day")
+    assert result.table().labels.tolist() == ["late", "complete", "complete", state]
+    assert word in repr(result) and not result["alerts"]
+    counted = ~unknown if state == "late" else ~MARCH
+    assert result["overall"]["labelled"]["fpr"] == pytest.approx(
+        flags[counted & (DATED.fraud == 0)].mean()
+    )
+    assert (result["periods"][-1]["labelled"] is None) == (state != "late")
+
+
+def test_several_files_give_the_figures_of_one(model):
+    rows = shifted(DATED[:3000], "age")
+    apart, pooled = (
+        fedfair.monitor(model, one, time="day") for one in ([rows[:900], rows[900:]], rows)
+    )
+    assert all(apart[key] == pooled[key] for key in ("alerts", "overall", "periods"))
+
+
+def test_rows_without_the_group_are_still_monitored(model):
+    result = fedfair.monitor(model, NEW.drop(columns="sex"))
+    assert "No figures by sex" in result["notes"][0] and result["overall"]["labelled"]["tpr"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (NEW.drop(columns="risk"), {}, "lacks: 'risk'"),
+        (NEW[:20], {}, "takes 30 rows"),
+        (NEW, {"since": "2024-01"}, "only with a time column"),
+        (NEW, {"time": "when"}, "--time.*when"),
+        (NEW, {"label": "outcome"}, "--label.*outcome"),
+        (NEW, {"group": "age"}, "--group"),
+        (NEW, {"time": "age"}, "70 periods"),
+        (NEW, {"time": "risk"}, "Many rows have no date"),
+        (DATED, {"time": "day", "since": "March"}, "like 2024-03"),
+        (DATED, {"time": "day", "since": 3}, "written like 2024-03"),
+        (DATED, {"time": "day", "since": "2025-01"}, "since 2025-01"),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_refused(model, rows, options, message):
+    with pytest.raises(fedfair.FedfairError, match=message):
+        fedfair.monitor(model, rows[:2000], **options)
+
+
+def test_a_scheduler_can_tell_alerts_from_errors(model, tmp_path):
+    model.save(tmp_path / "model")
+    batches = {0: NEW[:2000], 3: emptied(NEW[:2000], "risk"), 1: NEW.drop(columns="risk")}
+    for status, rows in batches.items():
+        rows.to_csv(file := tmp_path / f"{status}.csv", index=False)
+        out = tmp_path / str(status)
+        assert main(["monitor", str(tmp_path / "model"), str(file), "--out", str(out)]) == status
+        assert (out / "report.html").exists() == (status != 1)
+    assert json.loads((tmp_path / "3/results.json").read_text())["alerts"][0]["column"] == "risk"

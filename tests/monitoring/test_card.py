@@ -1,0 +1,115 @@
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedfair
+from fedfair.federation.questions import at_once
+from tests.samples import applicants, federated
+from tests.test_saved_formats import SAVED
+
+ROWS = applicants(4000).assign(month=lambda rows: 202401 + rows.index % 5)
+ROWS.loc[:2, "amount"] = np.nan
+ROWS.loc[:13, "sex"] = "X"
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study")
+    federated(
+        ROWS, arms="federated,adapted", clients=2, time="month", fpr=0.1, out=out, report=False
+    )
+    return out
+
+
+def test_each_folder_has_a_card_with_its_own_runs_figures(out):
+    runs = json.loads((out / "results.json").read_text())["runs"]
+    assert [run["arm"] for run in runs] == ["federated", "adapted", "adapted"]
+    for run in runs:
+        card, page = fedfair.load(out / run["path"]).card, out / run["path"] / "card.html"
+        assert card["test"] == run["test"]["frozen"] and card["created"] == str(date.today())
+        assert card["data"]["sites"] == ([run["site"]] if run["site"] else ["site-1", "site-2"])
+        assert bool(card["made_from"]) == (run["arm"] == "adapted")
+        for words in "--fpr 0.1", "2024-01 to 2024-05", "Calibration by group", "Limits":
+            assert words in page.read_text("utf-8")
+
+
+def test_the_counts_are_the_rows_own_but_for_the_floor(out):
+    model = fedfair.load(out)
+    earlier, later = model.card["reference"]["counts"]["rows"]
+    flags, last = model.predict(ROWS), ROWS.month == 202405
+    assert later["flags"]["counts"] == np.bincount(flags[last]).tolist()
+    women = np.bincount(flags[~last & (ROWS.sex == "F")]).tolist()
+    assert earlier["groups"]["sex"][0]["counts"] == women
+    assert earlier["inputs"]["amount"]["counts"][0] == 5  # There are 3.
+    assert (later["groups"]["sex"][2]["counts"], (last & (ROWS.sex == "X")).sum()) == ([0, 0], 2)
+    tables = [one for side in (earlier, later) for one in (*side["inputs"].values(), side["score"])]
+    assert {count for one in tables for count in one["counts"] if count < 10} == {0, 5}
+
+
+def test_a_card_takes_no_round(monkeypatch):
+    def rounds():
+        return federated(ROWS[:1000], clients=2, time="month").runs[0].rounds
+
+    with_card = rounds()
+    monkeypatch.setattr("fedfair.training.runs.count_for_card", lambda *_: at_once(None))
+    assert rounds() == with_card
+
+
+def test_a_card_is_not_taken_for_another_models(out, tmp_path):
+    fedfair.load(out).save(tmp_path)
+    assert (tmp_path / "card.json").read_bytes() == (out / "model" / "card.json").read_bytes()
+    manifest = json.loads((tmp_path / "model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(manifest | {"threshold": 0.9}))
+    assert len(fedfair.load(tmp_path).score(ROWS)) == len(ROWS)
+    with pytest.raises(fedfair.FedfairError, match="no card"):
+        fedfair.monitor(tmp_path, ROWS)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:-50],
+        lambda text: text.replace('"reference"', '"other"'),
+        lambda text: text.replace('"counts": [', '"counts": [1,'),
+        lambda text: text.replace('"amount": [', '"sum": ['),
+    ],
+)
+def test_a_damaged_card_is_named(out, tmp_path, damage):
+    fedfair.load(out).save(tmp_path)
+    (tmp_path / "card.json").write_text(damage((tmp_path / "card.json").read_text()))
+    with pytest.raises(fedfair.FedfairError, match=r"damaged.*card\.json|card\.json is damaged"):
+        fedfair.monitor(tmp_path, ROWS)
+
+
+@pytest.mark.parametrize("name", ["study", "nullspace", "thresholds", "vote"])
+def test_a_model_of_the_first_release_gets_its_card_as_the_refusal_says(name):
+    old, few = fedfair.load(SAVED / name), pd.read_csv(SAVED / "rows.csv")
+    rng = np.random.default_rng(0)
+    rows = few.apply(lambda column: rng.choice(column, 3000))
+    rows[old.schema.label] = 1 * (rng.random(3000) < old.predict_proba(rows)[:, 1])
+    with pytest.raises(fedfair.FedfairError, match=r"0\.1\.0.*adapt MODEL DATA --threshold-only"):
+        fedfair.monitor(old, rows)
+    new = fedfair.adapt(old, rows, threshold_only=True).model
+    np.testing.assert_array_equal(new.predict_proba(rows), old.predict_proba(rows))
+    assert not fedfair.monitor(new, rows)["alerts"]
+    column = next(one.column.name for one in old.encoding.inputs if not one.categories)
+    alerts = fedfair.monitor(new, rows.assign(**{column: rows[column].max()}))["alerts"]
+    assert ("drift", column) in [(one["kind"], one["column"]) for one in alerts]
+
+
+def test_a_chosen_model_whose_threshold_moved_gets_a_new_card(out, tmp_path):
+    selection = fedfair.select(ROWS, model=out / "model", fpr=0.2, min_ratio=0)
+    selection.save(tmp_path)
+    card = fedfair.load(tmp_path / "model").card
+    assert card["test"]["fpr"] == selection["test"]["overall"]["fpr"] > 0.13
+    assert not fedfair.monitor(tmp_path / "model", ROWS)["alerts"]
+
+
+def test_groups_that_are_estimated_count_by_their_chances():
+    rows = ROWS.assign(p=np.where(ROWS.sex == "F", 0.75, 0.125)).drop(columns="sex")
+    model = federated(rows, group="women~p", clients=1).model
+    rate = fedfair.monitor(model, rows)["overall"]["groupings"]["women~p"]["p"]["selection_rate"]
+    assert rate == pytest.approx(np.average(model.predict(rows), weights=rows.p))
