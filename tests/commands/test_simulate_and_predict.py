@@ -147,7 +147,12 @@ def test_overwriting_keeps_a_file_of_the_users_inside_the_models_folder(tmp_path
     (tmp_path / "model" / "scores.csv").write_text("mine")
     federated(ROWS, out=tmp_path, report=False, overwrite=True, model="logistic", rounds=2)
     names = {path.name for path in (tmp_path / "model").iterdir()}
-    assert names == {"model.json", "net.json", "net.safetensors", "scores.csv"}
+    assert names - {"card.json", "card.html"} == {
+        "model.json",
+        "net.json",
+        "net.safetensors",
+        "scores.csv",
+    }
 
 
 def test_every_row_is_scored_whatever_it_holds(folder, tmp_path):

@@ -84,8 +84,9 @@ def is_uniform(numbers):
 
 
 def model_files(out, *patterns):
-    """Every file of every model under `out`, by its relative path."""
+    """Every file of every model under `out`, by its relative path. A card names its run."""
     files = [file for each in patterns or ("model/*", "runs/*/*") for file in out.glob(each)]
+    files = [file for file in files if file.stem != "card"]
     assert files
     return {str(file.relative_to(out)): file.read_bytes() for file in files}
 

@@ -106,7 +106,10 @@ def test_defaults_work_at_one_percent_and_stop_early():
 def test_a_score_is_the_same_saved_alone_and_in_evaluation(runs, family, tmp_path):
     model = runs[family].fitted
     model.save(tmp_path / "model")
-    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "model").iterdir()} - {".html"} == {
+        ".json",
+        ".safetensors",
+    }
     loaded, together = fedfair.load(tmp_path / "model"), scores(runs[family])
     assert (loaded.predict_proba(NEW)[:, 1] == together).all()
     assert [loaded.predict_proba(NEW[i : i + 1])[0, 1] for i in range(5)] == list(together[:5])

@@ -1,7 +1,5 @@
 """A hub's monitor, on sites in this process. Their noise is real, so the margins are wide."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,47 +19,40 @@ from tests.privacy.consortium import Consortium
 from tests.samples import applicants, federated, transactions
 
 
-def costs(consortium):
-    return [[one.cost for one in Ledger(site.path).accounts()] for site in consortium.sites]
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    federated(applicants(3000), clients=1).model.save(saved := tmp_path_factory.mktemp("model"))
+    return saved
 
 
-def test_a_private_models_card_and_its_monitor_stay_within_their_epsilon(tmp_path):
-    consortium = Consortium(tmp_path)
-    consortium.train("--epsilon", "4")
-    saved = consortium.out / "model"
-    card = fedfair.load(saved).card
-    assert (card["epsilon"], card["data"]["roster"]) == (4, consortium.hub.roster.fingerprint)
-    assert all(side["score"]["noise"] > 1 for side in card["reference"]["counts"]["rows"])
-    (kept,) = consortium.sites[0].path.glob("runs/*")
-    assert (kept / "model" / "card.html").read_bytes() == (saved / "card.html").read_bytes()
-    own = json.loads((kept / "site-model" / "card.json").read_text())
-    assert (own["epsilon"], own["for_sharing"], own["made_from"]["epsilon"]) == (None, False, 4)
-
-    batches = [applicants(4000, seed) for seed in (5, 6, 7)]
-    consortium.replace_rows([emptied(rows, "amount") for rows in batches])
+def test_by_default_it_passes_each_sites_gate_within_its_epsilon(saved, tmp_path):
+    frames = [emptied(applicants(2000, seed), "amount") for seed in (5, 6, 7)]
+    consortium = Consortium(tmp_path, frames)
     results = consortium.run("monitor", saved)
     assert results["epsilon"] == 2 and results["overall"]["labelled"]["fpr"]
     assert ("gaps", "amount") in [(one["kind"], one["column"]) for one in results["alerts"]]
-    for training, monitoring in costs(consortium):
-        assert training <= rho_of(4) and 0 < monitoring <= rho_of(2)
+    assert results["overall"]["selection_rate"] * 6000 % 1 > 0
+    for site in consortium.sites:
+        (account,) = Ledger(site.path).accounts()
+        assert 0.8 * rho_of(2) < account.cost <= rho_of(2)
     with pytest.raises(fedfair.FedfairError, match="not consented"):
         consortium.run("monitor", saved, "--exact")
 
 
-def test_exact_totals_are_the_pooled_ones_and_never_one_sites_own(tmp_path):
-    model = federated(applicants(3000), clients=1).model
-    model.save(saved := tmp_path / "model")
+def test_exact_totals_are_the_pooled_ones_and_never_one_sites_own(saved, tmp_path):
     frames = [applicants(900, seed).assign(week=np.arange(900) % 3) for seed in (1, 2, 3)]
-    pooled = fedfair.monitor(model, pd.concat(frames), time="week")
+    pooled = fedfair.monitor(saved, pd.concat(frames), time="week")
     frames[0] = pd.concat([frames[0], applicants(300, 4).assign(week=3)])
     for rows in frames[1:]:
         rows["fraud"] = rows.fraud.mask(rows.week == 2)
+        rows["age"] = None
     consortium = Consortium(tmp_path, frames, exact=True)
     results = consortium.run("monitor", saved, "--exact", "--time", "week")
-    assert results["periods"][:2] == pooled["periods"][:2]
-    assert results["overall"]["inputs"] == pooled["overall"]["inputs"]
+    ours, theirs = (one["overall"]["inputs"] for one in (results, pooled))
+    assert ours.pop("age") == {"psi": None, "gaps": 2 / 3, "unseen": 0}
+    assert ours.items() <= theirs.items()
     assert [one["name"] for one in results["periods"]] == ["0", "1", "2"]
-    assert results["periods"][2]["labelled"] is None
+    assert [bool(one["labelled"]) for one in results["periods"]] == [True, True, False]
     assert results["overall"]["labelled"]["rows"] == 1800
 
 

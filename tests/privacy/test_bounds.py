@@ -14,10 +14,12 @@ import fedfair
 from fedfair.data.sites import open_site
 from fedfair.evaluation.audit.exchange import federated_audit
 from fedfair.evaluation.explanation.noisy import explain_noisily
+from fedfair.evaluation.monitoring.exchange import federated_monitoring
 from fedfair.federation.questions import Together, alone, ask, relayed
 from fedfair.federation.wire import Value
 from fedfair.options import Options
 from fedfair.options.analysis import AuditOptions
+from fedfair.options.monitoring import MonitorOptions
 from fedfair.privacy import bounds
 from fedfair.privacy.accounting import DELTA, cost_of, epsilon_of, noise_share, rho_of
 from fedfair.privacy.bounds import UNIT, Bounded
@@ -59,6 +61,7 @@ def questions():
         options = Options(**ROLES, **more)
         model = run(lambda budget, o=options: private_study(o, budget, report=False)).model
     run(lambda budget: explain_noisily({"net": model}, "validation", 100, budget))
+    run(lambda budget: federated_monitoring(MonitorOptions(time="month"), model, 10, budget))
     run(lambda budget: federated_audit(AuditOptions(**ROLES, score=("risk",)), {}, 10, budget))
     return [one for one in seen.values() if isinstance(one, Bounded)]
 

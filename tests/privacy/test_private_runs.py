@@ -93,6 +93,18 @@ def test_a_site_finishes_it_and_releases_only_noisy_figures_of_the_shared_model(
     assert any(line.get("purpose", {}).get("epsilon") == 2 for line in log_of(consortium.sites[0]))
 
 
+def test_its_card_holds_noisy_counts_that_a_site_can_monitor_by(trained):
+    consortium, _, out = trained
+    card, (kept,) = fedfair.load(out).card, consortium.sites[0].path.glob("runs/*")
+    assert (card["epsilon"], card["data"]["roster"]) == (2, consortium.hub.roster.fingerprint)
+    assert all(side["score"]["noise"] > 1 for side in card["reference"]["counts"]["rows"])
+    assert (kept / "model/card.html").read_bytes() == (out / "model/card.html").read_bytes()
+    own = fedfair.load(kept / "site-model").card
+    assert (own["epsilon"], own["for_sharing"], own["made_from"]["epsilon"]) == (None, False, 2)
+    alerts = fedfair.monitor(out, NEW[:5000].assign(age=NEW.age + 20))["alerts"]
+    assert ("drift", "age") in [(one["kind"], one["column"]) for one in alerts]
+
+
 def test_the_same_command_again_is_free_and_gives_the_same_model(trained):
     consortium, _, out = trained
     before = [spent(site) for site in consortium.sites]

@@ -31,7 +31,10 @@ KINDS = [
     "audit",
     "selection",
     "explanation",
+    "monitoring",
 ]
+PAGES = [f"{kind}/report.html" for kind in KINDS]
+PAGES += [f"{kind}/model/card.html" for kind in ("study", "site", "deployment")]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +61,11 @@ def folder(tmp_path_factory):
     fedfair.adapt(folder / "study" / "model", data, fpr=0.1).save(folder / "site")
     swept = {"group": GROUP, "watch": [f"{LONG}>=1", "channel"], "target_ratio": "0.6,0.9"}
     fedfair.sweep(data, label="y", clients=1, out=folder / "sweep", **swept)
-    deployed(folder, pd.read_parquet(data))
+    deployed(folder, rows := pd.read_parquet(data))
+    later = rows.assign(**{LONG: rows[LONG] + 1, INPUT: None, "week": rows.index % 3})
+    fedfair.monitor(study, later.assign(y=rows.y.mask(later.week == 2)), time="week").save(
+        folder / "monitoring"
+    )
     return folder
 
 
@@ -89,12 +96,12 @@ def faults(tab, check):
 
 
 @pytest.mark.parametrize("width", [1200, 360])
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_page_is_quiet_offline_and_keeps_names_as_text(tab, folder, kind, width):
-    tab.open(folder / kind / "report.html", width)
+@pytest.mark.parametrize("page", PAGES)
+def test_the_page_is_quiet_offline_and_keeps_names_as_text(tab, folder, page, width):
+    tab.open(folder / page, width)
     text = tab.evaluate("document.body.innerText")
     assert VALUES["old"] in text and (
-        INPUT in text or kind not in ("study", "audit", "explanation")
+        INPUT in text or not page.startswith(("study", "audit", "explanation", "monitoring"))
     )
     assert (
         tab.evaluate("document.querySelectorAll('script, img, [src], main b:not(.aside b)').length")
@@ -126,10 +133,10 @@ def test_the_browser_would_notice_an_error_and_a_request(tab, tmp_path):
     assert errors and requests == [(tmp_path / "absent.png").as_uri()]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_on_paper_nothing_is_cut_broken_or_under_8_points(tab, folder, kind):
+@pytest.mark.parametrize("page", PAGES)
+def test_on_paper_nothing_is_cut_broken_or_under_8_points(tab, folder, page):
     tab.call("Emulation.setEmulatedMedia", media="print")
-    tab.open(folder / kind / "report.html", 672)  # A4, less the margins.
+    tab.open(folder / page, 672)  # A4, less the margins.
     found = {check: faults(tab, check) for check in ("cut", "small", "broken")}
     tab.call("Emulation.setEmulatedMedia", media="")
     assert not any(found.values()), found
