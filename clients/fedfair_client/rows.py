@@ -3,11 +3,11 @@
 import hashlib
 import json
 import logging
-from pathlib import Path
 
 from fedfair import __version__
 from fedfair.data.names import column_key
 from fedfair.data.own_columns import OwnColumns
+from fedfair.data.reading.parts import parts_of, sha256_of
 from fedfair.data.sites import Site, open_site
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
@@ -115,7 +115,7 @@ class ResidentRows:
             site.table.rows,
             site.customer_column or "none",
         )
-        digests = [_digest(file) for file in self._folder.files]
+        digests = [sha256_of(file) for file in self._folder.files]
         if self._stamps != self._current_stamps():
             raise refusal("Its data was being written as it was read. Give the command again.")
         declared = self.declaration and [self.declaration.digest, policy.honest_sites]
@@ -133,7 +133,7 @@ class ResidentRows:
 
     def _current_stamps(self) -> list[tuple[int, ...]]:
         try:
-            stats = [part.stat() for file in self._folder.files for part in _parts(file)]
+            stats = [part.stat() for file in self._folder.files for part in parts_of(file)]
         except OSError as error:
             raise FedfairError(
                 f"Could not open {error.filename}: {error.strerror}. Put it back, or change "
@@ -141,15 +141,3 @@ class ResidentRows:
                 shareable="It cannot open its data. Its own log has the cause.",
             ) from error
         return [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-
-
-def _parts(file: Path) -> list[Path]:
-    return sorted(part for part in file.rglob("*") if part.is_file()) if file.is_dir() else [file]
-
-
-def _digest(file: Path) -> list[str]:
-    digests = []
-    for part in _parts(file):
-        with part.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return digests

@@ -1,6 +1,5 @@
 """Simulate a consortium on one machine, beside the arms that it should be compared with."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from fedfair import progress
 from fedfair.api.arms import SimulatedArms
 from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
 from fedfair.data.generator import generate
+from fedfair.data.reading.parts import sha256_of
 from fedfair.data.sites import Source
 from fedfair.data.sure_format import unpack_sure
 from fedfair.federation.in_process import federate
@@ -87,7 +87,7 @@ def _study(
     study = federate(federated_study(options, report=report, arms=arms), members.sites)
     study.simulation = record
     if report:
-        record["sha256"] = {name: _sha256(name) for name in record["files"] if Path(name).is_file()}
+        record["sha256"] = {n: sha256_of(Path(n)) for n in record["files"] if Path(n).exists()}
     if out is not None:
         progress.stage(f"writing {out}")
         study.save(out, overwrite=places.overwrite, report=report)
@@ -105,8 +105,3 @@ def _record(data: Data | None, test: Data | None, how: SiteOptions) -> Simulatio
         "data": named,
         "options": how.changed() | ({"test": tests} if tests else {}),
     }
-
-
-def _sha256(path: str) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

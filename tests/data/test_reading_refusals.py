@@ -86,7 +86,7 @@ def test_refusal(tmp_path, case):
 def test_no_such_file(tmp_path):
     with pytest.raises(FedfairError, match=r"absent\.csv cannot be read: No such file"):
         read_table(tmp_path / "absent.csv")
-    with pytest.raises(FedfairError, match="is a folder"):
+    with pytest.raises(FedfairError, match="is a folder with no table"):
         read_table(tmp_path)
 
 

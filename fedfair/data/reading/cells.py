@@ -103,7 +103,7 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, *, as_text: bool = False) -> 
         # Identifiers do not repeat, so looking for repeats now would be wasted.
         return _words(pa.DictionaryArray.from_arrays(np.arange(len(column), dtype="i4"), column))
     if pa.types.is_null(kind):
-        return np.full(len(column), np.nan)
+        return from_arrow(column.cast(pa.string())) if as_text else np.full(len(column), np.nan)
     if pa.types.is_duration(kind):
         seconds = column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
         return from_arrow(pa.array(seconds, from_pandas=True), as_text=as_text)

@@ -15,7 +15,9 @@ from fedfair.errors import FedfairError
 PIECE_BYTES = 4 << 20
 _ZIP, _GZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"\x1f\x8b", b"PAR1", b"\xd0\xcf\x11\xe0"
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".gz"}
-FORMATS = "Give a CSV, TSV, Parquet or xlsx file, which may be gzipped or zipped."
+FORMATS = (
+    "Give a CSV, TSV, Parquet or xlsx file, which may be gzipped or zipped, or a folder of them."
+)
 
 
 class DataFile:
@@ -29,8 +31,7 @@ class DataFile:
         with self.faults():
             self.size = path.stat().st_size
             if not path.is_file():
-                kind = "a folder" if path.is_dir() else "a pipe or a device"
-                raise file_fault(self.name, f"is {kind}. {FORMATS}")
+                raise file_fault(self.name, f"is a pipe or a device. {FORMATS}")
             if self._starts_with(_ZIP):
                 self._member = self._only_member()
             self._gzipped = self._starts_with(_GZIP)

@@ -3,6 +3,7 @@
 from fedfair.errors import FedfairError
 
 MAX_COLUMNS = 10_000
+MAX_PARTS = 100_000
 MAX_CELL_LENGTH = 100_000
 MAX_ROW_BYTES = 4 << 20
 ALWAYS_UNPACKED_BYTES = 64 << 20

@@ -79,7 +79,10 @@ class ColumnProfile:
         odd = any(form not in plain or unit for form, unit in self._rows)
         odd |= bool(self._zero_led) or (self._infinite is not None and bool(self._rows))
         rounded = self._long_typed and (self._gaps or len(self._dtypes) > 1)
-        return bool(self._dtypes) and (odd or rounded)
+        # The parts of a folder may each have another type.
+        dated = [dtype.kind == "M" for dtype in self._dtypes]
+        mixed = self._declared or (any(dated) and (not all(dated) or bool(self._rows)))
+        return bool(self._dtypes) and (odd or rounded or mixed)
 
     def column_type(self) -> ColumnType:
         if self._known_numbers:

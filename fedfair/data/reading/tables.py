@@ -17,6 +17,7 @@ from fedfair.data.reading.columns import join_chunks
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.frames import FrameReader
 from fedfair.data.reading.limits import file_fault
+from fedfair.data.reading.parts import PartsReader
 from fedfair.data.reading.profile import ColumnProfile, ColumnType
 from fedfair.data.reading.reader import UNNAMED, Chunk, TableReader, chunk_rows
 from fedfair.data.reading.rows import without_empty_end, without_empty_rows, without_totals
@@ -82,7 +83,9 @@ def open_reader(source: str | PathLike[str] | pd.DataFrame, expect: Sequence[str
         return FrameReader(source, expect)
     if not isinstance(source, str | PathLike):
         raise FedfairError(f"A {type(source).__name__} is not a path or a DataFrame. {FORMATS}")
-    file = DataFile(Path(source).expanduser())
+    if (path := Path(source).expanduser()).is_dir():
+        return PartsReader(path, lambda part: open_reader(part, expect))
+    file = DataFile(path)
     if file.format == "parquet":
         from fedfair.data.reading.parquet import ParquetReader
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from fedfair.data.names import column_key, missing_column
 from fedfair.data.reading.cells import Cells, TextCells, whole_numbers
 from fedfair.data.reading.frames import FrameReader
-from fedfair.data.reading.parquet import ParquetReader
 from fedfair.data.reading.rows import without_empty_end
 from fedfair.data.reading.tables import open_reader
 from fedfair.errors import FedfairError
@@ -54,7 +53,7 @@ class WrittenColumns:
         if isinstance(reader, FrameReader):
             yield pd.DataFrame({name: reader.series(column) for name, column in columns.items()})
             return
-        as_text = [] if isinstance(reader, ParquetReader) else columns.values()
+        as_text = columns.values() if reader.laid_out else []
         for chunk in without_empty_end(reader.chunks(sorted(columns.values()), as_text)):
             yield pd.DataFrame({name: _series(chunk.cells[c]) for name, c in columns.items()})
 
