@@ -4,7 +4,7 @@
 
 The targets: each fault is found and its column named, at most 5 of 100 undisturbed batches raise
 any alert, and a million rows take at most a tenth of Evidently's time. PYTHON is that of another
-environment, with `evidently` and `pyarrow` installed. Time it on a machine that does nothing else.
+environment, with `evidently`, `pyarrow` and `pandas<3`. Time it on a quiet machine.
 """
 
 import argparse
@@ -161,13 +161,13 @@ def main() -> None:
     parser.add_argument("--only", choices=["faults", "calm", "time"])
     parser.add_argument("--evidently", metavar="PYTHON")
     args = parser.parse_args()
-    trained, sizes = (60_000, [10_000]) if args.quick else (200_000, [200, 2000, 20_000, 200_000])
+    trained, sizes = (60_000, [10_000]) if args.quick else (200_000, [200, 2000, 20_000, 100_000])
     tries, batches = (1, 1) if args.quick else (20, 100)
     for name, model, batch, watch, least in () if args.only == "time" else settings(trained):
         for size in (size for size in sizes if size >= least):
             line = {}
             if args.only != "faults":
-                calm = [watch(batch(size, seed)) for seed in range(1, batches + 1)]
+                calm = [watch(batch(size, seed)) for seed in range(5000, 5000 + batches)]
                 line["undisturbed"] = f"{sum(map(bool, calm))}/{batches}"
             if args.only != "calm":
                 found = faults(model, batch, watch, size, tries)

@@ -101,6 +101,10 @@ def _verdict(results: MonitorResults) -> Finding:
     return Finding(heading, text, "", "bad", f"{plural(len(alerts), 'alert')}. {_REMEDIES[first]}")
 
 
+def _periods_named(names: Sequence[str]) -> str:
+    return f"period{'s' * (len(names) > 1)} {listed(names)}"
+
+
 def _where(alert: Alert) -> str:
     first = alert["periods"][0]
     return f"{_KINDS[alert['kind']]} in {'period ' * (first != ALL_ROWS)}{first}"
@@ -108,9 +112,7 @@ def _where(alert: Alert) -> str:
 
 def _card(alert: Alert) -> Finding:
     others = alert["periods"][:0:-1]
-    also = (
-        f"It shows in {'periods' if others[1:] else 'period'} {listed(others)}." if others else ""
-    )
+    also = f"It shows in {_periods_named(others)}." * bool(others)
     text = sentences(alert["text"], also, alert["advice"].replace("`", ""))
     return Finding(_where(alert), text, "", "caution", _REMEDIES[alert["remedy"]])
 
@@ -120,7 +122,8 @@ def _on_labels(results: MonitorResults) -> Iterator[str]:
 
     def of(state: str) -> tuple[list[PeriodFigures], str]:
         found = [one for one in periods if one["labels"]["state"] == state]
-        return found, f" in {listed(one['name'] for one in found)}" * (len(found) < len(periods))
+        where = f" in {_periods_named([one['name'] for one in found])}"
+        return found, where * (len(found) < len(periods))
 
     for state, text in {
         "none": "No label has arrived{}, so what the model catches is not known yet.",

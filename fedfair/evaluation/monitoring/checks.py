@@ -18,7 +18,7 @@ from fedfair.metrics.shift import (
 )
 
 Tables: TypeAlias = Sequence[Counted]
-FALSE_ALARMS = 0.02
+FALSE_ALARMS = 0.01
 """The chance that undisturbed rows raise any alert, over all columns, groups and periods."""
 _PSI, _ODDS, _SHARE, _RATE, _TPR = 0.1, 1.5, 0.005, 1.25, 0.85
 _MOVED_BY_CHANCE = 0.01
