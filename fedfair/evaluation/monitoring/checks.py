@@ -43,7 +43,7 @@ class Check:
         Such a figure moves from period to period, so a single period may stray as far again.
         """
         expected: Tables = list(map(Counted.__add__, earlier, later))
-        if not (all(now) and all(expected)):
+        if not (all(now) and all(expected)) or self.size(now, expected) < 1:
             return None
         room = 0.0
         if self.has_moved(earlier, later):
