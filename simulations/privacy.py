@@ -79,7 +79,7 @@ def main(argv: list[str] | None = None) -> None:
     add = parser.add_argument
     add("--epsilon", nargs="+", type=float, default=[1, 2])
     add("--model", default="xgboost", choices=["xgboost", "logistic", "mlp"])
-    add("--fairness", nargs="+", default=["none", "reweight"])
+    add("--fairness", nargs="*", default=["none", "reweight"])
     add("--peers", nargs="*", choices=PRIVATE_PEERS, default=[], help="default: none")
     run_study("privacy", parser.parse_args(argv), measure, draw)
 

@@ -217,15 +217,17 @@ class _Evidence:
 
     def __init__(self, sample: Table, rows: int) -> None:
         self._sample, self._rows = sample, rows
-        self._values = cache(self._read)
+        self._values, self._pairs = cache(self._read), cache(self._neighbours)
 
     def labels(self, name: str) -> list[str] | None:
         """Some of the column's different values, unless it holds fractions, which name nobody."""
         values = self._values(name)
-        distinct = pd.unique(values[~np.isnan(values)])[:_LABELS_LOOKED_AT]
-        if self._is_number(name) and (distinct % 1).any():
+        if (values[:16] % 1 > 0).any():  # The head nearly always settles it.
             return None
-        first = np.flatnonzero(np.isin(values, distinct) & ~pd.Series(values).duplicated())
+        first = np.flatnonzero(~pd.Index(values).duplicated() & ~np.isnan(values))
+        first = first[:_LABELS_LOOKED_AT]
+        if (values[first] % 1).any():
+            return None
         text = self._sample.take(first).text(name)
         return [text.labels[code] for code in text.codes]
 
@@ -267,7 +269,7 @@ class _Evidence:
         text = self._sample.text(name)
         return text.lookup(np.arange(len(text.labels), dtype=np.float64), np.nan)
 
-    def _pairs(self, name: str, *, same: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _neighbours(self, name: str, *, same: bool) -> tuple[np.ndarray, np.ndarray]:
         """Rows that are next to each other in this column's order, with the same value or not."""
         values = self._values(name)
         order = np.argsort(values)[: (~np.isnan(values)).sum()]

@@ -73,7 +73,8 @@ def personal_kind(labels: Sequence[str]) -> str | None:
         return "contact details"
     if len(labels) >= _MIN_NAMES and np.mean([_is_card_number(one) for one in labels]) >= 0.8:
         return "card numbers"
-    if len(labels) >= _MIN_NAMES and np.mean([_is_name(one.lower()) for one in labels]) >= 0.2:
+    worded = len(labels) >= _MIN_NAMES and _WORDS.search("".join(labels))
+    if worded and np.mean([_is_name(one.lower()) for one in labels]) >= 0.2:
         return "people's names"
     return None
 

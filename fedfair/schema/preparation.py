@@ -22,7 +22,7 @@ from fedfair.schema.profile import Profile
 from fedfair.schema.ranking import rank_categories
 from fedfair.schema.rows import FOLDS, folds_of, rows_at
 from fedfair.schema.schema import Schema
-from fedfair.threads import over_items
+from fedfair.threads import kernel, over_items
 
 _DIRECTION_UNIT = 1024
 
@@ -125,15 +125,19 @@ def labels_by_bin(part: Part) -> np.ndarray:
     """Rows by feature, label and bin."""
 
     def build() -> np.ndarray:
-        offsets = part.labels.astype(np.uint8) * np.uint8(MAX_BINS + 1)
-        counts = over_items(
-            lambda bins: np.bincount(bins + offsets, minlength=2 * MAX_BINS + 2),
-            part.bins,
-            len(part),
-        )
+        counts = over_items(lambda bins: _count_bins(bins, part.labels), part.bins, len(part))
         return np.reshape(counts, (-1, 2, MAX_BINS + 1))
 
     return part.derived("labels by bin", 1, build)
+
+
+@kernel
+def _count_bins(bins: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Four tables in turn hide the wait when rows hit the same bin."""
+    counts = np.zeros((4, 2, 256), np.int64)
+    for row in range(len(bins)):
+        counts[row & 3, labels[row] & 1, bins[row]] += 1
+    return counts.sum(axis=0)[:, : MAX_BINS + 1]
 
 
 def label_directions(counts: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class PrivatePeer(ABC):
 
 
 class DpEbm(PrivatePeer):
-    settings = ((300, 0.01), (300, 0.04), (300, 0.15), (300, 0.4))
+    settings = ((300, 0.04), (300, 0.15), (300, 0.4), (300, 1.0), (300, 2.5))
     """Rounds and learning rate."""
 
     def inputs(self, ranks: np.ndarray, categories: pd.DataFrame) -> np.ndarray:
