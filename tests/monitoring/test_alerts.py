@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
-from scipy.stats import chi2_contingency, entropy
+from scipy.special import rel_entr
+from scipy.stats import chi2_contingency
 
 import fedfair
 from fedfair.commands import main
@@ -40,6 +41,7 @@ def test_undisturbed_rows_raise_nothing(model):
     ("rows", "alert", "remedy"),
     [
         (shifted(NEW, "age"), ("drift", "age"), "retrain"),
+        (NEW.assign(amount=NEW.amount + 0.01), ("drift", "amount"), "retrain"),
         (emptied(NEW, "amount"), ("gaps", "amount"), "mend"),
         (emptied(NEW, "channel"), ("gaps", "channel"), "mend"),
         (with_new_category(NEW, "channel"), ("unseen", "channel"), "mend"),
@@ -84,24 +86,26 @@ def test_a_wider_gap_in_false_alarms_is_an_alert_and_a_narrower_one_is_not(model
 
 
 def test_the_figures_equal_those_of_scipy_and_fairlearn(model):
+    def psi(*counts):
+        now, was = ((one / one.sum()).clip(1e-4) for one in map(np.asarray, counts))
+        return (rel_entr(now, was) + rel_entr(was, now)).sum()
+
     rows = shifted(shifted(NEW, "risk"), "tenure")
     overall, edges = fedfair.monitor(model, rows)["overall"], model.card["reference"]
-    columns = {name: (rows[name], KNOWN[name]) for name in ("risk", "tenure", "amount", "age")}
+    columns = {name: (rows[name], KNOWN[name]) for name in ("risk", "tenure", "age")}
     for name, both in columns.items():
         bins = [-np.inf, *edges["edges"][name], np.inf]
         now, was = (np.histogram(one.dropna().astype(np.float32), bins)[0] for one in both)
-        expected = {"psi": entropy(now, was) + entropy(was, now), "gaps": both[0].isna().mean()}
-        assert overall["inputs"][name] == pytest.approx(expected | {"unseen": 0}, abs=1e-9)
+        expected = {"psi": psi(now, was), "gaps": both[0].isna().mean()}
+        assert overall["inputs"][name] == pytest.approx(expected | {"unseen": 0}, abs=1e-9), name
     now, was = (one.channel.value_counts().sort_index() for one in (rows, KNOWN))
-    assert overall["inputs"]["channel"]["psi"] == pytest.approx(
-        entropy(now, was) + entropy(was, now)
-    )
+    assert overall["inputs"]["channel"]["psi"] == pytest.approx(psi(now, was))
     now, was = (
-        np.histogram(model.predict_proba(one)[:, 1], [0, *edges["score_edges"], 1])[0] / len(one)
+        np.histogram(model.predict_proba(one)[:, 1], [0, *edges["score_edges"], 1])[0]
         for one in (rows, KNOWN)
     )
-    now, was = now.clip(1e-4), was.clip(1e-4)
-    assert overall["score_psi"] == pytest.approx(((now - was) * np.log(now / was)).sum(), rel=0.03)
+    # The floor has changed the card's few highest scores.
+    assert overall["score_psi"] == pytest.approx(psi(now, was), rel=0.03)
 
     rates = {"fpr": false_positive_rate, "tpr": true_positive_rate, "flags": selection_rate}
     theirs = MetricFrame(
@@ -154,13 +158,18 @@ def test_a_customers_rows_are_no_new_evidence(monkeypatch):
 def test_drift_that_the_model_was_tested_on_is_no_alert():
     def months(rows, *which):
         month = np.resize(which, len(rows))
-        return rows.assign(month=month, tenure=rows.tenure + 0.5 * month)
+        return rows.assign(month=month, tenure=rows.tenure + month / 2, age=rows.age + 12 * month)
 
     model = federated(months(KNOWN[:10_000], *range(5)), clients=1, time="month").model
     result = fedfair.monitor(model, months(NEW, 4, 5).drop(columns="fraud")[:4000], since=5)
-    assert result["moving"] == ["tenure"] and result["overall"]["inputs"]["tenure"]["psi"] > 0.3
+    assert (
+        set(result["moving"]) == {"tenure", "age"}
+        and result["overall"]["inputs"]["tenure"]["psi"] > 0.3
+    )
     assert "drift" not in [one["kind"] for one in result["alerts"]]
     assert ("drift", "tenure") in found(model, months(NEW, 12))
+    alone = months(NEW, *range(5)).assign(tenure=NEW.tenure + 2)  # As in the test month.
+    assert ("drift", "tenure") in found(model, alone)
 
 
 @pytest.mark.parametrize("written", ["%Y-%m-%d", "%Y%m%d", "%Y%m", None])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -88,16 +89,24 @@ class Yardstick:
         looks = dict.fromkeys(_SHARES, 0.0)
         for test in tests:
             looks[_FAMILIES[test.topic.kind]] += test.weight * looks_at(test.sides[0][0])
+        # Inputs that move with time move together, so one that moves alone has drifted.
+        moving = [
+            one.sides
+            for one in tests
+            if one.topic.kind == "drift" and one.topic.column in self.moving and all(one.sides[0])
+        ]
+        shared = DRIFT.likest_blend(moving) if moving and not one_period else None
         found: list[tuple[_Test, Tables]] = []
         for test in tests:
             family = _FAMILIES[test.topic.kind]
             bar = bar_for(FALSE_ALARMS * share * _SHARES[family], looks[family])
-            own, earlier, later = test.sides
-            expected = test.check.departure(own, earlier, later, bar, one_period=one_period)
+            weight = shared if test.topic.kind == "drift" else None
+            expected = test.check.departure(test.sides, bar, weight, one_period=one_period)
             if expected and _is_bad(test, expected, now):
                 found.append((test, expected))
         return [_departure(*one) for one in _without_echoes(found)]
 
+    @cached_property
     def moving(self) -> list[str]:
         """The inputs that moved between the card's own two sides, by enough to matter."""
         tables = {

@@ -22,6 +22,7 @@ FALSE_ALARMS = 0.01
 """The chance that undisturbed rows raise any alert, over all columns, groups and periods."""
 _PSI, _ODDS, _SHARE, _RATE, _TPR = 0.1, 1.5, 0.005, 1.25, 0.85
 _MOVED_BY_CHANCE = 0.01
+_WEIGHTS = [tenth / 10 for tenth in range(11)]
 
 
 @dataclass(frozen=True)
@@ -34,28 +35,39 @@ class Check:
         bar = bar_for(_MOVED_BY_CHANCE, looks_at(later[0]))
         return all(earlier) and all(later) and self.deviations(later, earlier) > bar
 
-    def departure(
-        self, now: Tables, earlier: Tables, later: Tables, bar: float, *, one_period: bool
-    ) -> Tables | None:
-        """What was expected, if `now` departs from it.
+    def likest_blend(self, sides: Sequence[Sequence[Tables]]) -> float:
+        """The weight of the later rows that best fits all of these `now`, `earlier` and `later`."""
+        return min(
+            _WEIGHTS,
+            key=lambda one: sum(self.size(now, _blend(one, *card)) for now, *card in sides),
+        )
 
-        Where the card's training rows and its test rows differ, any blend of them is as expected.
-        Such a figure moves from period to period, so a single period may stray as far again.
+    def departure(
+        self, sides: Sequence[Tables], bar: float, weight: float | None, *, one_period: bool
+    ) -> Tables | None:
+        """What was expected of the first of `sides`, if it departs from that.
+
+        Where the card's training rows and its test rows differ, a blend of them is expected: that
+        of `weight`, or else the nearest. Such a figure moves from period to period, so a single
+        period may stray as far again.
         """
+        now, earlier, later = sides
         expected: Tables = list(map(Counted.__add__, earlier, later))
         if not (all(now) and all(expected)) or self.size(now, expected) < 1:
             return None
         room = 0.0
         if self.has_moved(earlier, later):
-            pairs = list(zip(earlier, later, strict=True))
-            blends = ([blend(*pair, tenth / 10) for pair in pairs] for tenth in range(11))
-            expected = min(blends, key=lambda one: self.size(now, one))
-            room = self.size(later, earlier) * one_period
+            weight = self.likest_blend([sides]) if weight is None else weight
+            expected, room = _blend(weight, earlier, later), self.size(later, earlier) * one_period
         if (size := self.size(now, expected)) < 1 + room:
             return None
         # So much of the size is sure, and chance must not carry a period out of its room either.
         sure = size * (1 - bar / max(self.deviations(now, expected), 1e-9))
         return expected if sure > room else None
+
+
+def _blend(weight: float, earlier: Tables, later: Tables) -> Tables:
+    return [blend(*pair, weight) for pair in zip(earlier, later, strict=True)]
 
 
 def _feed(now: Tables, was: Tables) -> float:

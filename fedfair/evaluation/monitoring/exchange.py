@@ -102,7 +102,7 @@ def federated_monitoring(
             periods=by_period,
             reference=_observed(plan, card, card, floor),
             tested=plan.card.test or plan.card.validation,
-            moving=plan.yardstick.moving(),
+            moving=plan.yardstick.moving,
         )
     )
 

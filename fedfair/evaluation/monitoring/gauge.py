@@ -19,6 +19,7 @@ from fedfair.threads import over_items
 
 _MOST_BINS = 24
 _DECILES = np.arange(1, 10) / 10
+_HEAVY = 0.1
 _AROUND_THE_THRESHOLD = np.arange(-6, 3.1, 0.5)
 """In log-odds. They are known before any score is, so they take no round to agree."""
 
@@ -97,4 +98,15 @@ def _coarse(one: Input, profile: Profile) -> np.ndarray:
     if not profile.edges:
         return np.empty(0)
     below = np.cumsum(profile.shares[1:])[:-1] / max(sum(profile.shares[1:]), 1e-9)
-    return np.array(profile.edges)[np.abs(below - _DECILES[:, None]).argmin(axis=1)]
+    deciles = np.array(profile.edges)[np.abs(below - _DECILES[:, None]).argmin(axis=1)]
+    common = _common_values(profile).astype(np.float32)
+    # Some processors read what is smaller than `tiny` as 0.
+    above = np.where(common, np.nextafter(common, np.float32(np.inf)), np.finfo(np.float32).tiny)
+    return np.concatenate([deciles, above])
+
+
+def _common_values(profile: Profile) -> np.ndarray:
+    """A heavy bin mostly holds one value, its lowest. An edge just above it shows any shift."""
+    lowest = np.array([min(0, np.ceil(profile.edges[0]) - 1), *profile.edges])
+    shares = np.array(profile.shares[1:])
+    return lowest[shares >= _HEAVY * shares.sum()]
