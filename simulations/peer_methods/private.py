@@ -100,7 +100,7 @@ class Opacus(PrivatePeer):
         net = nn.Sequential(
             nn.Linear(rows.shape[1], 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 2)
         )
-        tensors = TensorDataset(torch.from_numpy(rows), torch.tensor(labels))
+        tensors = TensorDataset(torch.from_numpy(rows), torch.tensor(labels, dtype=torch.long))
         private, adam, loss, batches = PrivacyEngine().make_private_with_epsilon(
             module=net,
             optimizer=torch.optim.Adam(net.parameters(), rate),
