@@ -118,18 +118,24 @@ def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> No
         )
     elif not enough:
         result.notes.append("It has too few rows to tell whether more trees help, so it adds none.")
+    elif _is_finished(shared) and shared.scorer.digest == result.local.scorer.digest:
+        result.notes.append("The shared model is the very one that it trains alone.")
     elif not (blind and (undoes or not steers_here)) or setup.schema != shared.schema:
         adapted = alone(_boosted_on(shared, setup.prepared, options, steers=steers_here), site)
+        if not _is_finished(result.local):  # Or joining would get the credit for this step.
+            finishing = _boosted_on(result.local, setup.prepared, options, steers=steers_here)
+            result.local = alone(finishing, site)
         own, local = (alone(_plain_loss(model), site) for model in (adapted, result.local))
         chance = chance_gain(setup.prepared.labels[1].min(), setup.prepared.rows_per_customer)
         if local < (_CLEARLY_BETTER - chance) * own and not blind:
             result.model, result.kept = result.local, "local"
-            if steers and not _has_a_dial(result.local):  # The dial has more rows to steer on.
-                result.model = alone(
-                    _boosted_on(result.local, setup.prepared, options, steers=True), site
-                )
         elif adapted is not shared:
             result.model, result.kept = adapted, "adapted"
+
+
+def _is_finished(model: Model) -> bool:
+    """Whether finishing it on the rows that it was trained on has nothing to add."""
+    return model.recipe.model == "xgboost" and model.recipe.fairness in ("none", "reweight")
 
 
 def _has_a_dial(model: Model) -> bool:

@@ -178,3 +178,13 @@ def test_a_deployed_site_keeps_its_model_and_figures_to_itself(tmp_path, study, 
     assert "Report for west" in (kept / "report.html").read_text("utf-8")
     assert "The shared model is unfair to this site's customers" in caplog.text
     assert [name for name, receipt in receipts.items() if receipt.comparison] == ["north"]
+
+
+@pytest.mark.parametrize("model", ["xgboost", "logistic"])
+def test_a_site_with_nobody_to_join_gains_nothing(model):
+    rows = applicants(9000)
+    rows["fraud"] |= (rows.age.between(40, 44) & (rows.risk > 0)).astype(int)  # Trees find this.
+    study = federated(rows, model=model, fairness="reweight", arms="adapted", clients=1)
+    (site,) = study.sites
+    assert site["gain"] == 0 and site["alone"]["auc"] == site["adapted"]["auc"]
+    assert (site["adapted"]["auc"] > site["shared"]["auc"]) == (model == "logistic")
