@@ -122,6 +122,11 @@ def _model_files(folder: Path, prefix: str) -> dict[str, str]:
     if not manifest.is_file():
         return {}
     files = _document(manifest)["files"] | {_MANIFEST: _digest(manifest)}
+    card, page = (folder / f"{prefix}card.{suffix}" for suffix in ("json", "html"))
+    if _is_ours(card) and _document(card).get("kind") == "card":
+        files |= {
+            one.name: _digest(one) for one in [card, *[page] * _begins_with(page, _PAGE_START)]
+        }
     return {prefix + name: digest for name, digest in files.items()}
 
 

@@ -31,7 +31,7 @@ FAMILIES = {
     "resampling": "CountResampled",
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
     "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
-    "CountCensus CountNoisyCensus CountNoisyPeriods CountPeriods SumNoisyScores "
+    "CountCensus CountNoisyCensus CountNoisyPeriods CountPeriods SumNoisyScores SumScoresByGroup "
     "SumContributions SumDisagreements SumInfluences SumSquaredInfluences "
     "AuditedScores CountBands CountGroupBins DialledLogOdds PartLogOdds SumContributionSizes",
 }

@@ -209,7 +209,8 @@ def test_a_model_of_0_1_0_is_recognised_from_its_manifest(tmp_path, study, name)
     folder = shutil.copytree(SAVED / "format-1" / name, tmp_path / name)
     put(folder / "net.notes")
     study.model.save(folder, overwrite=True)
-    assert set(contents(folder, hidden=False)) == {"model.json", "xgboost.json", "net.notes"}
+    kept = set(contents(folder, hidden=False)) - {"card.json", "card.html"}
+    assert kept == {"model.json", "xgboost.json", "net.notes"}
 
 
 def test_a_selection_of_0_1_0_owns_a_model_only_if_it_chose_one(tmp_path, study):

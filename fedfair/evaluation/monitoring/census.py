@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
-from fedfair.evaluation.monitoring.gauge import Gauge, Reading
+from fedfair.evaluation.monitoring.gauge import Gauge, Gauged
 from fedfair.evaluation.monitoring.stretches import Stretch, Stretched
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.shift import Counted
@@ -65,7 +65,7 @@ class Survey:
 
 
 def census_cells(
-    gauge: Gauge, size: int, rows: Stretched, reading: Reading, flag_value: float = 1
+    gauge: Gauge, size: int, rows: Stretched, reading: Gauged, flag_value: float = 1
 ) -> dict[str, Cells]:
     """What each row adds, by period. `flag_value` is its entry in each table of flags."""
     ones, periods = np.ones((1, len(rows.positions))), rows.periods.astype(np.int32)
@@ -140,7 +140,7 @@ class CountCensus(Question, family="evaluation"):
         return {"all": 1} | {str(i): len(one.names) for i, one in groupings if not one.estimated}
 
     def _excess(
-        self, customers: np.ndarray, weights: np.ndarray, periods: np.ndarray, reading: Reading
+        self, customers: np.ndarray, weights: np.ndarray, periods: np.ndarray, reading: Gauged
     ) -> dict[str, np.ndarray]:
         """Each customer's squared weight less its weight: by period and last overall, by group."""
 

@@ -25,7 +25,7 @@ _AROUND_THE_THRESHOLD = np.arange(-6, 3.1, 0.5)
 
 
 @dataclass(frozen=True)
-class Reading:
+class Gauged:
     cells: np.ndarray
     """Series by rows, the score last. 0 is a gap, and the cell after the bins an unseen value."""
     flags: np.ndarray
@@ -66,7 +66,7 @@ class Gauge(Value):
     def width(self) -> int:
         return max(map(len, self.edges)) + 3
 
-    def read(self, table: Table) -> Reading:
+    def read(self, table: Table) -> Gauged:
         inputs, matrix = self.model.encoding.inputs, self.model.encoding.encoded_inputs(table)
         scores = self.model.score_inputs(matrix) if table.rows else np.empty(0, np.float32)
         cells = np.empty((len(self.edges), table.rows), np.uint8)
@@ -84,7 +84,7 @@ class Gauge(Value):
             one.codes(table) if (chances := one.chances(table)) is None else chances
             for one in self.groupings
         ]
-        return Reading(cells, self.model.flags(scores, table), groups)
+        return Gauged(cells, self.model.flags(scores, table), groups)
 
 
 def _coarse(one: Input, profile: Profile) -> np.ndarray:

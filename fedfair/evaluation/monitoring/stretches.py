@@ -9,7 +9,7 @@ from pydantic import Field
 from fedfair.data.hashing import sampled
 from fedfair.data.periods import NO_SLOT, SLOTS, period_slots
 from fedfair.data.sites import Site
-from fedfair.evaluation.monitoring.gauge import Gauge, Reading
+from fedfair.evaluation.monitoring.gauge import Gauge, Gauged
 from fedfair.federation.wire import Value
 from fedfair.privacy.accounting import Scope, Side
 from fedfair.schema.columns import Column
@@ -39,7 +39,7 @@ class Stretch(Value):
     @abstractmethod
     def at(self, site: Site) -> Stretched: ...
 
-    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Reading:
+    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Gauged:
         table = site.table
         return gauge.read(table if len(positions) == table.rows else table.take(positions))
 
@@ -103,14 +103,14 @@ class ByPeriod(Stretch):
         labelled = self.label.at(site)[at] >= 0 if self.label else np.zeros(len(at), bool)
         return Stretched(at, places[at], labelled, None if customers is None else customers[at])
 
-    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Reading:
+    def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Gauged:
         """The figures with labels need the flags again."""
         whole = reading_at(site, gauge)
         if len(positions) == site.table.rows:
             return whole
         groups = [one[positions] for one in whole.groups]
-        return Reading(whole.cells.take(positions, axis=1), whole.flags[positions], groups)
+        return Gauged(whole.cells.take(positions, axis=1), whole.flags[positions], groups)
 
 
-def reading_at(site: Site, gauge: Gauge) -> Reading:
+def reading_at(site: Site, gauge: Gauge) -> Gauged:
     return site.cached("reading", gauge.digest, lambda: gauge.read(site.table))
