@@ -29,8 +29,8 @@ from fedfair.report.results.monitoring import (
     Alert,
     AlertKind,
     FlagRate,
+    MonitoredPeriod,
     MonitorResults,
-    PeriodFigures,
     Remedy,
 )
 from fedfair.report.terms import SITE_TERMS
@@ -120,7 +120,7 @@ def _card(alert: Alert) -> Finding:
 def _on_labels(results: MonitorResults) -> Iterator[str]:
     periods = results.periods or [results.overall]
 
-    def of(state: str) -> tuple[list[PeriodFigures], str]:
+    def of(state: str) -> tuple[list[MonitoredPeriod], str]:
         found = [one for one in periods if one["labels"]["state"] == state]
         where = f" in {_periods_named([one['name'] for one in found])}"
         return found, where * (len(found) < len(periods))
@@ -151,7 +151,7 @@ def _status(alerts: int) -> Cell:
     return Cell(plural(alerts, "alert"), tone="bad") if alerts else _STEADY
 
 
-def _lines(results: MonitorResults) -> list[PeriodFigures]:
+def _lines(results: MonitorResults) -> list[MonitoredPeriod]:
     return [*results.periods, *[results.overall] * (len(results.periods) != 1)]
 
 

@@ -29,9 +29,9 @@ from fedfair.report.results.monitoring import (
     ALL_ROWS,
     FlagRate,
     LabelsSoFar,
+    MonitoredPeriod,
     MonitorResults,
     Observed,
-    PeriodFigures,
 )
 
 _PERIODS, _CENSUS, _LABELS = 0.1, 0.55, 0.35
@@ -76,7 +76,7 @@ def federated_monitoring(
     earlier, later = (side.census for side in plan.yardstick.card)
     card = earlier + later
     overall, *by_period = (
-        PeriodFigures(
+        MonitoredPeriod(
             **_observed(plan, one.census, card, floor),
             name=name,
             labels=state,

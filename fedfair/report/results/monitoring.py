@@ -61,7 +61,7 @@ class LabelsSoFar(TypedDict):
     among_others: float | None
 
 
-class PeriodFigures(Observed):
+class MonitoredPeriod(Observed):
     name: str
     labels: LabelsSoFar
     labelled: Decisions | None
@@ -80,8 +80,8 @@ class MonitorResults(Results):
     epsilon: float | None = None
     alerts: list[Alert]
     notes: list[str]
-    overall: PeriodFigures
-    periods: list[PeriodFigures]
+    overall: MonitoredPeriod
+    periods: list[MonitoredPeriod]
     reference: Observed
     """The rows of the card."""
     tested: Rates
