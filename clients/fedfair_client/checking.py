@@ -55,5 +55,5 @@ def _pin(folder: SiteFolder, options: DataOptions) -> None:
     rows, policy = ResidentRows(folder), folder.policy()
     site, _ = rows.open(options, policy, private=True)
     require_purpose(Purpose.of_options(options, site.table.names), folder.path, policy, pin=True)
-    rows.pin()
+    rows.pin(options, policy)
     print(f"Pinned. Review {folder.path / PINNED} and {folder.path / DECLARED}.")

@@ -1,7 +1,7 @@
 """All that a site says of its file in a private run. It is pinned, so no later row changes it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -56,13 +56,8 @@ class Declaration(TomlFile):
             label_of(options),
             Descriptions({site.name: said}).columns(options.category),
         )
-        parts = [
-            part
-            for spec in options.specs
-            for part in spec_parts(spec, columns)
-            if part[0] in columns
-        ]
-        valued = list(dict.fromkeys(key for key, rule, _ in parts if rule in ("values", "=")))
+        grouped = _group_columns(options, columns)
+        valued = [key for key, by_value in grouped.items() if by_value]
         named = tuple(columns[key] for key in valued)
         found = alone(find_categories(GroupKeys(named=named), len(named)), site)
         values = {
@@ -76,7 +71,7 @@ class Declaration(TomlFile):
         roles = {
             column_key(label.column),
             column_key(options.time or ""),
-            *(part[0] for part in parts),
+            *grouped,
         }
         identifiers, _ = alone(
             find_identifiers(
@@ -103,6 +98,20 @@ class Declaration(TomlFile):
             time=time,
             time_kind=time and table.time_kind(time),
         )
+
+    def undeclared(self, options: DataOptions) -> list[str]:
+        """The columns whose values these options' groups need, and that were never declared."""
+        grouped, known = self._grouped(options), self.said.values or {}
+        return [key for key, by_value in grouped.items() if by_value and key not in known]
+
+    def traits_besides(self, options: DataOptions, protected: Sequence[str]) -> list[str]:
+        unused = [*self._grouped(options), *protected, *options.drop, *self.said.set_aside]
+        keys = set(map(column_key, unused))
+        return [n for n in self.said.kinds if names_a_trait(n) and column_key(n) not in keys]
+
+    def _grouped(self, options: DataOptions) -> dict[str, bool]:
+        names = list(self.said.kinds)
+        return _group_columns(baf.with_conventions(options, names), set(map(column_key, names)))
 
     def opened(self, name: str, files: Sequence[Path], own: OwnColumns) -> Site:
         """The rows as they were declared. What does not fit is missing, as only the log says."""
@@ -158,6 +167,18 @@ class Declaration(TomlFile):
         fits: dict[str, Callable[[str], bool]] = {
             column_key(self.label): lambda label: meaning(label) in self.label_values
         }
-        return PinnedTable(table, kinds, self.said.date_orders, fits), customer_keys(
-            table, self.customer, crowds=True
-        )
+        pinned = PinnedTable(table, kinds, self.said.date_orders, fits)
+        for name, cells in (frame.attrs.get("unfit", {}) | pinned.unfit).items():
+            _log.warning(
+                "In %s, %s cells of %r do not fit, and count as missing.", file, cells, name
+            )
+        return pinned, customer_keys(table, self.customer, crowds=True)
+
+
+def _group_columns(options: DataOptions, keys: Collection[str]) -> dict[str, bool]:
+    """Each with whether some group is made of its values, and not of a cut."""
+    found: dict[str, bool] = {}
+    for key, rule, _ in (part for spec in options.specs for part in spec_parts(spec, keys)):
+        if key in keys:
+            found[key] = found.get(key, False) or rule in ("values", "=")
+    return found

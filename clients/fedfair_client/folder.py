@@ -137,7 +137,9 @@ class SiteFolder:
             (self.path / "offered-roster.toml").unlink()
             return roster.listing()
         if purpose and purpose.fingerprint == fingerprint.strip().lower():
-            (self.path / DECLARED).unlink(missing_ok=True)  # It names the old label and groups.
+            old = Purpose.read(self.path / PINNED) if (self.path / PINNED).exists() else Purpose()
+            if (old.labels, old.positive) != (purpose.labels, purpose.positive):
+                (self.path / DECLARED).unlink(missing_ok=True)  # It names the old label.
             purpose.write(self.path / PINNED, "What runs may use this site's rows for.")
             (self.path / OFFERED).unlink()
             return f"Purpose: {purpose}."

@@ -20,6 +20,7 @@ from fedfair.options.training import DataOptions
 from fedfair.privacy.accounting import noise_share
 from fedfair.schema.description import Describe
 from fedfair_client.audit_log import AuditLog
+from fedfair_client.declaration import FILE as DECLARED
 from fedfair_client.folder import SiteFolder
 from fedfair_client.gate import Gate
 from fedfair_client.policy import Policy
@@ -100,9 +101,13 @@ class Partner:
         self._rows.notice_changes()
         site, digest = self._rows.open(options, policy, private=bool(allowance))
         if isinstance(options, DataOptions):
+            # Unless all is pinned first, asking for it day by day would show how the rows change.
+            stated = Purpose.of_options(options, site.table.names)
             require_purpose(
-                Purpose.of_options(options, site.table.names), self._folder.path, policy
+                stated, self._folder.path, policy, pin=bool(allowance and stated.groups)
             )
+            self._rows.pin(options, policy)
+            site, digest = self._rows.open(options, policy, private=bool(allowance))
         share = noise_share(len(roster.cards), policy.honest_sites)
         return self._masker.greeting(digest).but(noise_share=share)
 
@@ -121,11 +126,12 @@ class Partner:
         if site.secret != secret:
             site.forget()
             site.secret = secret
-        # A mistyped first run is stopped by the sites' descriptions, and must pin nothing.
+        if allowance and not (self._folder.path / DECLARED).exists():
+            raise refusal("Its columns are to be declared anew. Give the command again.")
+        # A mistyped first run is stopped by the sites' descriptions, and must pin no purpose.
         if isinstance(asked, Question) and isinstance(session.options, DataOptions):
             stated = Purpose.of_options(session.options, site.table.names)
             require_purpose(stated, self._folder.path, policy, pin=True)
-            self._rows.pin()
         purpose = Purpose.of_question(asked, site.table.names)
         require_purpose(purpose, self._folder.path, policy, pin=isinstance(asked, Question))
         if purpose.inputs and self._logged != (said := (session.digest, purpose.inputs)):

@@ -31,6 +31,7 @@ from fedfair_client.gate import Gate
 
 _COMPARISON = "comparison.json"
 _COMPARISON_FORMAT = 2
+_MOSTLY = 0.6
 _log = logging.getLogger("fedfair")
 
 
@@ -90,6 +91,13 @@ def _log_oddities(model: Model, site: Site) -> None:
     interval = alone(score_curve(CountSteps(model=model, part="train")), site).auc_interval()
     if interval and interval[1] < 0.5:
         _log.warning("This site's label runs the other way than the other sites'.")
+    elif (share := by_bin[0, 1].sum() / max(by_bin[0].sum(), 1)) > _MOSTLY:
+        # A model that can tell this site from the others has learnt its labels, however wrong.
+        _log.warning(
+            "%.0f%% of this site's rows are positive. Check that its label does not run the other "
+            "way than the other sites'.",
+            100 * share,
+        )
 
 
 def noisy_comparison(model: Value, gate: Gate) -> dict[str, Any]:

@@ -58,15 +58,27 @@ class ResidentRows:
             self._opened = self._read(options, policy)
         return self._opened
 
-    def pin(self) -> None:
-        """Keep the declaration of the open rows for all later runs."""
-        if self.declaration and not self._pinned():
-            path = self._folder.path / DECLARED
-            self.declaration.write(
-                path, "What private runs may know without noise. Delete it to declare anew."
+    def pin(self, options: DataOptions, policy: Policy) -> None:
+        """Keep the open rows' declaration for all later runs, with the values of a new group."""
+        if not (declared := self.declaration):
+            return
+        if not (pinned := self._pinned()):
+            self._key = declared.digest, *self._key[1:]
+        elif new := pinned.undeclared(options):
+            values = self._declared(options, policy).said.values or {}
+            values = {key: values.get(key, ()) for key in new} | (pinned.said.values or {})
+            declared = pinned.but(said=pinned.said.but(values=values))
+        else:
+            return
+        path = self._folder.path / DECLARED
+        declared.write(path, "What private runs may know without noise. Delete it to declare anew.")
+        _log.warning("Pinned its columns. Review %s.", path)
+        if traits := declared.traits_besides(options, policy.protected):
+            _log.warning(
+                "These may be protected attributes, and would be inputs: %s. To refuse that, list "
+                "them under `protected` in policy.toml.",
+                ", ".join(traits),
             )
-            self._key = self.declaration.digest, *self._key[1:]
-            _log.warning("Pinned its columns. Review %s.", path)
 
     def _declared(self, options: DataOptions, policy: Policy) -> Declaration:
         # A coordinator could name a finer column than the customer's, so the site's find prevails.

@@ -29,10 +29,14 @@ class PinnedTable(Table):
             table.rows,
             {column_key(name): kind for name, kind in kinds.items()},
         )
+        self.unfit: dict[str, int] = {}
+        """For the site's own log: how many cells of a column were made missing."""
         for key, kind in self._pinned.items():
             self._parsed[key] = np.full(table.rows, np.nan)
             if key in table and kind != "empty":
                 self._parsed[key] = _column(table, key, kind, date_orders.get(key), fits.get(key))
+                if cells := _gaps(self._parsed[key]) - _gaps(table._whole(key)):
+                    self.unfit[key] = cells
 
     def kind(self, name: str) -> Kind:
         self._whole(name)
@@ -65,3 +69,7 @@ def _column(
         codes = [at if fits(label) else -1 for at, label in enumerate(text.labels)]
         return Text(text.lookup(np.array(codes, np.int32), -1), text.labels)
     return text
+
+
+def _gaps(column: np.ndarray | Text) -> int:
+    return int((column.codes < 0 if isinstance(column, Text) else np.isnan(column)).sum())

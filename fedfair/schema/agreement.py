@@ -137,10 +137,13 @@ def concluded(opening: Opening, found: Findings, shares: Split | None = None) ->
     if with_customers:
         by = f" by {', '.join(descriptions.names[key] for key in named)}" if named else ""
         where = f", at {with_customers} of {len(sites)} sites" * (with_customers < len(sites))
+        remedy = "give --customer COL or --customer none"
+        if any(site.values is not None for site in sites):  # Only a private site has them.
+            remedy = "each site names `customer` in its site.toml"
         notes.insert(
             0,
             f"Customers are known{by}{where}. Each counts once in floors and intervals, and is "
-            "never an input. If that is wrong, give --customer COL or --customer none.",
+            f"never an input. If that is wrong, {remedy}.",
         )
         if unsure:
             notes.insert(

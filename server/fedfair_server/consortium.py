@@ -80,7 +80,7 @@ class Consortium:
         self.roster = hub.roster
         self._journal = hub.journal_path(job)
         self.session = self._drive(introduce(hub.roster, options, allowance))
-        self.budget = allowance and Budget.of(allowance.epsilon, self.session.variance)
+        self.budget = Budget.of(allowance.epsilon, self.session.variance) if allowance else None
 
     def run(self, exchange: Exchange[T]) -> T:
         """The job's one exchange, taken up from its journal if it has one."""

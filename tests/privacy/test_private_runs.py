@@ -133,10 +133,40 @@ def test_too_little_data_stops_after_the_first_count_and_gives_the_choices(fresh
         (["--group", "sx"], "no column"),
     ],
 )
-def test_what_is_refused_costs_and_pins_nothing(fresh, flags, message):
+def test_what_is_refused_costs_nothing(fresh, flags, message):
     with pytest.raises(FedfairError, match=message):
         fresh.train(*flags)
-    assert not any(spent(site) or (site.path / "purpose.toml").exists() for site in fresh.sites)
+    assert not any(map(spent, fresh.sites))
+
+
+def declared_values(consortium, *flags):
+    consortium.run("check", "--label", "fraud", *flags)
+    return log_of(consortium.sites[0])[-1]["disclosed"]["values"]
+
+
+def test_even_a_first_check_pins_so_that_no_later_one_shows_new_rows_or_columns(fresh):
+    before = declared_values(fresh, "--group", "sex")
+    fresh.replace_rows([FRAMES[0][:600].assign(sex=["X"] * 20 + ["F", "M"] * 290)])
+    assert declared_values(fresh, "--group", "sex") == before and len(before["sex"]) == 2
+    with pytest.raises(FedfairError, match="has not agreed to the group 'channel'"):
+        declared_values(fresh, "--group", "sex*channel")
+    for site in fresh.sites:
+        site.accept(site.offered_purpose().fingerprint)
+    after = declared_values(fresh, "--group", "sex*channel")
+    assert after["sex"] == before["sex"] and sorted(after["channel"]) == ["app", "branch", "web"]
+
+
+def test_a_mistyped_first_group_does_not_stand_in_the_way(fresh):
+    with pytest.raises(FedfairError, match="no column"):
+        declared_values(fresh, "--group", "sx")
+    assert sorted(declared_values(fresh, "--group", "sex")["sex"]) == ["F", "M"]
+
+
+def test_a_site_whose_label_is_reversed_is_told_though_the_model_learnt_it(tmp_path, caplog):
+    frames = [frame[:1000] for frame in FRAMES]
+    frames[0] = frames[0].assign(fraud=1 - frames[0].fraud).drop(columns="risk")
+    Consortium(tmp_path, frames).train("--fairness", "none")
+    assert caplog.text.count("the other way") == 1
 
 
 def test_a_question_without_a_bound_is_refused_even_among_others(fresh):
@@ -209,7 +239,7 @@ def test_a_protected_column_is_no_label_even_on_first_use(fresh):
         fresh.run("train", "--label", "sex", "--positive", "F")
 
 
-def test_once_pinned_no_odd_row_changes_what_the_coordinator_sees(fresh):
+def test_once_pinned_no_odd_row_changes_what_the_coordinator_sees(fresh, caplog):
     def seen():
         fresh.run("check", *ROLES)
         return log_of(fresh.sites[0])[-1]["disclosed"]
@@ -226,6 +256,7 @@ def test_once_pinned_no_odd_row_changes_what_the_coordinator_sees(fresh):
     }
     fresh.replace_rows([pd.concat([FRAMES[0][:600].drop(columns="tenure"), pd.DataFrame([odd])])])
     assert seen() == before
+    assert all(f"1 cells of {name!r} do not fit" in caplog.text for name in ("fraud", "risk"))
     assert sum(counted(fresh, epsilon=6)) == pytest.approx(1800, abs=15)
 
 

@@ -34,6 +34,7 @@ class ColumnType:
     mark: str = "."
     strict_missing: bool = False  # among codes, or yes and no, ? is not one more value
     unit: str | None = None
+    unfit: int = 0  # the cells that are no numbers, in a column that must hold numbers
 
 
 class ColumnProfile:
@@ -86,7 +87,7 @@ class ColumnProfile:
 
     def column_type(self) -> ColumnType:
         if self._known_numbers:
-            return ColumnType("number", np.dtype(float), self._mark())
+            return ColumnType("number", np.dtype(float), self._mark(), unfit=self._count(Form.WORD))
         if self._infinite:
             raise self._stray(*self._infinite)
         filled = {key: rows for key, rows in self._rows.items() if key[0] != Form.MISSING}

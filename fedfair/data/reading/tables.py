@@ -194,6 +194,8 @@ class _Reading:
         units = {c: held.unit or known.get(self.reader.names[c]) for c, held in types.items()}
         if any(units.values()):
             frame.attrs["units"] = {self.reader.names[c]: unit for c, unit in units.items() if unit}
+        if unfit := {self.reader.names[c]: held.unfit for c, held in types.items() if held.unfit}:
+            frame.attrs["unfit"] = unfit
         return frame
 
     def _is_margin(self, column: int, held: ColumnType) -> bool:

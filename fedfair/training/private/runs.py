@@ -26,7 +26,13 @@ FIGURES, EXPLANATIONS, RELEASE = 0.55, 0.25, 0.2
 """Of the test rows' budget. The last is for what a site releases."""
 _FLOOR = 1000
 """The least of ε times the customers with the rarer label. Under it a site does better alone."""
-_BINS, _VALIDATION, _SHARED_TEST = 0.09, 0.015, 0.14
+_BINS, _SHARED_TEST = 0.09, 0.14
+_VALIDATION, _CHOOSING = 0.015, 0.15
+"""For the validation figures of a single model, and of several that are chosen among."""
+_BY_CUSTOMER = (
+    "Its threshold and figures weigh each customer alike, however many rows they have. If busy "
+    "customers are flagged more, so is a larger share of rows. A site's own model counts rows."
+)
 _MODELS, _METHODS = ("xgboost", "logistic", "mlp"), ("none", "reweight", "adversarial")
 _WHY_NOT = {
     "forest": "its deep trees split on a few rows",
@@ -100,17 +106,16 @@ def private_runs(
         for aims in _aims(recipe, targets or [options.target_ratio])
     ]
     runs, count = [], sum(len(aims) for _, aims in plans)
+    validating = _VALIDATION if count == 1 else _CHOOSING
     for recipe, aims in plans:
         progress.stage(f"private {recipe.name}")
-        share = training.part((1 - _BINS - _VALIDATION) / len(plans))
+        share = training.part((1 - _BINS - validating) / len(plans))
         fits, rounds, seconds = yield from costed(
             fit_privately(outline, recipe, options.but(target_ratio=aims[0]), aims, share)
         )
         for model, details, ladder in fits:
             validation, test = yield from together(
-                assess_noisily(
-                    model, "validation", ladder[::2], training.part(_VALIDATION / count)
-                ),
+                assess_noisily(model, "validation", ladder[::2], training.part(validating / count)),
                 assess_noisily(model, "test", ladder, testing.part(1 / count)),
             )
             run = TrainedRun(
@@ -127,6 +132,8 @@ def private_runs(
                 run.notes.append(
                     "It was not steered: no two groups' flags stand out from the noise."
                 )
+            if schema.split.by_customer:
+                run.notes.append(_BY_CUSTOMER)
             runs.append(run)
     return runs, outline
 
