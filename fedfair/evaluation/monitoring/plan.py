@@ -86,6 +86,11 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
         earlier, later = (census_in(side, gauge) for side in reference["counts"][weighing])
     except (ValueError, LookupError, StopIteration) as error:
         raise damaged_card(error) from error
+    if weighing == "customers" and not noisy:
+        notes.append(
+            "As on this private model's card, each customer counts as one row, except in the "
+            "rates with labels."
+        )
     # Where one site alone fills an input, its bins would be that site's own.
     unbinned = [one.name for one in columns if not usable(one.name)]
     edges[:-1] = [[] if c.name in unbinned else e for c, e in zip(columns, edges, strict=False)]
