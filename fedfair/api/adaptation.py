@@ -52,7 +52,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
         raise FedfairError("This model decides by its own groups, so --group cannot change them.")
     options = Options.of(
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
-    )
+    ).but(**shared.controls.given)
     _require_fit(site, shared, must_move=asked.threshold_only or shared.fpr != saved_fpr)
     return site_result(site, shared, options, threshold_only=asked.threshold_only)
 

@@ -16,7 +16,9 @@ from fedfair.models.model import Model, Recipe
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
 from fedfair.options import Options
+from fedfair.options.controls import Controls
 from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.monotone import monotone_signs
 
 
 @dataclass
@@ -41,6 +43,15 @@ class Job:
     @cached_property
     def constraints(self) -> tuple[Constraint, ...]:
         return steered(self.options, self.dataset.schema, self.rows_per_customer)
+
+    @cached_property
+    def controls(self) -> Controls:
+        return self.options.controls(self.recipe.model)
+
+    @property
+    def signs(self) -> np.ndarray:
+        """Of each feature's monotone constraint."""
+        return monotone_signs(self.controls, self.dataset.encoding)
 
     @property
     def counts(self) -> np.ndarray:

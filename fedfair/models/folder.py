@@ -46,6 +46,7 @@ def opened(
         "plain_trees",
         "constraint",
         "target_ratio",
+        "controls",
         "privacy",
         "for_sharing",
     )

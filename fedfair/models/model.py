@@ -19,6 +19,7 @@ from fedfair.models.drift import BatchCheck
 from fedfair.models.identified import Ids, identified
 from fedfair.models.one_row import RowEncoder
 from fedfair.models.scorer import Scorer, step_at
+from fedfair.options.controls import Controls
 from fedfair.schema.columns import Column, require_columns
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.encoding import Encoding
@@ -69,6 +70,8 @@ class Model(Value):
     constraint: Literal["fpr", "parity"] = "fpr"
     target_ratio: float = Field(default=0.9, gt=0, le=1)
     """What it was steered to, and so what a site steers it to."""
+    controls: Controls = Controls()
+    """What its trees were held to, as those that a site adds are."""
     profiles: tuple[Profile, ...] = ()
     """Of each input in training. A model of format 1 has none."""
     plain_trees: int | None = Field(default=None, ge=1)
@@ -184,6 +187,7 @@ class Model(Value):
             "fpr": self.fpr,
             "constraint": self.constraint,
             "target_ratio": self.target_ratio,
+            "controls": self.controls.given,
             "threshold": self.threshold,
             "group_thresholds": self.group_thresholds,
             "plain_trees": self.plain_trees,

@@ -23,6 +23,7 @@ from fedfair.models.scorer import (
     steps_of,
     threshold_at,
 )
+from fedfair.options.controls import Controls
 from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.encoding import Encoding
@@ -88,12 +89,14 @@ def vote(members: Sequence[Model], needed: int) -> Model:
     """The model that flags a row where at least `needed` of `members` do."""
     scorer, inputs = Vote(members=tuple(members), needed=needed), members[0].encoding.inputs
     no_edges = np.full((len(inputs), MAX_BINS - 1), np.inf, np.float32)
+    held = [set(member.controls.monotone) for member in members]
     return Model(
         recipe=Recipe(model="vote", fairness=f"{needed}-of-{len(members)}"),
         schema=members[0].schema,
         encoding=Encoding(inputs=inputs, edges=no_edges),
         scorer=scorer,
         fpr=members[0].fpr,
+        controls=Controls(monotone=sorted(set.intersection(*held))),
         profiles=members[0].profiles,
         threshold=threshold_at(MARGIN_LIMIT),
     )

@@ -35,7 +35,7 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float | np.generic) else value
 
 
-def _one_or_many(value: Any) -> tuple[str, ...]:
+def one_or_many(value: Any) -> tuple[str, ...]:
     if value is None:
         return ()
     names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
@@ -43,12 +43,12 @@ def _one_or_many(value: Any) -> tuple[str, ...]:
 
 
 def _comma_list(value: Any) -> tuple[str, ...]:
-    names = value.split(",") if isinstance(value, str) else _one_or_many(value)
-    return _one_or_many(name.strip().lower() for name in names)
+    names = value.split(",") if isinstance(value, str) else one_or_many(value)
+    return one_or_many(name.strip().lower() for name in names)
 
 
 Name: TypeAlias = Annotated[str | None, BeforeValidator(_as_text)]
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
 CommaList: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_comma_list)]
 
 
@@ -96,9 +96,13 @@ class Declared(Value):
         return {name: value for name, value in values.items() if value != fields[name].default}
 
     def require_sense(self) -> None:
-        """Refuse unknown names, and options that would have no effect."""
-        if faults := list(self._unknown_names()) or list(self._idle_options()):
+        """Refuse unknown names, and options that would have no effect or cannot go together."""
+        if faults := list(self._unknown_names()) or [*self._idle_options(), *self.conflicts()]:
             raise FedfairError("\n".join(faults))
+
+    def conflicts(self) -> Iterator[str]:
+        """A sentence for each pair of options that cannot go together."""
+        return iter(())
 
     def as_flags(self) -> list[str]:
         """The words that give these options on a command line."""

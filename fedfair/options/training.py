@@ -1,11 +1,13 @@
 """What to train, and on which columns: the options that simulation and deployment share."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
+from fedfair.options.controls import L2, Controls, Depth, LearningRate, Monotone, Rounds
 from fedfair.options.declaration import CommaList, Declared, Flag, Name, Names, Need
 
 MAX_SWEPT = 100
@@ -20,6 +22,9 @@ def _has_net(options: "Options") -> bool:
 
 
 _NET = Need("a net as --model", _has_net)
+_BOOSTED = Need("--model xgboost", lambda options: "xgboost" in options.model)
+_TREES = Need("--model xgboost or forest", lambda one: {"xgboost", "forest"} & set(one.model))
+_IN_ROUNDS = Need("--model xgboost or a net", lambda one: _BOOSTED.met(one) or _has_net(one))
 _RESAMPLER = Need("--resample", lambda options: options.resample != ("none",))
 _STEERED = Need(
     "a method that steers, such as --fairness reweight",
@@ -126,9 +131,45 @@ class MethodOptions(DataOptions):
         float, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _STEERED)
     ] = 0.9
     seeds: Annotated[int, Field(ge=1, le=1000), Flag("N", "repeat with N seeds, from S up")] = 1
+    rounds: Annotated[Rounds, Flag("N", "train for N rounds, and keep the best", _IN_ROUNDS)] = None
 
 
-class Options(MethodOptions):
+class TreeOptions(MethodOptions):
+    """trees"""
+
+    monotone: Annotated[
+        Monotone,
+        Flag("COL:WAY", "up: the score never falls as COL rises; down: never rises", repeated=True),
+    ] = ()
+    depth: Annotated[Depth, Flag("N", "the most levels of a tree; 4, or 8 in a forest", _TREES)] = (
+        None
+    )
+    learning_rate: Annotated[
+        LearningRate, Flag("X", "of each tree; unless given it rises from 0.09 to 0.17", _BOOSTED)
+    ] = None
+    l2: Annotated[L2, Flag("X", "the penalty on a leaf's value; 20 unless given", _BOOSTED)] = None
+
+    def controls(self, family: str) -> Controls:
+        """For a model of this family, and for the trees that a site adds to it."""
+        given = Controls(**{name: getattr(self, name) for name in Controls.model_fields})
+        return given if family == "xgboost" else given.but(rounds=None)
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        others = [name for name in self.model if name not in ("xgboost", "forest")]
+        if self.monotone and others:
+            yield (
+                f"--monotone cannot hold for --model {others[0]}, as nothing keeps its response to "
+                "an input in order. Use --model xgboost or forest."
+            )
+        if self.monotone and "nullspace" in self.fairness:
+            yield (
+                "--monotone cannot hold with --fairness nullspace, whose projection mixes each "
+                "input into the others. Use --fairness reweight."
+            )
+
+
+class Options(TreeOptions):
     """nets"""
 
     aggregation: Annotated[
@@ -137,11 +178,6 @@ class Options(MethodOptions):
     scaling: Annotated[
         Literal["quantile", "standard", "log", "none"], Flag("NAME", "of numeric inputs", _SCALED)
     ] = "quantile"
-    rounds: Annotated[
-        int | None,
-        Field(ge=1, le=100_000),
-        Flag("N", "train for N rounds, and keep the best", _NET),
-    ] = None
     local_steps: Annotated[
         int | None, Field(ge=1, le=1000), Flag("N", "in a round; 1 for fedadam, else 16", _NET)
     ] = None

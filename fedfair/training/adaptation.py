@@ -62,6 +62,7 @@ def adapt_at(
 ) -> Adaptation:
     """`options` says whether to steer, by naming a method that needs the group."""
     progress.stage(f"adapting at {site.name}")
+    options = options.but(**shared.controls.given)
     if not (split := shared.schema.split).validation_share:
         split = split.but(validation_share=Split().validation_share)
     shared = with_category_names(shared, site).but(schema=shared.schema.but(split=split))
@@ -133,7 +134,11 @@ def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> No
 
 
 def _has_a_dial(model: Model) -> bool:
-    return (model.recipe.model, model.recipe.fairness) == ("xgboost", "reweight")
+    recipe = model.recipe
+    return (recipe.model, recipe.fairness) == (
+        "xgboost",
+        "reweight",
+    ) and not model.controls.monotone
 
 
 def _with_own_columns(

@@ -66,6 +66,7 @@ def fit(
         plain_trees=plain_trees,
         constraint=options.constraint,
         target_ratio=options.target_ratio,
+        controls=job.controls,
     )
     model, curve = yield from with_threshold((yield from method.finish(model)))
     return Fitted(model, job, curve, *borrowed)
@@ -83,10 +84,14 @@ def with_threshold(model: Model) -> Exchange[tuple[Model, Curve]]:
 
 
 def _has_dial(job: Job) -> bool:
-    """The unmitigated trees are the dial's plain ones, so a study with both trains them once."""
+    """The unmitigated trees are the dial's plain ones, so a study with both trains them once.
+
+    The dial may turn either way, so it cannot use a monotone input. The closed loop can.
+    """
     wanted = "reweight" in (job.recipe.fairness, *job.options.fairness) and job.constraints
     return (
         bool(wanted)
+        and not job.controls.monotone
         and job.recipe.model == "xgboost"
         and job.recipe.fairness in ("none", "reweight")
     )

@@ -15,6 +15,7 @@ from fedfair.models.model import Model, Recipe
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name
 from fedfair.report.results.study import Run
+from fedfair.schema.monotone import require_ordered_inputs
 from fedfair.schema.schema import Schema
 from fedfair.training.fitting import Trainer, fit
 from fedfair.training.setup import Setup, costed
@@ -33,6 +34,7 @@ def recipes(options: Options, schema: Schema) -> tuple[list[Recipe], list[str]]:
         raise FedfairError(
             f"{flag_name(idle[0])} applies only with a group. Name one with --group."
         )
+    require_ordered_inputs(options.controls(options.model[0]), schema)
     wanted, skipped = [], {}
     for model, fairness, resample in product(options.model, options.fairness, options.resample):
         method = METHODS[fairness]

@@ -165,7 +165,8 @@ class DirectionGrowth:
         self._least = _MIN_LEAF * job.rows_per_customer
         self._rng = np.random.default_rng([job.options.seed, *folds])
         self._growing: list[OpenTree] = []
-        none = Trees.none_yet(_DEPTH, 0)
+        self._depth, self._barred = min(_DEPTH, job.controls.depth or _DEPTH), job.signs != 0
+        none = Trees.none_yet(self._depth, 0)
         leaves = np.empty((len(targets.groups), *none.leaves.shape), np.int32)
         self.directions = Directions(
             folds=folds, splits=none.splits, leaves=leaves, covers=none.covers
@@ -187,9 +188,9 @@ class DirectionGrowth:
         features = int(
             np.clip(math.ceil(_FEATURE_SHARE * len(bin_counts)), _MIN_FEATURES, _MAX_FEATURES)
         )
-        for _ in range(_BATCH * (self._rounds + _DEPTH <= _ROUNDS + 1)):
-            growing.append(tree := OpenTree.seedling(_DEPTH))
-            tree.chosen = choose_features(self._rng, bin_counts, features)
+        for _ in range(_BATCH * (self._rounds + self._depth <= _ROUNDS + 1)):
+            growing.append(tree := OpenTree.seedling(self._depth))
+            tree.chosen = choose_features(self._rng, bin_counts, features, self._barred)
         question = SumResiduals(
             dataset=self._dataset,
             targets=self._targets,
@@ -202,7 +203,7 @@ class DirectionGrowth:
             grow(tree, own, bin_counts, _L2, self._least)
             for tree, own in zip(growing, question.growing.by_tree(sums, bin_counts), strict=True)
         ]
-        if growing[0].depth == _DEPTH:
+        if growing[0].depth == self._depth:
             finished, self._growing = np.stack(children[:_BATCH], axis=1), growing[_BATCH:]
             leaves = np.rint(_RATE * MARGIN_UNIT * finished[:-1] / (finished[-1] + _L2)).astype(
                 np.int32

@@ -59,7 +59,7 @@ def train_with_dial(
     few = flags < _FEW_FLAGS * job.rows_per_customer
     every = range(DIAL_FOLDS)
     seen = [tuple(other for other in every if other != fold) for fold in every] if few else [(0,)]
-    if not (targets := plan_targets(job.constraints, counts, len(seen[0]))):
+    if job.signs.all() or not (targets := plan_targets(job.constraints, counts, len(seen[0]))):
         return (yield from without_dial(job, start))
     directions = [DirectionGrowth(job, real, targets, folds) for folds in seen]
     plains = [Growth(job, start, 1 + fold) for fold in every if few]

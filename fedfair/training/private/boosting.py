@@ -7,14 +7,17 @@ import numpy as np
 from fedfair import progress
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, together
+from fedfair.options.controls import Controls
 from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bounds import Bounded, Cells, Contributions
 from fedfair.privacy.budget import Budget
+from fedfair.schema.monotone import monotone_signs
 from fedfair.training.private.additive import LEVELS, WIDTH, Additive, Terms
 from fedfair.training.private.preparation import Outline, Sample
 from fedfair.training.private.shapes import Basis, ShapeFit
 
 _STEPS, _PAIRS_FROM, _PLANS = 54, 16, (3, 8, 16, 27)
+"""With more or fewer steps, the others move in proportion."""
 _CLIP, _PAIRS, _CURVATURE_SHARE = 0.75, 15, 0.06
 _SHAPE_SCALE, _PAIR_SCALE = 0.14, 0.003
 _PAIR_FREEDOM, _PAIR_REACH, _PAIR_WHITE = 1.0, 1.0, 0.3
@@ -74,7 +77,9 @@ def input_shares(outline: Outline) -> list[np.ndarray]:
     return [(rows[:size] / rows.sum()).clip(1e-4) for rows, size in sized]
 
 
-def boost_privately(outline: Outline, budget: Budget) -> Exchange[Additive]:
+def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exchange[Additive]:
+    steps, signs = controls.rounds or _STEPS, monotone_signs(controls, outline.dataset.encoding)
+    pairs_from, *plans = (math.ceil(at * steps / _STEPS) for at in (_PAIRS_FROM, *_PLANS))
     sample = balanced_sample(outline)
     rows = outline.rows * sample.chances
     rate, burst = rows.min() / rows.sum(), outline.rows_each[rows.argmin()]
@@ -82,10 +87,10 @@ def boost_privately(outline: Outline, budget: Budget) -> Exchange[Additive]:
     # The most curvature that one customer is expected to have.
     each = rows.sum() / outline.customers.sum()
     cap = min(0.25 * min(max(each, 1), 2 * burst), 8 * rate * max(each, 1))
-    schedule = 1 + 3 * np.minimum(2 * np.arange(_STEPS) / _STEPS, 1) ** 2
+    schedule = 1 + 3 * np.minimum(2 * np.arange(steps) / steps, 1) ** 2
     schedule *= (1 - _CURVATURE_SHARE) / schedule.sum()
     noise, curving = (
-        budget.part(schedule[_STEPS // 2 :].sum()).noise(clip),
+        budget.part(schedule[steps // 2 :].sum()).noise(clip),
         budget.part(_CURVATURE_SHARE / len(_PLANS)),
     )
 
@@ -95,6 +100,9 @@ def boost_privately(outline: Outline, budget: Budget) -> Exchange[Additive]:
         np.log(rows[1:] / rows[0]),
         input_priors(outline),
         _SHAPE_SCALE,
+        signs,
+        controls.learning_rate,
+        controls.l2,
     )
     shares, curvature = _masses(
         np.zeros((len(shares), WIDTH)),
@@ -105,16 +113,16 @@ def boost_privately(outline: Outline, budget: Budget) -> Exchange[Additive]:
     )
     fit.plan(shares, curvature, noise)
     for step, share in enumerate(schedule, start=1):
-        progress.step(f"round {step} of {_STEPS}")
-        if step == _PAIRS_FROM:
-            terms, priors, more = _pairs(fit.shapes[0], shares, outline)
+        progress.step(f"round {step} of {steps}")
+        if step == pairs_from and controls.depth != 1:
+            terms, priors, more = _pairs(fit.shapes[0], shares, outline, signs == 0)
             fit.add_pairs(terms, priors, _PAIR_SCALE)
             shares += more
         at_model, length = {"sample": sample, "model": fit.model}, cap * math.sqrt(len(shares))
         asking = [budget.part(share).spend_on(SumShapeGradients, clip, basis=fit.basis, **at_model)]
-        asking += [curving.spend_on(SumCurvatures, length, **at_model)] if step in _PLANS else []
+        asking += [curving.spend_on(SumCurvatures, length, **at_model)] if step in plans else []
         total, *curvatures = yield from together(*asking)
-        fit.step(total, budget.part(share).noise(clip), keep=step > _STEPS // 2)
+        fit.step(total, budget.part(share).noise(clip), keep=step > steps // 2)
         if curvatures:
             shares, curvature = _masses(
                 curvatures[0]["cells"][0], shares, least, curving.noise(length), trusted=True
@@ -146,9 +154,9 @@ def _masses(
 
 
 def _pairs(
-    shapes: np.ndarray, shares: list[np.ndarray], outline: Outline
+    shapes: np.ndarray, shares: list[np.ndarray], outline: Outline, free: np.ndarray
 ) -> tuple[Terms, list[np.ndarray], list[np.ndarray]]:
-    """The strongest inputs in pairs, with their priors and shares. That costs no budget."""
+    """The strongest `free` inputs in pairs, with their priors and shares. That costs no budget."""
     levels, strengths, means, masses = np.zeros((len(shares), WIDTH), np.uint8), [], [], []
     for index, (own, one) in enumerate(zip(shares, outline.dataset.encoding.inputs, strict=True)):
         shape = shapes[index, : len(own)] - own @ shapes[index, : len(own)]
@@ -166,6 +174,7 @@ def _pairs(
             @ centring.T
         )
     every = np.column_stack(np.triu_indices(len(shares), 1))
+    every = every[free[every].all(axis=1)]
     pairs = every[np.argsort(-np.array(strengths)[every].prod(axis=1), stable=True)[:_PAIRS]]
     crossed = [np.outer(masses[a], masses[b]).ravel() for a, b in pairs]
     return (

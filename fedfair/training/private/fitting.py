@@ -47,19 +47,21 @@ def fit_privately(
     sizes = yield from count_bands(nothing, [], budget.part(_SIZES), range(len(schema.steered)))
     counts = [table[..., 0].clip(0) for table in sizes.tables.values()]
     job = Job(recipe, outline.dataset, options, [np.array([one, one]) for one in counts])
-    groups = plan_targets(job.constraints, counts, 1) if dials else None
+    groups = plan_targets(job.constraints, counts, 1) if dials and not job.signs.all() else None
     steering = min(dial_share(job.constraints, counts, budget) * len(targets), 0.4) if groups else 0
     learning = budget.part(
         1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD
     )
     learnt, directions = yield from together(
         _learn(outline, job, learning),
-        learn_directions(outline, groups, budget.part(_DIRECTIONS)) if groups else at_once(None),
+        learn_directions(outline, groups, budget.part(_DIRECTIONS), job.signs != 0)
+        if groups
+        else at_once(None),
     )
     plain: Scorer = learnt
     if isinstance(learnt, Additive):
         outline, learnt, directions = _ranked(outline, learnt, directions)
-        plain = _trees(learnt, np.ones(1), outline)
+        plain = _trees(learnt, np.ones(1), outline, job)
     scored = PartLogOdds(dataset=outline.dataset, part="train", scorer=plain)
     start = np.log(outline.rows[1] / outline.rows[0]) + np.arange(-1.5, 5.1, 0.75)
     bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=[0])
@@ -77,7 +79,7 @@ def fit_privately(
             details = {"steering": setting.details(aims)}
             moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(options.fpr, [0])[0]
             if setting.weights.any():
-                scorer = added(plain, _trees(dial.directions, setting.weights, outline))
+                scorer = added(plain, _trees(dial.directions, setting.weights, outline, job))
         model = Model(
             recipe=recipe,
             schema=schema,
@@ -86,6 +88,7 @@ def fit_privately(
             fpr=options.fpr,
             constraint=options.constraint,
             target_ratio=target,
+            controls=job.controls,
             profiles=tuple(_profiles(outline)),
             plain_trees=tree_count(plain)
             if scorer is not plain and isinstance(plain, Trees)
@@ -99,7 +102,7 @@ def fit_privately(
 
 def _learn(outline: Outline, job: Job, budget: Budget) -> Exchange[Additive | Scorer]:
     if job.recipe.model == "xgboost":
-        return (yield from boost_privately(outline, budget))
+        return (yield from boost_privately(outline, budget, job.controls))
     kind = (
         Method
         if job.recipe.fairness == "reweight"
@@ -108,8 +111,10 @@ def _learn(outline: Outline, job: Job, budget: Budget) -> Exchange[Additive | Sc
     return (yield from train_net(outline, job, kind(job), budget))
 
 
-def _trees(model: Additive, weights: np.ndarray, outline: Outline) -> Trees:
-    return model.trees(weights, outline.bins, outline.dataset.encoding.bin_counts)
+def _trees(model: Additive, weights: np.ndarray, outline: Outline, job: Job) -> Trees:
+    return model.trees(
+        weights, outline.bins, outline.dataset.encoding.bin_counts, job.controls.depth
+    )
 
 
 def _ranked(

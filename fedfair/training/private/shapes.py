@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
+from scipy.optimize import isotonic_regression
 
 from fedfair.federation.wire import Value
 from fedfair.privacy.bounds import Cells, Projected, RowVectors, Tables
@@ -66,16 +67,27 @@ def smooth_prior(shares: np.ndarray) -> np.ndarray:
 
 
 class ShapeFit:
-    """`priors` has each term's covariance, or None for a smooth one. `scales` multiply them."""
+    """`priors` has each term's covariance, or None for a smooth one. `scales` multiply them.
+
+    `signs` are the inputs' monotone constraints, and `l2` is a further penalty on every cell.
+    """
 
     def __init__(
-        self, terms: Terms, base: np.ndarray, priors: list[np.ndarray | None], scale: float
+        self,
+        terms: Terms,
+        base: np.ndarray,
+        priors: list[np.ndarray | None],
+        scale: float,
+        signs: np.ndarray | None = None,
+        rate: float | None = None,
+        l2: float | None = None,
     ) -> None:
+        self._signs, self._l2 = np.zeros(0) if signs is None else signs, l2 or 0
         self.terms, self.base, self._priors = terms, base, list(priors)
         self.shapes, self._velocity = np.zeros((2, len(base), len(priors), WIDTH))
         self._usual, self._masses = np.full(len(priors), scale), np.zeros((len(priors), WIDTH))
         self._seen: list[tuple[np.ndarray, float]] = []
-        self._rate, self._steps, self._last = _RATE, 0, np.zeros(0)
+        self._rate, self._steps, self._last = rate or _RATE, 0, np.zeros(0)
         self._kept: list[tuple[np.ndarray, np.ndarray]] = []
 
     @property
@@ -115,6 +127,7 @@ class ShapeFit:
             curvature,
         )
         self._ridge = (1 + curvature * error / power[used]) / prior_variance[used]
+        self._ridge += self._l2 * (self._functions**2).sum(axis=1)
         tables = np.rint(self._functions * np.sqrt(self._power)[:, None] * _TABLE_UNIT)
         self.basis = Basis(
             tables=tables.clip(-32767, 32767).astype(np.int16),
@@ -166,6 +179,7 @@ class ShapeFit:
         self._slow_if_swinging((change * np.sqrt(self._masses)).ravel())
         self._velocity = _MOMENTUM * self._velocity + self._rate * min(1, self._steps / 4) * change
         self.shapes = self.shapes + self._velocity
+        self._put_in_order()
         self.base = self.base + 0.5 * (
             total["base"].ravel() / _BASE_POWER**0.5 / self._curvature
         ).clip(-1, 1)
@@ -175,6 +189,17 @@ class ShapeFit:
     def finish(self) -> Additive:
         self.base, self.shapes = (np.mean(kept, axis=0) for kept in zip(*self._kept, strict=True))
         return self.model
+
+    def _put_in_order(self) -> None:
+        """After each step, so that other inputs can take up what a monotone one may not say."""
+        for term in np.flatnonzero(self._signs):
+            present = 1 + np.flatnonzero(self._masses[term, 1:])
+            for shape in self.shapes[:, term]:
+                shape[present] = isotonic_regression(
+                    shape[present],
+                    weights=self._masses[term, present],
+                    increasing=self._signs[term] > 0,
+                ).x
 
     def _slow_if_swinging(self, change: np.ndarray) -> None:
         """Many inputs that say the same each take the whole step, and together overshoot."""

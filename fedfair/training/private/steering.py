@@ -52,7 +52,9 @@ class SumDirectionGradients(Bounded, family="trees"):
         return Contributions(positions, self.basis.vectors(part, self.model.terms, residuals))
 
 
-def learn_directions(outline: Outline, targets: Targets, budget: Budget) -> Exchange[Additive]:
+def learn_directions(
+    outline: Outline, targets: Targets, budget: Budget, barred: np.ndarray
+) -> Exchange[Additive]:
     """For each target group: its chance among the rows that count, less its usual share."""
     customers = outline.customers @ targets.labels
     chance = round(min(1, _ROWS / customers), 4)
@@ -61,7 +63,10 @@ def learn_directions(outline: Outline, targets: Targets, budget: Budget) -> Exch
     # Where a customer has many rows, those share the length of one.
     rows = min(chance * outline.rows @ targets.labels, 1.5 * customers)
     shares, each = input_shares(outline), budget.part(1 / _STEPS)
-    fit = ShapeFit(Terms.without_pairs(len(shares)), targets.shares, input_priors(outline), _SCALE)
+    priors = input_priors(outline)
+    for at in np.flatnonzero(barred):  # The dial turns either way, so a monotone input stays flat.
+        priors[at] = np.zeros((len(shares[at]),) * 2)
+    fit = ShapeFit(Terms.without_pairs(len(shares)), targets.shares, priors, _SCALE)
     for step in range(_STEPS):
         if step in (0, _PLAN_AT):
             fit.plan(shares, rows, budget.part(0.5).noise(clip))

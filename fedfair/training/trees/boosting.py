@@ -6,6 +6,7 @@ and advances all unfinished ones by a level, so that a batch is finished in each
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
 from fedfair.models.sums import added
 from fedfair.models.trees.ensemble import Trees
+from fedfair.options.controls import Controls
 from fedfair.training.stopping import EarlyStopping
 from fedfair.training.trees.histograms import Gradients, OpenTree
+from fedfair.training.trees.ordering import in_order
 from fedfair.training.trees.splitting import choose_features, grow
 
 _DEPTH = 4
@@ -32,10 +35,17 @@ _MIN_COVER = 2.5
 """At least 10 customers of weight 1, so that no leaf describes a handful of people."""
 _MIN_FEATURES = 4
 _LAG = 3
-_MAX_ROUNDS = 58
-"""With set-up, steering and evaluation, a run then takes at most 85."""
+_BATCHES = 54
+"""With set-up, steering and evaluation, a run then takes at most 85 rounds."""
+_BATCH_RATE = 1.4
+"""A batch's trees all step from the same scores. With more than this together, they overshoot."""
 _PATIENCE, _STEERED_PATIENCE = 8, 12
 _MAX_STEP = 2.0
+
+
+def batch_size(controls: Controls) -> int:
+    """The trees that a round finishes."""
+    return min(_BATCH, int(_BATCH_RATE / (controls.learning_rate or _LATE[1])))
 
 
 class Growth:
@@ -48,9 +58,15 @@ class Growth:
         self._rng = np.random.default_rng(
             [job.options.seed, variant] if variant else job.options.seed
         )
-        self._lateness = iter(np.linspace(0, 1, _MAX_ROUNDS - 1))
+        controls, self._signs = job.controls, job.signs
+        self._depth, self._rate = controls.depth or _DEPTH, controls.learning_rate
+        self._l2 = _L2 if controls.l2 is None else max(controls.l2, 1e-6)
+        self._batch = batch_size(controls)
+        self._lateness = chain(np.linspace(0, 1, _BATCHES + self._depth - 1), repeat(1))
+        self.rounds = (controls.rounds or _BATCHES) + self._depth - 1
+        """In which it advances. The first batch takes one for each level."""
         self._growing: list[OpenTree] = []
-        self.trees = Trees.none_yet(_DEPTH, 0 if start else self._gradients.log_odds)
+        self.trees = Trees.none_yet(self._depth, 0 if start else self._gradients.log_odds)
 
     def scorer(self, trees: int | None = None) -> Scorer:
         """With all its trees, or the first so many."""
@@ -61,30 +77,28 @@ class Growth:
 
     def advance(self, weighting: Weighting | None) -> Exchange[None]:
         share, rate = np.add(_EARLY, next(self._lateness) * np.subtract(_LATE, _EARLY))
-        bin_counts, growing = self._bin_counts, self._growing
+        bin_counts, growing, batch, l2 = self._bin_counts, self._growing, self._batch, self._l2
         # The new trees of a round share their root, so it is summed once, over all features.
-        root = OpenTree.seedling(_DEPTH)
+        root = OpenTree.seedling(self._depth)
         root.chosen = np.ones(len(bin_counts), bool)
         sums = yield from self._gradients.histograms(self.scorer(), [*growing, root], weighting)
         root_sums = sums.pop()
         features = max(_MIN_FEATURES, math.ceil(share * len(bin_counts)))
-        for _ in range(_BATCH):
-            growing.append(tree := OpenTree.seedling(_DEPTH))
+        for _ in range(batch):
+            growing.append(tree := OpenTree.seedling(self._depth))
             tree.chosen = choose_features(self._rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
         min_cover = _MIN_COVER * self._job.rows_per_customer
         children = [
-            grow(tree, tree_sums, bin_counts, _L2, min_cover)
+            grow(tree, tree_sums, bin_counts, l2, min_cover, self._signs)
             for tree, tree_sums in zip(growing, sums, strict=True)
         ]
-        if growing[0].depth == _DEPTH:
-            gradient, hessian = np.stack(children[:_BATCH], axis=1)
-            steps = np.clip(-gradient / (hessian + _L2), -_MAX_STEP, _MAX_STEP)
-            splits = np.array([tree.splits for tree in growing[:_BATCH]])
-            self.trees, self._growing = (
-                self.trees.plus(splits, rate * steps, hessian),
-                growing[_BATCH:],
-            )
+        if growing[0].depth == self._depth:
+            gradient, hessian = np.stack(children[:batch], axis=1)
+            splits = np.array([tree.splits for tree in growing[:batch]])
+            steps = in_order(splits, -gradient / (hessian + l2), hessian + l2, self._signs)
+            steps = (self._rate or rate) * steps.clip(-_MAX_STEP, _MAX_STEP)
+            self.trees, self._growing = self.trees.plus(splits, steps, hessian), growing[batch:]
 
 
 def train(job: Job, method: Method) -> Exchange[Scorer]:
@@ -107,13 +121,14 @@ def boost(
 ) -> Exchange[Boosted]:
     """`beside` gives one step of whatever else is to share each round."""
     growth, job.lag = Growth(job, start), _LAG
+    patience = _STEERED_PATIENCE if method.reweights else _PATIENCE
     stopping = EarlyStopping(
-        job, method, _STEERED_PATIENCE if method.reweights else _PATIENCE, trained=start is not None
+        job, method, job.controls.rounds or patience, trained=start is not None
     )
     sizes: list[int] = []
-    for done in range(_MAX_ROUNDS):
+    for done in range(growth.rounds + 1):
         steps: list[Exchange[Any]] = (
-            [growth.advance(method.weighting()), *beside()] if done < _MAX_ROUNDS - 1 else []
+            [growth.advance(method.weighting()), *beside()] if done < growth.rounds else []
         )
         if len(growth.trees.splits) or (start and not done):
             sizes.append(len(growth.trees.splits))

@@ -13,9 +13,11 @@ from fedfair import progress
 from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
-from fedfair.models.trees.ensemble import MAX_DEPTH, Trees
+from fedfair.models.trees.ensemble import Trees
+from fedfair.options.controls import MAX_DEPTH
 from fedfair.training.stopping import EarlyStopping
 from fedfair.training.trees.histograms import Gradients, OpenTree
+from fedfair.training.trees.ordering import in_order
 from fedfair.training.trees.splitting import choose_features, grow
 
 _WAVES = (16, 32, 48)
@@ -31,23 +33,24 @@ class _Forest:
     def __init__(self, job: Job) -> None:
         self._gradients, self._bin_counts = Gradients(job), job.dataset.encoding.bin_counts
         self._rng = np.random.default_rng(job.options.seed)
-        self._flat = Trees.none_yet(MAX_DEPTH, self._gradients.log_odds)
+        self._depth, self._signs = job.controls.depth or MAX_DEPTH, job.signs
+        self._flat = Trees.none_yet(self._depth, self._gradients.log_odds)
         self._row_cover = self._gradients.rate * (1 - self._gradients.rate)
         self._min_rows = _MIN_ROWS * job.rows_per_customer
         self._grown: list[OpenTree] = []
-        self._sums = np.empty((2, 0, 1 << MAX_DEPTH))
+        self._sums = np.empty((2, 0, 1 << self._depth))
 
     def add_wave(self, size: int, weighting: Weighting | None) -> Exchange[None]:
         bin_counts, min_cover = self._bin_counts, self._min_rows * self._row_cover
         features = min(_MAX_FEATURES, math.ceil(math.sqrt(len(bin_counts))))
-        wave = [OpenTree.seedling(MAX_DEPTH, bag) for bag in self._rng.integers(1, 2**62, size)]
-        for level in range(MAX_DEPTH):
+        wave = [OpenTree.seedling(self._depth, bag) for bag in self._rng.integers(1, 2**62, size)]
+        for level in range(self._depth):
             progress.step(f"{len(self._grown) + size} trees, level {level + 1}")
             for tree in wave:
                 tree.chosen = choose_features(self._rng, bin_counts, features)
             sums = yield from self._gradients.histograms(self._flat, wave, weighting)
             leaves = [
-                grow(tree, tree_sums, bin_counts, min_cover, min_cover)
+                grow(tree, tree_sums, bin_counts, min_cover, min_cover, self._signs)
                 for tree, tree_sums in zip(wave, sums, strict=True)
             ]
         self._grown += wave
@@ -67,6 +70,7 @@ class _Forest:
         rates = (rate - gradients / (rows + prior_rows)).clip(1e-4, 1 - 1e-4)
         log_odds = np.log(rates / (1 - rates)) - self._gradients.log_odds
         splits = np.array([tree.splits for tree in self._grown])
+        log_odds = in_order(splits, log_odds, rows + prior_rows, self._signs)
         return self._flat.plus(splits, log_odds / len(splits), rows)
 
 

@@ -6,22 +6,36 @@ from fedfair.threads import kernel
 from fedfair.training.trees.histograms import OpenTree
 
 
-def choose_features(rng: np.random.Generator, bin_counts: np.ndarray, count: int) -> np.ndarray:
-    """A mask of `count` features. Constant ones come last."""
+def choose_features(
+    rng: np.random.Generator, bin_counts: np.ndarray, count: int, barred: np.ndarray | None = None
+) -> np.ndarray:
+    """A mask of `count` features, or of all that are not `barred`. Constant ones come last."""
     order = np.argsort(rng.random(len(bin_counts)) + (bin_counts <= 2), kind="stable")
+    order = order if barred is None else order[~barred[order]]
     chosen = np.zeros(len(bin_counts), bool)
     chosen[order[:count]] = True
     return chosen
 
 
 def grow(
-    tree: OpenTree, sums: np.ndarray, bin_counts: np.ndarray, l2: float, min_cover: float
+    tree: OpenTree,
+    sums: np.ndarray,
+    bin_counts: np.ndarray,
+    l2: float,
+    min_cover: float,
+    signs: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Split each node of the open level where that gains most. Returns the children's sums."""
+    """Split each node of the open level where that gains most. Returns the children's sums.
+
+    No split runs against its feature's sign.
+    """
+    signs = np.zeros(len(bin_counts), np.int64) if signs is None else signs
     first, features = (1 << tree.depth) - 1, np.flatnonzero(tree.chosen)
     level = tree.splits[first : 2 * first + 1]
     tree.depth += 1
-    return _split_nodes(np.ascontiguousarray(sums), features, bin_counts, l2, min_cover, level)
+    return _split_nodes(
+        np.ascontiguousarray(sums), features, bin_counts, signs, l2, min_cover, level
+    )
 
 
 @kernel
@@ -29,6 +43,7 @@ def _split_nodes(
     sums: np.ndarray,
     features: np.ndarray,
     bin_counts: np.ndarray,
+    signs: np.ndarray,
     l2: float,
     min_cover: float,
     splits: np.ndarray,
@@ -67,6 +82,11 @@ def _split_nodes(
                         gain += left[series] ** 2 / (left[last] + l2)
                         gain += (whole[series] - left[series]) ** 2 / (right_cover + l2)
                     if gain > best:
+                        rise = left[0] / (left[last] + l2) - (whole[0] - left[0]) / (
+                            right_cover + l2
+                        )
+                        if cut and signs[feature] * rise < 0:
+                            continue
                         best = gain
                         for series in range(last + 1):
                             children[series, 2 * node] = left[series]

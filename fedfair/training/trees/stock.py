@@ -13,6 +13,7 @@ from fedfair.models.trees.booster import Booster
 from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
 from fedfair.training.stopping import EarlyStopping
+from fedfair.training.trees.boosting import batch_size
 
 TREES = 300
 MAX_BIN = 64
@@ -67,12 +68,22 @@ def train(site: Site, job: Job, method: Method) -> Exchange[Scorer]:
     part = job.dataset.part(site, "train")
     rate = float(part.labels.mean())
     rows = xgboost.QuantileDMatrix(part.matrix, part.labels, max_bin=MAX_BIN)
-    booster = xgboost.Booster(SETTINGS | {"base_score": rate, "seed": job.options.seed}, [rows])
-    stopping = EarlyStopping(job, method, patience=TREES)
+    controls = job.options.controls("xgboost")
+    asked = {
+        "max_depth": controls.depth,
+        "eta": controls.learning_rate,
+        "lambda": controls.l2,
+        "monotone_constraints": tuple(job.signs.tolist()) if controls.monotone else None,
+        "base_score": rate,
+        "seed": job.options.seed,
+    }
+    booster = xgboost.Booster(SETTINGS | {k: v for k, v in asked.items() if v is not None}, [rows])
+    trees = controls.rounds * batch_size(controls) if controls.rounds else TREES
+    stopping = EarlyStopping(job, method, patience=trees)
     job.lag = _LAG
-    for tree in range(1, TREES + 1):
+    for tree in range(1, trees + 1):
         booster.update(rows, tree - 1)
-        if tree == TREES or (method.reweights and tree % _TREES_A_ROUND == 0):
+        if tree == trees or (method.reweights and tree % _TREES_A_ROUND == 0):
             log_odds = float(np.log(rate / (1 - rate)))
             yield from stopping.watch(_Growing(booster=booster, trees=tree, log_odds=log_odds))
             weighting = method.weighting()
