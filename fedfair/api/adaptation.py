@@ -22,7 +22,7 @@ from fedfair.options.simulation import SiteOptions
 from fedfair.options.training import RoleOptions
 from fedfair.schema.holdout import count_periods, first_test_period
 from fedfair.schema.schema import Schema, Split
-from fedfair.training.adaptation import FLAGS_FOR_A_THRESHOLD
+from fedfair.training.adaptation import FLAGS_FOR_A_THRESHOLD, validation_labels
 from fedfair.training.site_figures import site_result
 
 _TEST_SHARES = 0.05, 0.5
@@ -42,18 +42,21 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
     site.name = Path(data).name.split(".")[0] if isinstance(data, str | Path) else "this site"
     shared.warn_of_drift(site.table, accepted=asked.accept_drift)
     _require_effect(shared, asked)
-    saved_fpr = shared.fpr
+    saved_aim = shared.fpr, shared.alert_rate
     goal = {
         name: getattr(asked, name) or getattr(shared, name)
         for name in ("fpr", "constraint", "target_ratio")
     }
+    goal["alert_rate"] = None if asked.fpr else asked.alert_rate or shared.alert_rate
     shared = shared.but(schema=alone(_schema_at(site, shared, request, asked), site), **goal)
+    del goal["fpr" if shared.alert_rate else "alert_rate"]
     if shared.group_thresholds and asked.group:
         raise FedfairError("This model decides by its own groups, so --group cannot change them.")
     options = Options.of(
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
     ).but(**shared.controls.given)
-    _require_fit(site, shared, must_move=asked.threshold_only or shared.fpr != saved_fpr)
+    moved = (shared.fpr, shared.alert_rate) != saved_aim
+    _require_fit(site, shared, must_move=asked.threshold_only or moved)
     return site_result(site, shared, options, threshold_only=asked.threshold_only)
 
 
@@ -75,11 +78,17 @@ def _require_fit(site: Site, shared: Model, *, must_move: bool) -> None:
             "model scores "
             "its positives lower than its negatives. Check --label and --positive."
         )
-    if must_move and curve.negatives * shared.fpr < FLAGS_FOR_A_THRESHOLD:
+    negatives, positives = validation_labels(site, shared.schema)
+    if must_move and shared.flags_among(negatives, positives) < FLAGS_FOR_A_THRESHOLD:
+        aim, rate, whose, found = (
+            ("an alert rate", shared.alert_rate, "rows", negatives + positives)
+            if shared.alert_rate
+            else ("an FPR", shared.fpr, "negatives", negatives)
+        )
         raise NotEnoughData(
-            f"Not enough data: a threshold for an FPR of {shared.fpr:g} takes "
-            f"{FLAGS_FOR_A_THRESHOLD / shared.fpr:,.0f} negatives among the validation rows, and "
-            f"{site.table.source} has {curve.negatives:,}. Bring more rows."
+            f"Not enough data: a threshold for {aim} of {rate:g} takes "
+            f"{FLAGS_FOR_A_THRESHOLD / rate:,.0f} {whose} among the validation rows, and "
+            f"{site.table.source} has {found:,}. Bring more rows."
         )
 
 

@@ -9,7 +9,7 @@ from fedfair.data.sites import Site
 from fedfair.evaluation.decisions import Tally, count_decisions
 from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point, together
 from fedfair.metrics.confusion import Confusion, Floor
-from fedfair.metrics.curve import Curve
+from fedfair.metrics.curve import Aim, Curve
 from fedfair.metrics.figures import Decisions, Figures, decisions
 from fedfair.metrics.intervals import Interval
 from fedfair.models.model import Model
@@ -101,15 +101,16 @@ def score_curve(question: Question) -> Exchange[Curve]:
     return Curve(np.array([tied & 0xFFFFFFFF, tied >> 32]))
 
 
-def window_steps(curve: Curve, fpr: float) -> list[int]:
-    """The lowest flagged step at a higher FPR, at `fpr` and at a lower one."""
-    return [_whole_tie(cut) for cut in curve.window(fpr)]
+def window_steps(curve: Curve, aim: Aim | float) -> list[int]:
+    """The lowest flagged step at a higher rate, at the aim or FPR, and at a lower one."""
+    window = curve.window(aim) if isinstance(aim, float | int) else curve.aimed_window(aim)
+    return [_whole_tie(cut) for cut in window]
 
 
 def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange[Figures]:
     """The figures with the threshold set on these rows, and under "frozen" with the model's own."""
     curve = curve or (yield from score_curve(CountSteps(model=model, part=part)))
-    window, saved = window_steps(curve, model.fpr), step_at(model.threshold)
+    window, saved = window_steps(curve, model), step_at(model.threshold)
     cuts = sorted({*window, saved, MARGIN_LIMIT})
     total, variance = yield from together(
         ask(CountFlags(model=model, part=part, cuts=tuple(cuts))), _auc_variance(model, part, curve)

@@ -43,7 +43,7 @@ def tpr_difference(first: Model, second: Model, part: PartName = "test") -> Exch
     )
     if not (curves[0].positives and curves[0].negatives):
         return Estimate(None, None, "not enough data")
-    windows = [window_steps(curve, first.fpr) for curve in curves]
+    windows = [window_steps(curve, first) for curve in curves]
     moves, flagged = [], np.arange(2)
     for curve, window in zip(curves, windows, strict=True):
         fpr, tpr = curve.flagged[:, window] / curve.flagged[:, :1]

@@ -56,7 +56,9 @@ def federated_selection(
     by_group = [name for name, model in models.items() if model.group_thresholds]
     for name in models.keys() - by_group:
         models[name] = models[name].but(
-            threshold=plan.candidates[name].threshold, fpr=options.fpr or models[name].fpr
+            threshold=plan.candidates[name].threshold,
+            fpr=options.fpr or models[name].fpr,
+            alert_rate=None if options.fpr else models[name].alert_rate,
         )
     notes: list[str] = []
     voters = _voters(plan, models, by_group, notes) if options.ensembles else []

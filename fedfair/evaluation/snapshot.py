@@ -14,7 +14,7 @@ from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.confusion import Confusion, Floor
 from fedfair.metrics.constraint import MEASURES, Constraint
-from fedfair.metrics.curve import Curve, flagged_by_cut, window_rates
+from fedfair.metrics.curve import Aim, Curve, flagged_by_cut, window_rates
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
@@ -72,7 +72,7 @@ class Snapshot:
 
     def rates(self, constraint: Constraint) -> tuple[np.ndarray, np.ndarray]:
         """For each group, a steady estimate of the flags that count, and the rows that do."""
-        fpr, counts = constraint.fpr, self.counts[constraint.grouping]
+        fpr, counts = self.curve.fpr_at(constraint), self.counts[constraint.grouping]
         high, _, low = window_rates(fpr)
         rows, negatives = counts.sum(axis=1), counts[:, 0]
         totals = constraint.compared(counts).sum(axis=1)
@@ -98,25 +98,25 @@ class Snapshot:
         flagged, part = flagged_by_cut(counts)[:, ::-1], places - below
         return (flagged[:, below] * (1 - part) + flagged[:, below + 1] * part).mean(axis=1)
 
-    def confusion(self, fpr: float, constraint: Constraint | None = None) -> Confusion:
+    def confusion(self, aim: Aim, constraint: Constraint | None = None) -> Confusion:
         """By the constraint's groups, or else of all rows."""
+        fpr = self.curve.fpr_at(aim)
         if constraint is None:
             return Confusion.at(self.curve.counts[None], self.curve.cut(fpr))
         counts = self.counts[constraint.grouping]
         return Confusion.at(counts, self.curve.cut(fpr), is_group=constraint.is_group)
 
-    def figures(self, fpr: float, constraints: Sequence[Constraint]) -> dict[str, float | None]:
+    def figures(self, aim: Aim, constraints: Sequence[Constraint]) -> dict[str, float | None]:
         """Each ratio is the lowest among the constraints' groupings."""
         figures = {
             "loss": self.loss(),
             "auc": self.curve.auc(),
-            "tpr_at_fpr": self.confusion(fpr).rate("tpr").value,
+            "tpr_at_fpr": self.confusion(aim).rate("tpr").value,
         }
-        confusions = [self.confusion(fpr, constraint) for constraint in constraints]
+        floor = Floor(self.curve.fpr_at(aim))
+        confusions = [self.confusion(aim, constraint) for constraint in constraints]
         for measure in MEASURES.values():
-            ratios = [
-                one.ratio(measure.rate, Floor(fpr), interval=False).value for one in confusions
-            ]
+            ratios = [one.ratio(measure.rate, floor, interval=False).value for one in confusions]
             figures[measure.key] = min((r for r in ratios if r is not None), default=None)
         return figures
 
@@ -125,9 +125,10 @@ class Snapshot:
         losses = np.logaddexp(0, _SIGNS * (slope * self.log_odds + offset))
         return float((self.curve.counts * losses).sum() / self.curve.counts.sum())
 
-    def threshold_log_odds(self, fpr: float) -> float:
+    def threshold_log_odds(self, aim: Aim) -> float:
         """Where flags begin."""
-        return float(self.log_odds[min(self.curve.cut(fpr), len(self.log_odds) - 1)])
+        cut = self.curve.cut(self.curve.fpr_at(aim))
+        return float(self.log_odds[min(cut, len(self.log_odds) - 1)])
 
     @cached_property
     def calibration(self) -> tuple[float, float]:

@@ -126,7 +126,7 @@ class _Duel(Method):
         if not self._adversary:
             return {}
         self._rounds += 1
-        self._threshold = snapshot.threshold_log_odds(self.job.options.fpr)
+        self._threshold = snapshot.threshold_log_odds(self.job.options)
         shares = self._shares(snapshot)
         if self._rounds == _PRETRAINING_ROUNDS:
             self._memory = shares.copy()
@@ -142,7 +142,7 @@ class _Duel(Method):
             "lambda": self.weight,
             "adversary_loss": float(-(shares * log_chances).sum()),
             "adversary_accuracy": float(shares[guesses, np.arange(_POINTS)].sum()),
-            "classifier_accuracy": snapshot.confusion(self._constraint.fpr).rate("accuracy").value,
+            "classifier_accuracy": snapshot.confusion(self._constraint).rate("accuracy").value,
         }
 
     def penalty(self, snapshot: Snapshot) -> float:

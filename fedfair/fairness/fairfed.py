@@ -107,7 +107,7 @@ class FairFed(Method):
                 groups=(counted[rates.argmax()], counted[rates.argmin()]),
                 grouping=constraint.grouping,
                 labels=constraint.measure.labels,
-                threshold=snapshot.threshold_log_odds(constraint.fpr),
+                threshold=snapshot.threshold_log_odds(constraint),
                 bias=np.ptp(rates),
                 mean_gap=0,
                 beta=0,

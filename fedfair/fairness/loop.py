@@ -50,7 +50,7 @@ class RatioLoop:
         return float(self._excess(snapshot)[0].max(initial=0))
 
     def _excess(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
-        constraint = self.constraint
+        constraint = self.constraint.on(snapshot.curve)
         hits, totals = snapshot.rates(constraint)
         log_rates = np.log((hits + 0.5) / (totals + 0.5 / constraint.fpr))
         # A group that is flagged far more often than expected is known better than its size says.

@@ -22,19 +22,20 @@ class Thresholds(Method):
         flagged = flagged_by_cut(snapshot.whole[constraint.grouping])
         compared = constraint.compared(flagged)
         totals = compared[:, 0]
-        common = lowest_cut(flagged[:, 0].sum(axis=0), model.fpr)
+        aimed = flagged.sum(axis=1) if model.alert_rate else flagged[:, 0]
+        share = model.alert_rate or model.fpr
+        common = lowest_cut(aimed.sum(axis=0), share)
         counted = constraint.steerable(totals, compared[:, common])
 
         def cuts_at(rate: float) -> np.ndarray:
             own = np.abs(compared - rate * totals[:, None]).argmin(axis=1)
             return np.where(counted, own, common)
 
-        # The rate that all groups share is the one that gives the target FPR overall.
+        # The rate that all groups share is the one that gives the target FPR or alert rate overall.
         low, high = 0.0, 1.0
         for _ in range(20):
             middle = (low + high) / 2
-            false_positives = flagged[np.arange(len(totals)), 0, cuts_at(middle)].sum()
-            fits = false_positives <= model.fpr * flagged[:, 0, 0].sum()
+            fits = aimed[np.arange(len(totals)), cuts_at(middle)].sum() <= share * aimed[:, 0].sum()
             low, high = (middle, high) if fits else (low, middle)
         return model.but(
             threshold=threshold_at(common * STEPS_IN_LEVEL),

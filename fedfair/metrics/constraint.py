@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.metrics.confusion import Estimate, Rate
+from fedfair.metrics.curve import Curve
 from fedfair.metrics.evidence import large_enough, stands_out
 from fedfair.metrics.figures import Decisions, estimate
 from fedfair.metrics.verdict import FAIR_RATIO, Judgement, judged
@@ -42,6 +44,12 @@ class Constraint:
     """Of all rows, at the threshold where the ratio is taken."""
     is_group: np.ndarray | bool = True
     rows_per_customer: float = 1
+    alert_rate: float | None = None
+    """Where it sets the threshold, `fpr` is a guess until there are scores."""
+
+    def on(self, curve: Curve) -> Self:
+        """With the FPR that it means for these scores."""
+        return replace(self, fpr=curve.fpr_at(self))
 
     def compared(self, counts: np.ndarray) -> np.ndarray:
         """From counts by group and label to those by group of the rows whose flags count."""
@@ -64,8 +72,11 @@ class Constraint:
 def constraints_of(options: Options, specs: Sequence[str]) -> tuple[Constraint, ...]:
     """What a run is judged by, given the groupings that it steers."""
     measure = MEASURES[options.constraint]
+    alerts = options.alert_rate
     return tuple(
-        Constraint(measure, index, spec, options.target_ratio, options.fpr)
+        Constraint(
+            measure, index, spec, options.target_ratio, alerts or options.fpr, alert_rate=alerts
+        )
         for index, spec in enumerate(specs)
     )
 

@@ -1,10 +1,22 @@
 """The ROC curve, from counts of negatives and positives at each distinct score."""
 
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from fedfair.metrics.intervals import Interval, Z
+
+_LEAST_FPR = 1e-4
+
+
+class Aim(Protocol):
+    """Where a threshold is to lie: at `alert_rate` of all rows, or else at `fpr`."""
+
+    @property
+    def fpr(self) -> float: ...
+    @property
+    def alert_rate(self) -> float | None: ...
 
 
 class Curve:
@@ -28,6 +40,19 @@ class Curve:
     def window(self, fpr: float) -> list[int]:
         """The cuts at a higher FPR, at `fpr` and at a lower one, which show how rates move."""
         return [self.cut(share) for share in window_rates(fpr)]
+
+    def aimed_window(self, aim: Aim) -> list[int]:
+        if not aim.alert_rate:
+            return self.window(aim.fpr)
+        return Curve(np.array([self.counts.sum(axis=0), 0 * self.counts[1]])).window(aim.alert_rate)
+
+    def fpr_at(self, aim: Aim) -> float:
+        """An alert rate as the FPR that it means for these scores. Tied rows count in part."""
+        if not aim.alert_rate:
+            return aim.fpr
+        alerts, false = self.flagged.sum(axis=0)[::-1], self.flagged[0, ::-1]
+        fpr = np.interp(aim.alert_rate * alerts[-1], alerts, false) / max(false[-1], 1e-9)
+        return float(np.clip(fpr, _LEAST_FPR, 1 - _LEAST_FPR))
 
     def auc(self) -> float | None:
         if not (self.negatives and self.positives):

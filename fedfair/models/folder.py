@@ -40,6 +40,7 @@ def opened(
     plain = (
         "recipe",
         "fpr",
+        "alert_rate",
         "threshold",
         "group_thresholds",
         "profiles",

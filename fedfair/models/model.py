@@ -63,6 +63,8 @@ class Model(Value):
     encoding: Encoding
     scorer: Scorer
     fpr: float = Field(gt=0, lt=1)
+    alert_rate: float | None = Field(default=None, gt=0, lt=1)
+    """The share of all rows to flag, where that set the threshold. `fpr` is then what it gave."""
     threshold: FiniteFloat = 0.5
     """Rows that score this or more are flagged. It gave at most `fpr` on the validation rows."""
     group_thresholds: tuple[FiniteFloat, ...] = ()
@@ -88,6 +90,12 @@ class Model(Value):
         if len(self.profiles) not in (0, len(self.encoding.inputs)):
             raise ValueError("the profiles do not fit the inputs")
         return self
+
+    def flags_among(self, negatives: float, positives: float) -> float:
+        """How many of so many rows its threshold is meant to flag, and so rests on."""
+        return (
+            (negatives + positives) * self.alert_rate if self.alert_rate else negatives * self.fpr
+        )
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -185,6 +193,7 @@ class Model(Value):
             "privacy": self.privacy and self.privacy.model_dump(),
             "for_sharing": self.for_sharing,
             "fpr": self.fpr,
+            "alert_rate": self.alert_rate,
             "constraint": self.constraint,
             "target_ratio": self.target_ratio,
             "controls": self.controls.given,

@@ -96,6 +96,7 @@ def vote(members: Sequence[Model], needed: int) -> Model:
         encoding=Encoding(inputs=inputs, edges=no_edges),
         scorer=scorer,
         fpr=members[0].fpr,
+        alert_rate=members[0].alert_rate,
         controls=Controls(monotone=sorted(set.intersection(*held))),
         profiles=members[0].profiles,
         threshold=threshold_at(MARGIN_LIMIT),

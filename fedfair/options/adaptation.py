@@ -1,11 +1,12 @@
 """How a site finishes a saved model."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from fedfair.options.declaration import Flag, Name, Names, Need
-from fedfair.options.training import RoleOptions
+from fedfair.options.training import AlertRate, RoleOptions, one_operating_point
 
 _TRAINS = Need("no --threshold-only", lambda one: not one.threshold_only)
 
@@ -23,9 +24,13 @@ class AdaptOptions(RoleOptions):
     fpr: Annotated[
         float | None, Field(gt=0, lt=1), Flag("X", "the false positive rate to flag at")
     ] = None
+    alert_rate: AlertRate = None
     constraint: Annotated[Literal["fpr", "parity"] | None, Flag("RATE", "to equalise")] = None
     target_ratio: Annotated[
         float | None, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _TRAINS)
     ] = None
     accept_drift: Annotated[bool, Flag("", "adapt on a file that looks like a broken feed")] = False
     threshold_only: Annotated[bool, Flag("", "leave the scores as they are")] = False
+
+    def conflicts(self) -> Iterator[str]:
+        return one_operating_point(self)

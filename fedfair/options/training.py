@@ -1,7 +1,7 @@
 """What to train, and on which columns: the options that simulation and deployment share."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -38,6 +38,17 @@ _SCALED = Need(
     "a net whose inputs are not projected",
     lambda one: _has_net(one) and (one.fairness, one.layer) != (("nullspace",), "inputs"),
 )
+
+
+AlertRate: TypeAlias = Annotated[
+    float | None, Field(gt=0, lt=1), Flag("R", "the share of all rows to flag, in place of --fpr")
+]
+
+
+def one_operating_point(options: Declared) -> Iterator[str]:
+    given = options.model_dump(include={"fpr", "alert_rate"}, exclude_unset=True, exclude_none=True)
+    if len(given) > 1:
+        yield "Both --fpr and --alert-rate say where the threshold lies. Give only one."
 
 
 class RoleOptions(Declared):
@@ -127,11 +138,15 @@ class MethodOptions(DataOptions):
         Literal["fpr", "parity"], Flag("RATE", "equalise the FPR, or the share that is flagged")
     ] = "fpr"
     fpr: Annotated[float, Field(gt=0, lt=1), Flag("X", "the false positive rate to flag at")] = 0.05
+    alert_rate: AlertRate = None
     target_ratio: Annotated[
         float, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _STEERED)
     ] = 0.9
     seeds: Annotated[int, Field(ge=1, le=1000), Flag("N", "repeat with N seeds, from S up")] = 1
     rounds: Annotated[Rounds, Flag("N", "train for N rounds, and keep the best", _IN_ROUNDS)] = None
+
+    def conflicts(self) -> Iterator[str]:
+        return one_operating_point(self)
 
 
 class TreeOptions(MethodOptions):

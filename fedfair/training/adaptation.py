@@ -66,10 +66,9 @@ def adapt_at(
     if not (split := shared.schema.split).validation_share:
         split = split.but(validation_share=Split().validation_share)
     shared = with_category_names(shared, site).but(schema=shared.schema.but(split=split))
-    rows = rows_at(site, shared.schema)
-    negatives, positives = np.bincount(rows.labels[rows.positions["validation"]], minlength=2)
+    negatives, positives = validation_labels(site, shared.schema)
     result = Adaptation(shared, "shared", shared)
-    if negatives * shared.fpr >= FLAGS_FOR_A_THRESHOLD:
+    if shared.flags_among(negatives, positives) >= FLAGS_FOR_A_THRESHOLD:
         result.model = result.shared = alone(with_threshold(shared), site)[0]
         result.notes.append(f"Its threshold is {result.model.threshold:.4g}, from its own rows.")
     else:
@@ -83,6 +82,12 @@ def adapt_at(
     if result.kept != "shared" or shared.privacy:
         result.model = result.model.but(for_sharing=False, privacy=None)
     return result
+
+
+def validation_labels(site: Site, schema: Schema) -> list[int]:
+    """The site's negatives and positives to set a threshold on."""
+    rows = rows_at(site, schema)
+    return np.bincount(rows.labels[rows.positions["validation"]], minlength=2).tolist()
 
 
 def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> None:

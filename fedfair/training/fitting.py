@@ -62,6 +62,7 @@ def fit(
         encoding=job.dataset.encoding,
         scorer=scorer,
         fpr=options.fpr,
+        alert_rate=options.alert_rate,
         profiles=prepared.profiles,
         plain_trees=plain_trees,
         constraint=options.constraint,
@@ -80,7 +81,8 @@ def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
 def with_threshold(model: Model) -> Exchange[tuple[Model, Curve]]:
     """The model with its threshold set on the validation rows, and their curve."""
     curve = yield from score_curve(CountSteps(model=model, part="validation"))
-    return _frozen_at(model, window_steps(curve, model.fpr)[1]), curve
+    model = _frozen_at(model, window_steps(curve, model)[1])
+    return model.but(fpr=curve.fpr_at(model)), curve
 
 
 def _has_dial(job: Job) -> bool:

@@ -36,10 +36,10 @@ class EarlyStopping:
         self._judge_on_both = rarer < _MIN_POSITIVES
         # Training rows look fairer than they are, so they steer only where nothing else can.
         steers = type(method).steer is not Method.steer
-        negatives = [
-            job.group_counts[one.grouping][1, :, 0] * one.is_group for one in job.constraints
-        ]
-        noisy = steers and any(large_enough(rows, job.options.fpr).sum() < 2 for rows in negatives)
+        noisy = steers and any(
+            large_enough(job.group_counts[one.grouping][1, :, 0] * one.is_group, one.fpr).sum() < 2
+            for one in job.constraints
+        )
         real_and_apart = not job.dataset.resampler and job.dataset.schema.split.validation_share
         both = (noisy or self._judge_on_both) and real_and_apart
         self._parts: tuple[PartName, ...] = ("validation", "train") if both else ("validation",)
@@ -64,7 +64,7 @@ class EarlyStopping:
         merit = math.log(judged.loss(*judged.calibration) + 1e-9) + self._method.penalty(wide)
         merit, self._head_start = merit - self._head_start, 0
 
-        figures = validation.figures(job.options.fpr, job.constraints)
+        figures = validation.figures(job.options, job.constraints)
         job.history.append({"round": len(job.history) + 1, **figures, **self._method.steer(wide)})
         progress.step(_status(len(job.history), figures))
 

@@ -20,11 +20,11 @@ def assess_noisily(
 ) -> Exchange[Figures]:
     """`ladder` holds log-odds that spread the model's scores over bands."""
     scored = PartLogOdds(dataset=model.dataset, part=part, scorer=model.scorer)
-    apart = model.schema.split.by_customer and model.constraint == "fpr"
+    apart = model.schema.split.by_customer and model.constraint == "fpr" and not model.alert_rate
     bands = yield from count_bands(scored, ladder, budget.part(0.45), labels_apart=apart)
     window = [
         round(bands.ladder(rate, [0])[0] * MARGIN_UNIT) + MARGIN_LIMIT
-        for rate in window_rates(model.fpr)
+        for rate in window_rates(bands.snapshot().curve.fpr_at(model))
     ]
 
     def log_odds(steps: Sequence[int]) -> list[float]:

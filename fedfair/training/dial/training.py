@@ -15,7 +15,7 @@ from fedfair.models.trees.booster import Booster
 from fedfair.schema.dataset import Part
 from fedfair.training.dial.counting import Dial, read_dial
 from fedfair.training.dial.directions import DIAL_FOLDS, DirectionGrowth, plan_targets
-from fedfair.training.dial.setting import set_dial
+from fedfair.training.dial.setting import Setting, set_dial
 from fedfair.training.trees.boosting import Growth, boost
 
 _FEW_FLAGS = 1000
@@ -55,7 +55,8 @@ def train_with_dial(
     real = job.dataset.but(resampler=None)
     rows = [one.compared(counts[one.grouping]) * one.is_group for one in job.constraints]
     steered = [own[one.steerable(own)] for own, one in zip(rows, job.constraints, strict=True)]
-    flags = min((own.min() for own in steered if len(own) > 1), default=0) * job.options.fpr
+    flags = min((own.min() for own in steered if len(own) > 1), default=0)
+    flags *= job.constraints[0].fpr
     few = flags < _FEW_FLAGS * job.rows_per_customer
     every = range(DIAL_FOLDS)
     seen = [tuple(other for other in every if other != fold) for fold in every] if few else [(0,)]
@@ -100,12 +101,15 @@ def turned(
     """The fair scorer, calibrated, and how many of its trees are the plain ones."""
     if not (dial := trained.dial):
         return trained.plain, None
-    setting = yield from set_dial(
-        partial(read_dial, dial),
-        job.constraints,
-        np.zeros(dial.size) if start is None else start,
-        keeps=keeps,
-    )
+    start, aims = np.zeros(dial.size) if start is None else start, job.constraints
+    setting = Setting(start, [], [], 0)
+    # The dial counts negatives. The FPR that an alert rate means moves as it turns, so it turns twice.
+    for _ in range(2 if job.options.alert_rate else 1):
+        if job.options.alert_rate:
+            scorer = added(trained.plain, *dial.correction(setting.weights))
+            (snapshot,) = yield from take_snapshots(job.dataset, scorer, "validation")
+            aims = tuple(one.on(snapshot.curve) for one in aims)
+        setting = yield from set_dial(partial(read_dial, dial), aims, start, keeps=keeps)
     job.details["steering"] = setting.details(job.constraints)
     return (yield from corrected(job, trained.plain, dial.correction(setting.weights)))
 
@@ -119,7 +123,7 @@ def corrected(
     (snapshot,) = yield from take_snapshots(
         job.dataset, scorer, "validation", groupings=len(job.constraints)
     )
-    figures = snapshot.figures(job.options.fpr, job.constraints)
+    figures = snapshot.figures(job.options, job.constraints)
     job.history.append({"round": len(job.history) + 1, **figures})
     job.details["kept_round"] = len(job.history)
     count = tree_count(plain) if plain.kind == Booster.kind else None

@@ -64,20 +64,19 @@ def fit_privately(
         plain = _trees(learnt, np.ones(1), outline, job)
     scored = PartLogOdds(dataset=outline.dataset, part="train", scorer=plain)
     start = np.log(outline.rows[1] / outline.rows[0]) + np.arange(-1.5, 5.1, 0.75)
-    bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=[0])
-    dial = (
-        NoisyDial(outline, plain, directions, job.constraints, counts, bands)
-        if directions
-        else None
-    )
+    labels = [0, 1] if options.alert_rate else [0]
+    bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=labels)
+    curve = bands.snapshot(outline.rows_each).curve
+    fpr, constraints = curve.fpr_at(options), [one.on(curve) for one in job.constraints]
+    dial = NoisyDial(outline, plain, directions, constraints, counts, bands) if directions else None
     fits, each = [], budget.part(1 / len(targets))
     for target in targets:
         scorer, details, moved = plain, {}, 0.0
         if dial:
-            aims = [replace(one, target=target) for one in job.constraints]
+            aims = [replace(one, target=target) for one in constraints]
             setting = yield from dial.set(aims, each.part(steering))
             details = {"steering": setting.details(aims)}
-            moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(options.fpr, [0])[0]
+            moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(fpr, [0])[0]
             if setting.weights.any():
                 scorer = added(plain, _trees(dial.directions, setting.weights, outline, job))
         model = Model(
@@ -85,7 +84,8 @@ def fit_privately(
             schema=schema,
             encoding=outline.dataset.encoding,
             scorer=scorer,
-            fpr=options.fpr,
+            fpr=fpr,
+            alert_rate=options.alert_rate,
             constraint=options.constraint,
             target_ratio=target,
             controls=job.controls,
@@ -94,7 +94,7 @@ def fit_privately(
             if scorer is not plain and isinstance(plain, Trees)
             else None,
         )
-        cuts = [cut + moved for cut in bands.ladder(options.fpr, _THRESHOLD_RUNGS)]
+        cuts = [cut + moved for cut in bands.ladder(fpr, _THRESHOLD_RUNGS)]
         model, ladder = yield from _calibrated(model, outline, cuts, each.part(_THRESHOLD))
         fits.append(PrivateFit(model, details, ladder))
     return fits
@@ -164,7 +164,8 @@ def _calibrated(
         model.schema.split.by_customer,
     )
     bands = yield from count_bands(scored, [*cuts, cuts[-1] + 1.5], budget, labels_apart=apart)
-    slope, offset = bands.snapshot(outline.rows_each).calibration
+    snapshot = bands.snapshot(outline.rows_each)
+    (slope, offset), model = snapshot.calibration, model.but(fpr=snapshot.curve.fpr_at(model))
     cut, *ladder = (
         slope * one + offset
         for one in [*bands.ladder(model.fpr, [0]), *bands.ladder(model.fpr, _FIGURE_RUNGS)]

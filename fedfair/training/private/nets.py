@@ -105,8 +105,8 @@ def train_net(outline: Outline, job: Job, method: Method, budget: Budget) -> Exc
             asking.append(count_bands(scored, cuts, watching, range(len(job.constraints))))
         total, *counted = yield from together(*asking)
         for bands in counted:
-            method.steer(bands.snapshot())
-            cuts = bands.ladder(job.options.fpr, _RUNGS)
+            method.steer(snapshot := bands.snapshot())
+            cuts = bands.ladder(snapshot.curve.fpr_at(job.options), _RUNGS)
         layers = [total[str(layer)] for layer in range(len(total))]
         gradient = np.concatenate(
             [part.ravel() for one in layers for part in (one[:, :-1], one[:, -1])]
