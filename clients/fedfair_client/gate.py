@@ -100,7 +100,7 @@ class Gate:
         if scope.schema and side != "all":
             split = scope.schema.split.but(validation_share=0)
             split_key = scope.schema.but(
-                split=split, groupings=(), watched=0, dropped=(), extra=()
+                split=split, groupings=(), watched=0, dropped=(), extra=(), weight=None, amount=None
             ).digest
             account.split = account.split or split_key
             side = side if account.split == split_key and self.is_apart(scope) else "all"

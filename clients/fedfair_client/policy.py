@@ -37,6 +37,10 @@ budget = 8
 # Whether to answer with exact sums too. They can show single rows, and no budget limits them.
 exact = {exact}
 
+# In a private run, no row's weight or amount counts for more than this.
+max_weight = 1000
+max_amount = 1000000
+
 # How many sites, this one included, are trusted to add their noise. Unless given, all but one.
 # honest_sites = 1
 
@@ -61,6 +65,8 @@ class Policy(TomlFile):
     questions: Literal["all"] | tuple[str, ...] = "all"
     min_sites: int = Field(default=3, ge=1)
     budget: float = Field(default=8, ge=0, le=1e6)
+    max_weight: float = Field(default=1000, gt=0, le=1e12)
+    max_amount: float = Field(default=1e6, gt=0, le=1e12)
     exact: bool = False
     honest_sites: int | None = Field(default=None, ge=1)
     label: str | None = None
@@ -68,6 +74,10 @@ class Policy(TomlFile):
     protected: tuple[str, ...] = ()
     release_figures: bool = False
     keep_messages: bool = False
+
+    @property
+    def caps(self) -> dict[str, float]:
+        return {"weight": self.max_weight, "amount": self.max_amount}
 
     def write_template(self, path: Path) -> None:
         path.write_text(

@@ -20,6 +20,7 @@ from fedfair.schema.groups import Grouping
 from fedfair.schema.inputs import Input
 from fedfair.schema.labels import Label, meaning
 from fedfair.schema.schema import Schema
+from fedfair.schema.weights import Weights
 from fedfair_client.policy import Policy, values_in
 
 PINNED, OFFERED = "purpose.toml", "offered-purpose.toml"
@@ -42,7 +43,8 @@ class Purpose(TomlFile):
         """Given the site's columns. Those that it lacks are no part of its purpose."""
         options, keys = baf.with_conventions(options, names), set(map(column_key, names))
         groups = [key for spec in options.specs for key, *_ in spec_parts(spec, keys)]
-        return cls._of([options.label or ""], options.positive or ["1"], groups, options.keep, keys)
+        read = [*options.keep, *filter(None, [options.weight, options.amount])]
+        return cls._of([options.label or ""], options.positive or ["1"], groups, read, keys)
 
     @classmethod
     def of_question(cls, question: Value, names: Collection[str]) -> Self:
@@ -62,6 +64,8 @@ class Purpose(TomlFile):
                 (inputs if id(part) in conditions else groups).extend(part.columns)
             elif isinstance(part, Input):
                 inputs.append(part.column.name)
+            elif isinstance(part, Weights):
+                inputs += [column.name for column in part.columns]
             elif isinstance(part, ScoreColumn | FlagColumn):
                 inputs.append(part.name)
         return cls._of(labels, positive, groups, inputs, set(map(column_key, names)))

@@ -83,6 +83,9 @@ def _log_oddities(model: Model, site: Site) -> None:
         model.warn_of_drift(site.table)
     for warning in found:
         _log.warning("Against all sites' rows: %s", warning.message)
+    for role, weights in ("weight", model.schema.weight), ("amount", model.schema.amount):
+        if weights and (over := (weights.columns[-1].numbers(site.table) > site.caps[role]).sum()):
+            _log.warning("%s rows were cut down to `max_%s` of its policy.toml.", over, role)
     by_bin = labels_by_bin(model.dataset.part(site, "train"))
     for name, bins in zip(model.features, by_bin, strict=True):
         if leak_auc(bins):

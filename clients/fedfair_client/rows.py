@@ -48,6 +48,7 @@ class ResidentRows:
             policy.columns,
             policy.withhold,
             policy.honest_sites,
+            policy.caps,
         )
         if self._opened is None or key != self._key:
             self._opened = None
@@ -108,6 +109,7 @@ class ResidentRows:
     def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
         if self.declaration:
             site = self.declaration.opened(self._folder.name, self._folder.files, self._own(policy))
+            site.caps = policy.caps
         else:
             site = self._as_found(options, policy)
         _log.info(
@@ -118,7 +120,7 @@ class ResidentRows:
         digests = [_digest(file) for file in self._folder.files]
         if self._stamps != self._current_stamps():
             raise refusal("Its data was being written as it was read. Give the command again.")
-        declared = self.declaration and [self.declaration.digest, policy.honest_sites]
+        declared = self.declaration and [self.declaration.digest, policy.honest_sites, policy.caps]
         facts = json.dumps(
             [
                 __version__,

@@ -11,7 +11,13 @@ from fedfair.data.names import column_key
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site, Source
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import CountSteps, score_curve
-from fedfair.evaluation.request import agree_roles, describe_sites, reading_options
+from fedfair.evaluation.request import (
+    agree_roles,
+    describe_sites,
+    reading_options,
+    size_column,
+    weight_named,
+)
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, alone
 from fedfair.models.model import Model
@@ -20,8 +26,11 @@ from fedfair.options.adaptation import AdaptOptions
 from fedfair.options.analysis import Request
 from fedfair.options.simulation import SiteOptions
 from fedfair.options.training import RoleOptions
-from fedfair.schema.holdout import count_periods, first_test_period
+from fedfair.schema.columns import Column
+from fedfair.schema.description import Descriptions
+from fedfair.schema.holdout import count_periods, first_test_period, timeline_of
 from fedfair.schema.schema import Schema, Split
+from fedfair.schema.weights import weights_from
 from fedfair.training.adaptation import FLAGS_FOR_A_THRESHOLD, validation_labels
 from fedfair.training.site_figures import site_result
 
@@ -37,7 +46,9 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
     asked, (shared,) = AdaptOptions.of(**given), models_to_audit(model).values()
     request = Request(**{name: getattr(asked, name) for name in RoleOptions.model_fields})
     reading = reading_options(request, [shared])
-    reading = reading.but(drop=asked.drop, keep=[*reading.keep, *asked.keep])
+    reading = reading.but(
+        drop=asked.drop, keep=[*reading.keep, *asked.keep], weight=asked.weight, amount=asked.amount
+    )
     (site,) = SimulatedSites(data, test, reading, SiteOptions(clients=1)).sites
     site.name = Path(data).name.split(".")[0] if isinstance(data, str | Path) else "this site"
     shared.warn_of_drift(site.table, accepted=asked.accept_drift)
@@ -92,6 +103,19 @@ def _require_fit(site: Site, shared: Model, *, must_move: bool) -> None:
         )
 
 
+def _sizes_at(
+    shared: Model, asked: AdaptOptions, descriptions: Descriptions
+) -> tuple[Column | None, Column | None]:
+    """The columns of the weight and the amount. The model's own stand where the file has them."""
+    weight, amount = weight_named(asked.weight, [shared], descriptions), asked.amount
+    used = [shared.schema.label, *(one.column.name for one in shared.encoding.inputs)]
+    if weight and column_key(weight.name) in map(column_key, used):
+        raise FedfairError(f"--weight: {weight.name!r} is the label or an input. Name another.")
+    if not amount and (own := shared.schema.amount):
+        amount = descriptions.names.get(column_key(own.columns[-1].name))
+    return weight, size_column("amount", amount, descriptions)
+
+
 def _schema_at(
     site: Site, shared: Model, request: Request, asked: AdaptOptions
 ) -> Exchange[Schema]:
@@ -112,12 +136,14 @@ def _schema_at(
     split = schema.split
     if roles.by_customer:
         split = split.but(by_customer=True, copies_are_one=False)
-    time, test_from = asked.time or split.time, None
+    time, test_from, timeline = asked.time or split.time, None, None
     if time and time in site.table and not site.given_test_rows:
         later = (site.table.periods(time) >= (split.test_from or np.inf)).mean()
-        test_from = split.test_from
+        test_from, periods = split.test_from, (yield from count_periods(time, roles.label))
         if time != split.time or not _TEST_SHARES[0] <= later <= _TEST_SHARES[1]:
-            test_from = first_test_period((yield from count_periods(time, roles.label)))
+            test_from = first_test_period(periods)
+        timeline = timeline_of(periods, test_from)
+    weight, amount = _sizes_at(shared, asked, descriptions)
     share = Split().test_share if test_from is None else 0
     return schema.but(
         label=roles.label.column,
@@ -125,8 +151,17 @@ def _schema_at(
         negative=roles.label.negative,
         groupings=[own[spec] for spec in options.specs],
         watched=len(options.specs) - len(options.group),
-        dropped=[*schema.dropped, schema.label, *[time] * bool(time)],
+        dropped=[
+            *schema.dropped,
+            schema.label,
+            *[time] * bool(time),
+            *([weight.name] if weight else []),
+        ],
+        **weights_from(weight, amount),
         split=split.but(
-            time=None if test_from is None else time, test_from=test_from, test_share=share
+            time=None if test_from is None else time,
+            test_from=test_from,
+            timeline=timeline,
+            test_share=share,
         ),
     )

@@ -29,7 +29,7 @@ from fedfair.training.fitting import fit
 from fedfair.training.runs import recipes
 from fedfair.training.setup import set_up
 
-_LABEL, _GROUP = "fedfair label", "fedfair group"
+_LABEL, _GROUP, _WEIGHT = "fedfair label", "fedfair group", "fedfair weight"
 _DEFAULTS = Options()
 _ENOUGH_TO_VALIDATE = 50
 """Rows of the rarer label. With fewer, none can be spared, and the training rows serve."""
@@ -81,8 +81,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        """`sensitive_features` gives each row's group. Several columns are combined."""
+    def fit(
+        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """`sensitive_features` gives each row's group. Several columns are combined.
+
+        `sample_weight` says how many rows each one stands for.
+        """
         y, rows = validate_data(self, y=y), self._rows(X, reset=True)
         check_consistent_length(rows, y, sensitive_features)
         check_classification_targets(y)
@@ -93,15 +98,18 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
         grouped = sensitive_features is not None
         table = _with_groups(rows, sensitive_features).assign(**{_LABEL: labels})
-        options = self._options(grouped)
+        if sample_weight is not None:
+            table = table.assign(**{_WEIGHT: _checked_weights(sample_weight, labels)})
+            table = table[table[_WEIGHT] > 0]
+        options = self._options(grouped, weighted=sample_weight is not None)
         how = SiteOptions.of(
-            clients=self.clients and min(self.clients, len(rows)), partition=self.partition
+            clients=self.clients and min(self.clients, len(table)), partition=self.partition
         )
         members = SimulatedSites(table, None, options, how)
         inputs = [name for name in rows if name not in members.sites[0].set_aside]
         options = options.but(keep=[*options.keep, *inputs])
         shares = Split(test_share=0)
-        if np.bincount(labels).min() < _ENOUGH_TO_VALIDATE:
+        if np.bincount(table[_LABEL]).min() < _ENOUGH_TO_VALIDATE:
             shares = shares.but(validation_share=0)
         setup, _ = federate(set_up(options, shares), members.sites)
         wanted = recipes(options, setup.schema)[0]
@@ -109,7 +117,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise FedfairError("Give one model, one fairness method and one resampler, not lists.")
         fitted = federate(fit(setup.prepared, wanted[0], options), members.sites)
         self.model_, self.history_ = fitted.model, fitted.job.history
-        self.threshold_ = fitted.model.threshold if grouped or self.fpr is not None else 0.5
+        aimed = grouped or self.fpr is not None or options.alert_rate
+        self.threshold_ = fitted.model.threshold if aimed else 0.5
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -155,11 +164,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
     def _names(self) -> list[str]:
         names = list(getattr(self, "feature_names_in_", []))
-        if len({*map(column_key, names), _LABEL, _GROUP, ""}) != self.n_features_in_ + 3:
+        if len({*map(column_key, names), _LABEL, _GROUP, _WEIGHT, ""}) != self.n_features_in_ + 4:
             return [f"x{index}" for index in range(self.n_features_in_)]
         return names
 
-    def _options(self, grouped: bool) -> Options:
+    def _options(self, grouped: bool, *, weighted: bool) -> Options:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = (seed or np.random).randint(2**31)
@@ -174,6 +183,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             "fpr": self.fpr,
             "target_ratio": self.target_ratio,
             "seed": int(seed),
+            "weight": _WEIGHT if weighted else None,
         }
         if twice := sorted(given.keys() & (self.options or {}).keys()):
             raise FedfairError(f"`options` cannot set {', '.join(twice)}: the estimator does.")
@@ -184,6 +194,20 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
                 "Pass it as fit(X, y, sensitive_features=...)."
             )
         return options
+
+
+def _checked_weights(sample_weight: Any, labels: np.ndarray) -> np.ndarray:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in (labels.shape, ()):
+        raise FedfairError(f"sample_weight has the shape {weights.shape}, not {labels.shape}.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise FedfairError("sample_weight must hold finite numbers, of 0 or more.")
+    weights = np.broadcast_to(weights, labels.shape)
+    if not np.bincount(labels, weights).all():
+        raise FedfairError(
+            "sample_weight is zero for a whole class, and a model needs both classes."
+        )
+    return weights
 
 
 def _with_groups(rows: pd.DataFrame, sensitive_features: Any) -> pd.DataFrame:

@@ -99,7 +99,10 @@ def find_people(table: Table, options: DataOptions, things: Collection[str]) -> 
     options, evidence = baf.with_conventions(options, table.names), _Evidence(sample, table.rows)
     keys, vouched = {column_key(name): name for name in table.names}, set(map(column_key, things))
     groups = [key for spec in options.specs for key, *_ in spec_parts(spec, keys)]
-    roles = {column_key(name or "") for name in (options.label, options.time, *groups)}
+    roles = {
+        column_key(name or "")
+        for name in (options.label, options.time, options.weight, options.amount, *groups)
+    }
     traits = {*groups, *(key for key, name in keys.items() if names_a_trait(name))}
     personal, candidates = {}, list[_Candidate]()
     for key, name in keys.items():

@@ -57,6 +57,8 @@ class Site:
     """In a private run, each row's account in the ledger."""
     readable: np.ndarray | None = None
     """In a private run, whether each row's account is charged. The others add nothing."""
+    caps: dict[str, float] = field(default_factory=dict)
+    """In a private run, the most that one row's weight and amount count for."""
     _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
 
     @property
@@ -95,7 +97,11 @@ def open_table(
         for spec in [*(options.group or [baf.GROUP]), *options.watch]
         for key, *_ in spec_parts(spec, dropped)
     }
-    unused = dropped - grouped - {column_key(options.time or "")}
+    unused = (
+        dropped
+        - grouped
+        - {column_key(name or "") for name in (options.time, options.weight, options.amount)}
+    )
     unused |= {column_key(options.customer or ""), column_key(own.shared_name(own.customer or ""))}
     frame = read_table(
         source,

@@ -1,29 +1,52 @@
 """A model's exact global figures on validation or test rows, in two rounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from fedfair.data.sites import Site
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.errors import refusal
 from fedfair.evaluation.decisions import Tally, count_decisions
-from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point, together
+from fedfair.evaluation.periods import figures_by_period
+from fedfair.federation.questions import (
+    Exchange,
+    Question,
+    Sums,
+    ask,
+    at_once,
+    to_fixed_point,
+    together,
+)
 from fedfair.metrics.confusion import Confusion, Floor
 from fedfair.metrics.curve import Aim, Curve
-from fedfair.metrics.figures import Decisions, Figures, decisions
+from fedfair.metrics.figures import Decisions, Figures, amount_caught, decisions
 from fedfair.metrics.intervals import Interval
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
 from fedfair.schema.dataset import Part
-from fedfair.schema.rows import PartName
+from fedfair.schema.rows import PartName, rows_at
+from fedfair.schema.schema import Schema
+from fedfair.schema.weights import QUANTA
 
 # Near 1, neighbouring steps round to one float32 score. Those rows are tied.
 _FIRST_OF_TIE = np.flatnonzero(np.diff(SCORES, prepend=-1))
 _SQUARE_UNIT = 2.0**50
 
 
-def count_steps(steps: np.ndarray, labels: np.ndarray) -> Sums:
-    """Rows at each step of the score grid: negatives in the low 32 bits, positives in the high."""
+def count_steps(steps: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Sums:
+    """Rows at each step of the score grid: negatives in the low 32 bits, positives in the high.
+
+    Weights take more room, and so a row for each label.
+    """
+    if weights is not None:
+        sums = np.bincount(steps + labels * np.intp(len(SCORES)), weights, 2 * len(SCORES))
+        squares = np.bincount(labels, weights**2, 2)
+        return {
+            "weights": sums.reshape(2, -1).astype(np.int64),
+            "squares": squares.astype(np.int64),
+        }
     counts = np.zeros(len(SCORES), np.int64)
     np.add.at(counts, steps, 1 << 32 * labels.astype(np.int64))
     return {"counts": counts}
@@ -35,7 +58,7 @@ class CountSteps(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part = self.model.dataset.part(site, self.part)
-        return count_steps(grid_steps(self.model.decision_margins(part)), part.labels)
+        return count_steps(grid_steps(self.model.decision_margins(part)), part.labels, part.weights)
 
 
 class CountFlags(Question, family="evaluation"):
@@ -46,12 +69,35 @@ class CountFlags(Question, family="evaluation"):
     cuts: tuple[int, ...]
 
     def answer(self, site: Site) -> Sums:
+        part, reached = self.reached(site)
+        return self.counted(part, self.model.schema.sizes, reached)
+
+    def reached(self, site: Site) -> tuple[Part, np.ndarray]:
         part = self.model.dataset.part(site, self.part)
-        reached = np.searchsorted(self.cuts, grid_steps(self.model.decision_margins(part)), "right")
-        schema = self.model.schema
-        return count_decisions(
-            part, schema.sizes, reached, len(self.cuts), by_customer=schema.split.by_customer
-        )
+        steps = grid_steps(self.model.decision_margins(part))
+        return part, np.searchsorted(self.cuts, steps, "right")
+
+    def counted(self, part: Part, sizes: Sequence[int], reached: np.ndarray) -> Sums:
+        by_customer = self.model.schema.split.by_customer
+        return count_decisions(part, sizes, reached, len(self.cuts), by_customer=by_customer)
+
+
+class CountAmounts(CountFlags, family="evaluation"):
+    """Of all rows as one group, where each positive weighs its amount."""
+
+    def answer(self, site: Site) -> Sums:
+        part, reached = self.reached(site)
+        return self.counted(with_amounts(site, self.model.schema, self.part, part), [], reached)
+
+
+def with_amounts(site: Site, schema: Schema, name: PartName, part: Part) -> Part:
+    """The same rows in no groups. The negatives keep their weights, as they set the threshold."""
+    if not schema.amount:
+        raise refusal("A question is malformed: its model has no amount.")
+    rows = rows_at(site, schema)
+    amounts = schema.amount.quanta(site, rows.labels)[rows.positions[name]]
+    weights = np.where(part.labels, amounts, QUANTA if part.weights is None else part.weights)
+    return replace(part, groups=[], chances=[], weights=weights)
 
 
 class SumSquaredInfluences(Question, family="evaluation"):
@@ -65,7 +111,7 @@ class SumSquaredInfluences(Question, family="evaluation"):
         part = self.model.dataset.part(site, self.part)
         steps = grid_steps(self.model.decision_margins(part))
         negative, positive = (np.interp(steps, self.steps, one) for one in self.influences)
-        return sum_squares(np.where(part.labels, positive, negative), part)
+        return sum_squares(part.weighted(np.where(part.labels, positive, negative)), part)
 
 
 def sum_squares(moves: np.ndarray, part: Part) -> Sums:
@@ -82,8 +128,8 @@ def variance_from(question: Question) -> Exchange[float]:
 
 
 def _auc_variance(model: Model, part: PartName, curve: Curve) -> Exchange[float | None]:
-    """Where rows hang together by customer (Obuchowski 1997). Else the curve knows it."""
-    if not model.schema.split.by_customer or curve.auc() is None:
+    """Where rows hang together by customer (Obuchowski 1997), or weigh unequally."""
+    if not (model.schema.split.by_customer or model.schema.weight) or curve.auc() is None:
         return None
     shares = (curve.counts / curve.counts.sum(axis=1, keepdims=True)).mean(axis=0).cumsum()
     steps = np.unique(np.searchsorted(shares, np.linspace(1e-9, 1 - 1e-9, 256)))
@@ -95,9 +141,12 @@ def _auc_variance(model: Model, part: PartName, curve: Curve) -> Exchange[float 
 
 def score_curve(question: Question) -> Exchange[Curve]:
     """From a question that is answered by `count_steps`."""
-    packed = (yield from ask(question))["counts"]
-    tied = np.zeros_like(packed)
-    tied[_FIRST_OF_TIE] = np.add.reduceat(packed, _FIRST_OF_TIE)
+    total = yield from ask(question)
+    counts = total["weights" if "weights" in total else "counts"]
+    tied = np.zeros_like(counts)
+    tied[..., _FIRST_OF_TIE] = np.add.reduceat(counts, _FIRST_OF_TIE, axis=-1)
+    if "weights" in total:
+        return Curve(tied, tied.sum(axis=1, dtype=float) ** 2 / total["squares"].clip(1))
     return Curve(np.array([tied & 0xFFFFFFFF, tied >> 32]))
 
 
@@ -112,11 +161,23 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
     curve = curve or (yield from score_curve(CountSteps(model=model, part=part)))
     window, saved = window_steps(curve, model), step_at(model.threshold)
     cuts = sorted({*window, saved, MARGIN_LIMIT})
-    total, variance = yield from together(
-        ask(CountFlags(model=model, part=part, cuts=tuple(cuts))), _auc_variance(model, part, curve)
+    schema = model.schema
+    # A total over a few positives would be those customers' amounts.
+    amounts_hide = schema.amount and curve.sizes[1] >= MIN_ROWS_TO_NAME
+    total, periods, variance, amounts = yield from together(
+        ask(CountFlags(model=model, part=part, cuts=tuple(cuts))),
+        figures_by_period(model, part),
+        _auc_variance(model, part, curve),
+        ask(CountAmounts(model=model, part=part, cuts=tuple(cuts)))
+        if amounts_hide
+        else at_once(None),
     )
-    at = Tally(total, cuts, model.schema.groupings).at
-    return figures_of(model, at, window, curve.auc(), curve.auc_interval(variance))
+    at = Tally(total, cuts, schema.groupings, schema.weight).at
+    amount_at = Tally(amounts, cuts, [], schema.amount).at if amounts else None
+    figures = figures_of(model, at, window, curve.auc(), curve.auc_interval(variance), amount_at)
+    if periods:
+        figures["periods"] = periods
+    return figures
 
 
 def figures_of(
@@ -125,15 +186,20 @@ def figures_of(
     window: list[int],
     auc: float | None,
     interval: Interval | None,
+    amount_at: Callable[..., list[Confusion]] | None,
 ) -> Figures:
-    """`at` gives the counts at steps of the score grid."""
+    """`at` gives the counts at steps of the score grid, and `amount_at` the amounts."""
 
-    def decided(confusions: list[Confusion]) -> Decisions:
+    def decided(*steps: int) -> Decisions:
+        confusions, floor = at(*steps), Floor(model.fpr)
         groupings = zip(model.schema.groupings, confusions, strict=False)
         named = {grouping.spec: (grouping.names, counts) for grouping, counts in groupings}
-        return decisions(confusions[0].overall, named, Floor(model.fpr))
+        found = decisions(confusions[0].overall, named, floor)
+        if model.schema.amount:
+            found.update(amount_caught(amount_at(*steps)[0] if amount_at else None, floor))
+        return found
 
-    here, likelier = decided(at(*window)), at(MARGIN_LIMIT)
+    here, likelier = decided(*window), at(MARGIN_LIMIT)
     accuracy = likelier[0].overall.rate("accuracy")
     worst = [lowest for one in likelier if (lowest := one.worst_accuracy()) is not None]
     return {
@@ -145,7 +211,7 @@ def figures_of(
         "accuracy": accuracy.value,
         "accuracy_interval": accuracy.interval,
         "worst_group_accuracy": min(worst, default=None),
-        "frozen": decided(at(step_at(model.threshold))),
+        "frozen": decided(step_at(model.threshold)),
     }
 
 

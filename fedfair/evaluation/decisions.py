@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from fedfair.errors import refusal
 from fedfair.federation.questions import Sums
 from fedfair.metrics.confusion import Clusters, Confusion
 from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.groups import Grouping
-
-_PARTS = 1024
-"""Of a row, in which chances are counted."""
+from fedfair.schema.weights import QUANTA, Weights
 
 
 class Labelled(Protocol):
@@ -25,6 +25,8 @@ class Labelled(Protocol):
     def customers(self) -> np.ndarray | None: ...
     @property
     def chances(self) -> list[np.ndarray | None]: ...
+    @property
+    def weights(self) -> np.ndarray | None: ...
 
 
 def count_decisions(
@@ -36,7 +38,7 @@ def count_decisions(
     """
     sums = by_grouping(rows.groups, sizes, rows.labels, reached, cuts + 2)
     estimated = {index: one for index, one in enumerate(rows.chances) if one is not None}
-    if not (by_customer or estimated):
+    if not (by_customer or estimated or rows.weights is not None):
         return sums
     scored = np.flatnonzero(reached <= cuts)
     customers = (
@@ -45,19 +47,34 @@ def count_decisions(
         else np.arange(len(scored))
     )
     alike = customers, rows.labels[scored], reached[scored], cuts
-    whole = _cluster_sums(0, 1, *alike)
+    quanta = np.full(len(reached), float(QUANTA)) if rows.weights is None else rows.weights
+    places, width = (cuts + 2) * rows.labels.astype(np.intp) + reached, 2 * (cuts + 2)
+
+    @cache
+    def of_all(*, weighted: bool) -> np.ndarray:
+        return _cluster_sums(0, 1, *alike, quanta[scored] if weighted else None)
+
     for index, size in enumerate(sizes or [1]):
-        if index not in estimated:
-            own = _cluster_sums(rows.groups[index][scored], size, *alike) if sizes else whole
-            sums[f"clusters {index}"] = np.vstack([own, whole])
-            continue
-        shares = np.rint(estimated[index].T * np.float64(_PARTS))
-        places = (cuts + 2) * rows.labels.astype(np.intp) + reached
-        tables = [np.bincount(places, share, 2 * cuts + 4).reshape(2, -1) for share in shares]
-        own = np.vstack([_cluster_sums(0, 1, *alike, share[scored]) for share in shares])
-        whole_in_parts = whole * np.append(_PARTS, np.full(16 * cuts, _PARTS**2))
-        sums[f"parts {index}"] = np.array(tables).astype(np.int64)
-        sums[f"clusters {index}"] = np.vstack([own, whole_in_parts])
+        groups = rows.groups[index] if sizes else np.zeros(len(reached), np.intp)
+        weighted = index in estimated or rows.weights is not None
+        if index in estimated:
+            chances = estimated[index].T.astype(np.float64)
+            shares = np.rint(chances * quanta)
+            table = np.array([np.bincount(places, share, width) for share in shares])
+            own = np.vstack(
+                [
+                    _cluster_sums(0, 1, *alike, share[scored], np.rint(chance[scored] * QUANTA))
+                    for share, chance in zip(shares, chances, strict=True)
+                ]
+            )
+        elif weighted:
+            table = np.bincount(groups * np.intp(width) + places, quanta, size * width)
+            own = _cluster_sums(groups[scored], size, *alike, quanta[scored])
+        else:
+            own = _cluster_sums(groups[scored], size, *alike) if sizes else of_all(weighted=False)
+        if weighted:
+            sums[f"parts {index}"] = table.reshape(size, 2, -1).astype(np.int64)
+        sums[f"clusters {index}"] = np.vstack([own, of_all(weighted=weighted)])
     return sums
 
 
@@ -69,16 +86,25 @@ def _cluster_sums(
     reached: np.ndarray,
     cuts: int,
     weights: np.ndarray | None = None,
+    chances: np.ndarray | None = None,
 ) -> np.ndarray:
-    """For each group: its customers, and then for each cut the 16 `Clusters.products`."""
+    """For each group: its customers, and then for each cut the 16 `Clusters.products`.
+
+    With `weights`, all is in quanta, as are the `chances` that the rows are in the group.
+    """
     units, keys = pd.factorize(customers * size + groups)
-    each = np.rint(np.bincount(units, weights) / np.bincount(units))
-    sums = [np.bincount(keys % size, each, size)]
+    each = np.rint(np.bincount(units, chances) / np.bincount(units))
+    sums = [
+        np.bincount(keys % size, each, size)
+        * (QUANTA if weights is not None and chances is None else 1)
+    ]
     for cut in range(cuts):
         counts = np.bincount(4 * units + 2 * labels + (reached > cut), weights, 4 * len(keys))
         outcomes = counts.reshape(-1, 4).T
         sums += [np.bincount(keys % size, a * b, size) for a in outcomes for b in outcomes]
-    return np.column_stack(sums).astype(np.int64)
+    if (table := np.column_stack(sums)).max(initial=0) >= 2.0**62:
+        raise refusal("One customer's weights or amounts are too large to add up. Cap that column.")
+    return table.astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -88,6 +114,7 @@ class Tally:
     total: Sums
     cuts: Sequence[float]
     groupings: Sequence[Grouping]
+    weights: Weights | None = None
 
     @property
     def rows(self) -> int:
@@ -105,17 +132,24 @@ class Tally:
         """For each grouping, or else for all rows. Give one cut, or a window of three."""
         places, confusions = [self.cuts.index(cut) for cut in cuts], []
         for index, table in enumerate(tables_in(self.total)):
-            clusters, parts = None, 1
+            clusters, parts, each = None, 1, 1.0
             if f"parts {index}" in self.total:
-                table, parts = self.total[f"parts {index}"] / _PARTS, _PARTS
+                parts, each = QUANTA, self.weights.rows_in_quantum if self.weights else 1 / QUANTA
+                table = self.total[f"parts {index}"] * each
             if (sums := self.total.get(f"clusters {index}")) is not None:
                 products = sums[:, 1:].reshape(len(sums), -1, 4, 4)
                 clusters = Clusters(
-                    sums[:, 0] / parts, products[:, places[len(cuts) // 2]] / parts**2
+                    sums[:, 0] / parts, products[:, places[len(cuts) // 2]] * each**2
                 )
             is_group = self.groupings[index].is_group if self.groupings else True
             levels = [1 + place for place in places]
             confusions.append(
-                Confusion.at(table[..., :-1], *levels, is_group=is_group, clusters=clusters)
+                Confusion.at(
+                    table[..., :-1],
+                    *levels,
+                    is_group=is_group,
+                    clusters=clusters,
+                    weighted=bool(self.weights),
+                )
             )
         return confusions

@@ -26,14 +26,15 @@ class SumDisagreements(Question, family="evaluation"):
     part: PartName
     cuts: tuple[int, int]
     moves: np.ndarray
-    """How far a row moves the difference: by label, and whether each model flags it."""
+    """How far a row moves each model's TPR: by label, and whether that model flags it."""
 
     def answer(self, site: Site) -> Sums:
-        flags = []
-        for model, cut in zip(self.models, self.cuts, strict=True):
+        moved = []
+        for model, cut, moves in zip(self.models, self.cuts, self.moves, strict=True):
             part = model.dataset.part(site, self.part)
-            flags.append((grid_steps(model.decision_margins(part)) >= cut).astype(np.intp))
-        return sum_squares(self.moves[part.labels, flags[0], flags[1]], part)
+            flags = (grid_steps(model.decision_margins(part)) >= cut).astype(np.intp)
+            moved.append(part.weighted(moves[part.labels, flags]))
+        return sum_squares(moved[0] - moved[1], part)
 
 
 def tpr_difference(first: Model, second: Model, part: PartName = "test") -> Exchange[Estimate]:
@@ -56,9 +57,9 @@ def tpr_difference(first: Model, second: Model, part: PartName = "test") -> Exch
         models=(first, second),
         part=part,
         cuts=(windows[0][1], windows[1][1]),
-        moves=mine[:, :, None] - theirs[:, None, :],
+        moves=np.array([mine, theirs]),
     )
     # One more disagreement than was seen, so that none seen does not mean none possible.
-    reach = Z * np.sqrt((yield from variance_from(question)) + 1 / curves[0].positives ** 2)
+    reach = Z * np.sqrt((yield from variance_from(question)) + 1 / curves[0].sizes[1] ** 2)
     gain = float(tpr - other_tpr)
     return Estimate(gain, (max(gain - float(reach), -1), min(gain + float(reach), 1)))

@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Sequence
 
+from fedfair import progress
 from fedfair.data import baf
-from fedfair.data.names import column_key
+from fedfair.data.names import column_key, missing_column
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, collect
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
 from fedfair.options.analysis import Request
 from fedfair.options.training import DataOptions, RoleOptions
+from fedfair.schema.agreement import size_faults
+from fedfair.schema.columns import Column
 from fedfair.schema.description import Describe, Descriptions, customer_named
 from fedfair.schema.groups import Grouping, agree_groupings
 from fedfair.schema.labels import Label, label_of
@@ -84,6 +87,29 @@ def agree_roles(
     )
 
 
+def weight_named(
+    given: str | None, models: Collection[Model], descriptions: Descriptions
+) -> Column | None:
+    """The column that was named, or else the first model's, where the rows have it."""
+    own = next((model.schema.weight for model in models), None)
+    if given is None and own and column_key(name := own.columns[0].name) not in descriptions.names:
+        progress.note(f"The model was trained with --weight {name}. Here each row counts once.")
+        return None
+    return size_column("weight", given or (own.columns[0].name if own else None), descriptions)
+
+
+def size_column(role: str, name: str | None, descriptions: Descriptions) -> Column | None:
+    """The column of --weight or --amount."""
+    if name is None or column_key(name) == "none":
+        return None
+    if column_key(name) not in (columns := descriptions.columns()):
+        fault = missing_column(name, descriptions.names.values(), "the data")
+        raise FedfairError(f"--{role}: {fault}")
+    if faults := size_faults({role: name}, columns, ()):
+        raise FedfairError(faults[0])
+    return columns[column_key(name)]
+
+
 def shared_split(models: Collection[Model], rows: str) -> Schema:
     """The schema whose split says which rows are the validation or test rows of all `models`."""
     if not models:
@@ -94,7 +120,7 @@ def shared_split(models: Collection[Model], rows: str) -> Schema:
             f"These models split the rows differently, so one's {rows} rows are another's training "
             "rows. Use models of one run and seed, or give fresh rows with --rows all."
         )
-    return first
+    return first.but(weight=None, amount=None)  # They do not move a row, and may be absent.
 
 
 def reading_options(request: Request, models: Collection[Model]) -> DataOptions:

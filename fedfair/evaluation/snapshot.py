@@ -19,6 +19,7 @@ from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
+from fedfair.schema.weights import Weights
 from fedfair.threads import kernel
 
 STEPS_IN_LEVEL = 64
@@ -42,10 +43,11 @@ class CountScores(Question, family="evaluation"):
         for name in self.parts:
             part = self.dataset.part(site, name)
             margins, sizes = self.scorer.margins(part), self.dataset.schema.sizes[: self.groupings]
+            weights = np.empty(0) if part.weights is None else part.weights
             for grouping, size in enumerate(sizes or [1]):
                 places = part.group_and_label(grouping) if sizes else part.labels.astype(np.int16)
                 sums[f"{name} {grouping}"] = counts = np.zeros((size, 2, _LEVELS), np.int64)
-                _count(margins, places, counts.reshape(-1, _LEVELS))
+                _count(margins, places, weights, counts.reshape(-1, _LEVELS))
         return sums
 
 
@@ -54,25 +56,39 @@ def take_snapshots(
 ) -> Exchange[list["Snapshot"]]:
     question = CountScores(dataset=dataset, scorer=scorer, parts=parts, groupings=groupings)
     total = yield from ask(question)
-    return [Snapshot(*tables_in(total, f"{part} ")) for part in parts]
+    return [Snapshot.of(tables_in(total, f"{part} "), dataset.schema.weight) for part in parts]
 
 
 class Snapshot:
-    def __init__(self, *counts: np.ndarray) -> None:
-        """For each grouping, its groups by labels by all the levels of `LOG_ODDS`."""
+    def __init__(self, *counts: np.ndarray, per_negative: float = 1) -> None:
+        """For each grouping, its groups by labels by all the levels of `LOG_ODDS`.
+
+        `per_negative` is the count that tells as much as one negative row.
+        """
         occupied = np.flatnonzero(counts[0].any(axis=(0, 1)))
         span = slice(occupied[0], occupied[-1] + 1) if len(occupied) else slice(1)
-        self.whole = counts
+        self.whole, self.per_negative = counts, per_negative
         self.counts = [one[..., span].copy() for one in counts]
         self.log_odds = LOG_ODDS[span]
         self.curve = Curve(self.counts[0].sum(axis=0))
 
+    @classmethod
+    def of(cls, counts: Sequence[np.ndarray], weights: Weights | None) -> "Snapshot":
+        """Sums of quanta become as many rows of the rarer label as would tell as much."""
+        if not weights:
+            return cls(*counts)
+        each = weights.evidence[weights.rarer]
+        return cls(*(one / each for one in counts), per_negative=weights.evidence[0] / each)
+
     def __add__(self, other: "Snapshot") -> "Snapshot":
-        return Snapshot(*map(np.add, self.whole, other.whole))
+        return Snapshot(*map(np.add, self.whole, other.whole), per_negative=self.per_negative)
 
     def rates(self, constraint: Constraint) -> tuple[np.ndarray, np.ndarray]:
         """For each group, a steady estimate of the flags that count, and the rows that do."""
-        fpr, counts = self.curve.fpr_at(constraint), self.counts[constraint.grouping]
+        fpr, counts = (
+            self.curve.fpr_at(constraint),
+            self.counts[constraint.grouping] / self.per_negative,
+        )
         high, _, low = window_rates(fpr)
         rows, negatives = counts.sum(axis=1), counts[:, 0]
         totals = constraint.compared(counts).sum(axis=1)
@@ -103,7 +119,7 @@ class Snapshot:
         fpr = self.curve.fpr_at(aim)
         if constraint is None:
             return Confusion.at(self.curve.counts[None], self.curve.cut(fpr))
-        counts = self.counts[constraint.grouping]
+        counts = self.counts[constraint.grouping] / self.per_negative
         return Confusion.at(counts, self.curve.cut(fpr), is_group=constraint.is_group)
 
     def figures(self, aim: Aim, constraints: Sequence[Constraint]) -> dict[str, float | None]:
@@ -156,7 +172,9 @@ class Snapshot:
 
 
 @kernel
-def _count(margins: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    margins: np.ndarray, places: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> None:
     for row in range(len(margins)):
         level = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _LEVELS - 1)
-        counts[places[row], level] += 1
+        counts[places[row], level] += np.int64(weights[row]) if len(weights) else 1

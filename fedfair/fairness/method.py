@@ -63,11 +63,25 @@ class Job:
         """Rows by part and label."""
         return self.counts.sum(axis=1)
 
+    @property
+    def masses(self) -> np.ndarray:
+        """The weight of the training rows of each label."""
+        weight = self.dataset.schema.weight
+        return self.labels[0] * weight.relative if weight else self.labels[0]
+
 
 class Weighting(Value):
     @abstractmethod
     def weights(self, part: Part) -> np.ndarray:
         """A float32 weight for each training row, of the order of 1."""
+
+
+def row_weights(dataset: Dataset, part: Part, weighting: Weighting | None) -> np.ndarray | None:
+    """The user's weights times the method's, or None where there are neither."""
+    given = dataset.training_weights(part)
+    if not weighting:
+        return given
+    return weighting.weights(part) if given is None else given * weighting.weights(part)
 
 
 class LossTerm(Value):

@@ -21,11 +21,11 @@ class Thresholds(Method):
         )
         flagged = flagged_by_cut(snapshot.whole[constraint.grouping])
         compared = constraint.compared(flagged)
-        totals = compared[:, 0]
+        totals, each = compared[:, 0], snapshot.per_negative
         aimed = flagged.sum(axis=1) if model.alert_rate else flagged[:, 0]
         share = model.alert_rate or model.fpr
         common = lowest_cut(aimed.sum(axis=0), share)
-        counted = constraint.steerable(totals, compared[:, common])
+        counted = constraint.steerable(totals / each, compared[:, common] / each)
 
         def cuts_at(rate: float) -> np.ndarray:
             own = np.abs(compared - rate * totals[:, None]).argmin(axis=1)

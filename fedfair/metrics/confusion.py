@@ -1,6 +1,6 @@
 """Rows by group, label and flag. They add, and every figure of every command comes from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -69,6 +69,10 @@ class Confusion:
     """The standard deviation of what privacy added to each count of TN, FP, FN and TP."""
     labels_apart: bool = False
     """Whether a customer counts once for each label, so that no rate may mix the two."""
+    weighted: bool = False
+    """Whether the counts are sums of weights. Then `clusters` or `scales` tell of the real rows."""
+    scales: np.ndarray | None = None
+    """For noisy counts of weights: each label's mean weight, and its `Weights.spreads`."""
 
     @classmethod
     def at(cls, counts: np.ndarray, *cuts: int, **known: Any) -> "Confusion":
@@ -85,18 +89,21 @@ class Confusion:
             and Clusters(*map(np.add, self.clusters, other.clusters))
         )
         totals, flagged = self.totals + other.totals, self.flagged + other.flagged
-        return Confusion(totals, flagged, nearby, self.is_group, clusters or None)
+        return Confusion(
+            totals, flagged, nearby, self.is_group, clusters or None, weighted=self.weighted
+        )
 
     @cached_property
     def overall(self) -> "Confusion":
         """All rows as one group."""
-        return Confusion(
-            self.totals.sum(axis=0, keepdims=True),
-            self.flagged.sum(axis=0, keepdims=True),
-            None if self.nearby is None else self.nearby.sum(axis=1, keepdims=True),
+        return replace(
+            self,
+            totals=self.totals.sum(axis=0, keepdims=True),
+            flagged=self.flagged.sum(axis=0, keepdims=True),
+            nearby=None if self.nearby is None else self.nearby.sum(axis=1, keepdims=True),
+            is_group=True,
             clusters=self.clusters and Clusters(*(sums[[-1, -1]] for sums in self.clusters)),
             noise=self.noise * np.count_nonzero(self.rows) ** 0.5,
-            labels_apart=self.labels_apart,
         )
 
     @cached_property
@@ -105,6 +112,8 @@ class Confusion:
 
     @property
     def customers(self) -> np.ndarray:
+        if self.scales is not None:
+            return self.totals @ (1 / self.scales[0])
         return self.clusters.customers[:-1] if self.clusters else self.rows
 
     def fraction(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
@@ -205,13 +214,14 @@ class Confusion:
             *(np.concatenate([merged(sums[:-1]), sums[-1:]]) for sums in self.clusters)
         )
         nearby = None if self.nearby is None else np.array([merged(one) for one in self.nearby])
-        result = Confusion(
-            merged(self.totals),
-            merged(self.flagged),
-            nearby,
+        result = replace(
+            self,
+            totals=merged(self.totals),
+            flagged=merged(self.flagged),
+            nearby=nearby,
+            is_group=True,
             clusters=clusters,
             noise=self.noise * small.sum() ** 0.5,
-            labels_apart=self.labels_apart,
         )
         return result if stands_out(*result.effective(rate))[0] else None
 
@@ -231,17 +241,21 @@ class Confusion:
         """
         if not (self.clusters or self.noise):
             return np.ones(len(self.totals) + 1)
-        outcomes = np.vstack([self._outcomes, self._outcomes.sum(axis=0)]) + self.noise / 2
+        each, spreads = np.ones((2, 4)) if self.scales is None else self.scales.repeat(2, axis=1)
+        outcomes = np.vstack([self._outcomes, self._outcomes.sum(axis=0)]) + each * self.noise / 2
         above, below = np.array(_TERMS[rate])
         totals = (outcomes @ below).clip(1e-9)
         residuals = above - np.outer(outcomes @ above / totals, below)
         independent = (residuals**2 * outcomes).sum(axis=1)
         if not self.clusters:  # Noisy counts weigh each customer once, so only the noise is left.
             cells = np.append(np.ones(len(self.totals)), np.count_nonzero(self.rows))
-            return 1 + cells * self.noise**2 * (residuals**2).sum(axis=1) / independent
+            sampling = (residuals**2 * outcomes * each * spreads).sum(axis=1)
+            return (sampling + cells * self.noise**2 * (residuals**2 @ each**2)) / independent
         spread = np.einsum("gi,gij,gj->g", residuals, self.clusters.products, residuals)
         worst = np.einsum("i,gij,j->g", below, self.clusters.products, below) / totals
         overall = (spread[-1] + worst[-1]) / (independent[-1] + 1)
+        if self.weighted:  # A group of heavy rows has the fewer of them.
+            overall = overall * worst / max(worst[-1], 1e-9)
         prior = np.minimum(overall, worst)
         weight = _HITS_TO_TRUST * prior
         effects = (spread + weight * prior) / (independent + weight).clip(1e-9)

@@ -22,9 +22,11 @@ class Aim(Protocol):
 class Curve:
     """`counts` is labels by levels, lowest score first. A cut flags its level and all above it."""
 
-    def __init__(self, counts: np.ndarray) -> None:
-        self.counts = counts
-        self.negatives, self.positives = (int(total) for total in counts.sum(axis=1))
+    def __init__(self, counts: np.ndarray, sizes: np.ndarray | None = None) -> None:
+        """Where `counts` are weights, `sizes` has the rows of each label that tell as much."""
+        self.counts, totals = counts, counts.sum(axis=1)
+        self.negatives, self.positives = totals.tolist()
+        self.sizes = totals if sizes is None else sizes
 
     @cached_property
     def flagged(self) -> np.ndarray:
@@ -62,16 +64,16 @@ class Curve:
     def auc_variance(self) -> float:
         """DeLong's."""
         totals = np.array([self.negatives, self.positives])
-        return float((self.counts * self.influences**2).sum(axis=1) @ (totals / (totals - 1)))
+        return float((self.counts * self.influences**2).sum(axis=1) @ (totals / (self.sizes - 1)))
 
     def auc_interval(self, variance: float | None = None) -> Interval | None:
         """On the logit scale, with DeLong's variance unless one is given."""
         auc = self.auc()
-        if auc is None or min(self.negatives, self.positives) < 2:
+        if auc is None or self.sizes.min() < 2:
             return None
         variance = variance or self.auc_variance()
         if not 0 < auc < 1:
-            doubt = min(1, 3 / min(self.negatives, self.positives))  # The rule of three.
+            doubt = min(1, 3 / float(self.sizes.min()))  # The rule of three.
             return (1 - doubt, 1.0) if auc else (0.0, doubt)
         reach = Z * np.sqrt(variance) / (auc * (1 - auc))
         low, high = 1 / (1 + (1 - auc) / auc * np.exp([reach, -reach]))

@@ -21,7 +21,11 @@ RATIOS: dict[str, Rate] = {
 
 
 class Rates(TypedDict, total=False):
+    """Where rows have weights, the counts are sums of those."""
+
     rows: int
+    customers: int
+    """Only with weights: the real ones."""
     negatives: int | None
     positives: int | None
     false_positives: int | None
@@ -80,6 +84,19 @@ class Decisions(Rates, MainRatios, total=False):
     """At one threshold: the rates of all rows, the first grouping's ratios, and every grouping."""
 
     groupings: dict[str, GroupingFigures]
+    amount_caught: float | None
+    """Only with an amount: the share of the positives' that is flagged."""
+    amount_caught_interval: Interval | None
+
+
+class PeriodFigures(TypedDict):
+    """One period of the time column, at the model's own threshold."""
+
+    period: str
+    rates: Rates
+    """The counts, TPR, FPR and the share that is flagged."""
+    ratios: dict[str, Ratio]
+    """For each grouping, that of the rate which the model equalises."""
 
 
 class Figures(Decisions, total=False):
@@ -95,6 +112,8 @@ class Figures(Decisions, total=False):
     worst_group_accuracy: float | None
     frozen: Decisions
     """At the model's own threshold."""
+    periods: list[PeriodFigures]
+    """Only with a time column."""
 
 
 def estimate(figures: Mapping[str, Any], key: str) -> Estimate:
@@ -102,13 +121,20 @@ def estimate(figures: Mapping[str, Any], key: str) -> Estimate:
     return Estimate(figures.get(key), figures.get(f"{key.removesuffix('_at_fpr')}_interval"))
 
 
-def rates_of(confusion: Confusion, group: int = 0, unknown: Sequence[Rate] = ()) -> Rates:
+def rates_of(
+    confusion: Confusion,
+    group: int = 0,
+    unknown: Sequence[Rate] = (),
+    rates: Sequence[Rate] = RATES,
+) -> Rates:
     counts = [confusion.rows[group], *confusion.totals[group], *confusion.flagged[group]]
     names = ["rows", "negatives", "positives", "false_positives", "true_positives"]
     figures: dict[str, Any] = dict(
         zip(names, (round(float(count)) for count in counts), strict=True)
     )
-    for rate in RATES:
+    if confusion.weighted:
+        figures["customers"] = round(float(confusion.customers[group]))
+    for rate in rates:
         found = Estimate(None) if rate in unknown else confusion.rate(rate, group)
         figures |= {rate: found.value, f"{rate}_interval": found.interval}
     return cast(Rates, figures)
@@ -148,6 +174,28 @@ def decisions(
     first: Mapping[str, Any] = next(iter(figures.values()), {"no_ratio_because": "no group is set"})
     ratios = cast(MainRatios, {key: first.get(key) for key in MainRatios.__annotations__})
     return {**rates_of(overall), **ratios, "groupings": figures}
+
+
+def period_figures(
+    name: str, confusions: Sequence[Confusion], specs: Sequence[str], rate: Rate, floor: Floor
+) -> PeriodFigures:
+    overall = confusions[0].overall
+    shown: tuple[Rate, ...] = "tpr", "fpr", "selection_rate"
+    unknown = [one for one in shown if not overall.known(one, floor)[0]]
+    groupings = zip(specs, confusions, strict=False)
+    return {
+        "period": name,
+        "rates": rates_of(overall, 0, unknown, shown),
+        "ratios": {spec: _ratio(rate, own.ratio(rate, floor)) for spec, own in groupings},
+    }
+
+
+def amount_caught(confusion: Confusion | None, floor: Floor) -> Decisions:
+    """From counts in which each positive weighs its amount. A few large ones are no evidence."""
+    found = (
+        confusion.rate("tpr") if confusion and confusion.known("tpr", floor)[0] else Estimate(None)
+    )
+    return {"amount_caught": found.value, "amount_caught_interval": found.interval}
 
 
 def pooled_ratio(

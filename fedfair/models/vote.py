@@ -97,7 +97,7 @@ def vote(members: Sequence[Model], needed: int) -> Model:
         scorer=scorer,
         fpr=members[0].fpr,
         alert_rate=members[0].alert_rate,
-        controls=Controls(monotone=sorted(set.intersection(*held))),
+        controls=Controls(monotone=tuple(sorted(set.intersection(*held)))),
         profiles=members[0].profiles,
         threshold=threshold_at(MARGIN_LIMIT),
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from fedfair.options.declaration import Flag, Names, Need
+from fedfair.options.declaration import Flag, Name, Names, Need
 from fedfair.options.training import RoleOptions
 
 _Share: TypeAlias = Annotated[float | None, Field(ge=0, le=1)]
@@ -34,6 +34,9 @@ class AuditOptions(Request):
             repeated=True,
         ),
     ] = ()
+    weight: Annotated[
+        Name, Flag("COL", "how many rows each one stands for, or none; a model brings its own")
+    ] = None
     intersections: Annotated[bool, Flag("", "add every pair of the groupings")] = False
     fpr: Annotated[
         float | None,

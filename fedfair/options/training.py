@@ -51,6 +51,12 @@ def one_operating_point(options: Declared) -> Iterator[str]:
         yield "Both --fpr and --alert-rate say where the threshold lies. Give only one."
 
 
+Weight: TypeAlias = Annotated[Name, Flag("COL", "how many rows each one stands for")]
+Amount: TypeAlias = Annotated[
+    Name, Flag("COL", "money at stake; the share of the positives' that is caught is reported")
+]
+
+
 class RoleOptions(Declared):
     """label and groups"""
 
@@ -95,6 +101,8 @@ class DataOptions(RoleOptions):
     ] = ()
 
     time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
+    weight: Weight = None
+    amount: Amount = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("S", "for the split and the training")] = 0
 
     accept_differences: Annotated[

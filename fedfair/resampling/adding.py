@@ -33,5 +33,10 @@ class Adder(Balancer):
         at = np.concatenate(origins)
         groups = [groups[at] for groups in part.groups]
         return Part.of(
-            np.concatenate(matrices), part.edges, part.labels[at], groups, np.concatenate(hashes)
+            np.concatenate(matrices),
+            part.edges,
+            part.labels[at],
+            groups,
+            np.concatenate(hashes),
+            part.weights_at(at),
         )

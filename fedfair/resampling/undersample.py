@@ -18,4 +18,11 @@ class Undersample(Balancer):
             keep[rows] = False
             keep[kept.ravel()] = True
         groups = [groups[keep] for groups in part.groups]
-        return Part.of(part.matrix[keep], part.edges, part.labels[keep], groups, part.hashes[keep])
+        return Part.of(
+            part.matrix[keep],
+            part.edges,
+            part.labels[keep],
+            groups,
+            part.hashes[keep],
+            part.weights_at(keep),
+        )

@@ -21,10 +21,13 @@ from fedfair.schema.holdout import (
     count_periods,
     first_test_period,
     split_notes,
+    timeline_of,
 )
 from fedfair.schema.identifiers import find_identifiers
 from fedfair.schema.labels import Label, label_of
 from fedfair.schema.schema import Schema, Split
+from fedfair.schema.timeline import Timeline
+from fedfair.schema.weights import weights_from
 
 MAX_INPUTS = 4000
 _AT_ONE_SITE = "at one site only"
@@ -50,6 +53,8 @@ class Assignment(Value):
     groupings: tuple[Grouping, ...]
     candidates: tuple[Column, ...]
     left_out: dict[str, str]
+    weight: Column | None
+    amount: Column | None
 
 
 class Opening(NamedTuple):
@@ -74,6 +79,7 @@ class Findings(NamedTuple):
     values: Mapping[str, Categories] = {}
     unlabelled: int = 0
     undated: int = 0
+    timeline: Timeline | None = None
 
 
 def open_agreement(given: DataOptions) -> Exchange[Opening]:
@@ -99,13 +105,23 @@ def agree_schema(given: DataOptions, shares: Split | None = None) -> Exchange[Ag
     )
     test_from = first_test_period(periods) if periods else None
     undated = 0 if test_from is None else labels[1:].sum() - periods.counts.sum()
-    found = Findings(groupings, test_from, identifiers, common, copies, values, labels[0], undated)
+    found = Findings(
+        groupings,
+        test_from,
+        identifiers,
+        common,
+        copies,
+        values,
+        labels[0],
+        undated,
+        periods and timeline_of(periods, test_from),
+    )
     return concluded(opening, found, shares)
 
 
 def concluded(opening: Opening, found: Findings, shares: Split | None = None) -> Agreement:
     descriptions, options, roles, time, time_was_given = opening
-    groupings, test_from, identifiers, common, copies, values, unlabelled, undated = found
+    groupings, test_from, identifiers, common, copies, values, unlabelled, undated, timeline = found
     sites, inputs = descriptions.sites.values(), _inputs(roles.candidates, identifiers)
     test_files = sum(site.has_test_rows for site in sites)
     if time_was_given and test_from is None:
@@ -126,6 +142,7 @@ def concluded(opening: Opening, found: Findings, shares: Split | None = None) ->
         seed=options.seed,
         time=None if test_from is None else time,
         test_from=test_from,
+        timeline=timeline,
         copies_apart=common,
         by_customer=bool(with_customers or copied),
         copies_are_one=copied,
@@ -175,6 +192,7 @@ def concluded(opening: Opening, found: Findings, shares: Split | None = None) ->
         watched=len(groupings) - len(options.group),
         dropped=tuple(name for name, why in left_out.items() if why not in ("empty", _AT_ONE_SITE)),
         split=split,
+        **weights_from(roles.weight, roles.amount),
     )
     return Agreement(schema, descriptions, left_out, notes, values)
 
@@ -197,7 +215,8 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
     columns, kinds = descriptions.columns(options.category), descriptions.kinds
     named = customer_named(options) + ([("time", options.time)] if options.time else [])
     named += [(how, name) for how in ("drop", "keep", "category") for name in getattr(options, how)]
-    groupings, faults = descriptions.groupings(options, options.specs, named)
+    sizes = {role: name for role in ("weight", "amount") if (name := getattr(options, role))}
+    groupings, faults = descriptions.groupings(options, options.specs, [*named, *sizes.items()])
     assert options.label
 
     label = column_key(options.label)
@@ -206,10 +225,16 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
     dropped, kept = ({column_key(name) for name in names} for names in (options.drop, options.keep))
     if label in grouped | timed:
         faults.append(f"{options.label!r} is the label, so it cannot be the group or time too.")
+    weight, amount = (column_key(sizes.get(role, "")) for role in ("weight", "amount"))
+    faults += size_faults(sizes, columns, {label, *timed})
+    if options.weight and weight in kept | grouped | {amount}:
+        faults.append(f"{options.weight!r} is the weight, so it can be no input, group or amount.")
+    sized = set(map(column_key, sizes.values()))
     left_out, candidates = {}, {}
     for key, column in columns.items():
         reasons = {
             descriptions.set_aside.get(key, ""): key in descriptions.set_aside.keys() - kept,
+            "the weight": bool(options.weight) and key == weight,
             "dropped": key in dropped,
             "empty": not kinds[key],
             "the group": key in grouped - kept,
@@ -223,8 +248,8 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
         elif key != label:
             candidates[key] = column
     faults += descriptions.faults(
-        {label, *timed},
-        {*grouped, *candidates} - {*map(column_key, options.category)},
+        {label, *timed, *sized},
+        {*grouped, *candidates, *sized} - {*map(column_key, options.category)},
         options.time,
     )
     if len(candidates) > MAX_INPUTS:
@@ -239,7 +264,22 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
         groupings=tuple(groupings),
         candidates=tuple(candidates.values()),
         left_out=left_out,
+        weight=columns[weight] if options.weight else None,
+        amount=columns[amount] if options.amount else None,
     )
+
+
+def size_faults(
+    named: Mapping[str, str], columns: Mapping[str, Column], taken: Container[str]
+) -> list[str]:
+    """`named` holds the columns of --weight and --amount, and `taken` the keys with other roles."""
+    faults = []
+    for role, name in named.items():
+        if (key := column_key(name)) in taken:
+            faults.append(f"--{role}: {name!r} is the label or the time. Name another column.")
+        elif key in columns and (columns[key].kind != "number" or columns[key].dates):
+            faults.append(f"--{role}: {name!r} does not hold plain numbers. Correct it.")
+    return faults
 
 
 def _agree_inputs(

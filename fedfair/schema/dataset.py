@@ -43,6 +43,8 @@ class Part:
     """The hashes that the rows were split by, where those are their customers'."""
     chances: list[np.ndarray | None] = field(default_factory=list)
     """For each grouping that is estimated, rows by groups. `groups` then holds a draw from them."""
+    weights: np.ndarray | None = None
+    """In the quanta of `Schema.weight`."""
     memo: dict[str, Any] = field(default_factory=dict)
     """For models and methods to keep what they derive from these rows."""
 
@@ -54,6 +56,7 @@ class Part:
         labels: np.ndarray,
         groups: list[np.ndarray],
         hashes: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> Part:
         part = cls(
             lambda index: np.ascontiguousarray(matrix[:, index]),
@@ -61,6 +64,7 @@ class Part:
             labels,
             groups,
             hashes,
+            weights=weights,
         )
         part.__dict__["matrix"] = matrix
         return part
@@ -70,11 +74,11 @@ class Part:
 
     def with_features(self, matrix: np.ndarray, edges: np.ndarray) -> Part:
         """The same rows."""
-        part = Part.of(matrix, edges, self.labels, self.groups, self.hashes)
+        part = Part.of(matrix, edges, self.labels, self.groups, self.hashes, self.weights)
         part.customers, part.units, part.chances = self.customers, self.units, self.chances
         return part
 
-    def taken(self, at: np.ndarray) -> Part:
+    def taken(self, at: np.ndarray, *, with_bins: bool = True) -> Part:
         """Some of the rows."""
         part = Part(
             lambda index: self.column(index)[at],
@@ -85,9 +89,16 @@ class Part:
             *(None if one is None else one[at] for one in (self.customers, self.units)),  # type: ignore[arg-type]
         )
         part.chances = [None if one is None else one[at] for one in self.chances]
-        if "bins" in self.__dict__:
+        part.weights = self.weights_at(at)
+        if with_bins and "bins" in self.__dict__:
             part.__dict__["bins"] = self.bins.take(at, axis=1)
         return part
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.weights is None else values * self.weights
+
+    def weights_at(self, at: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[at]
 
     def leading(self, features: int) -> Part:
         """With only its first features."""
@@ -181,6 +192,19 @@ class Dataset(Value):
         slot = f"resampled {name}" if source.resampler else name
         return site.cached(slot, source.digest, lambda: source._build(site, name))
 
+    def training_weights(self, part: Part) -> np.ndarray | None:
+        """Float32, with the rarer label's rows at about 1."""
+        if not (weight := self.schema.weight) or (quanta := part.weights) is None:
+            return None
+        usual = weight.means[weight.rarer]
+        return part.derived("weights", usual, lambda: (quanta / usual).astype(np.float32))
+
+    def weights_in_label(self, part: Part) -> np.ndarray:
+        """With each label's rows at about 1."""
+        if not self.schema.weight or part.weights is None:
+            return np.ones(len(part))
+        return part.weights / np.take(self.schema.weight.means, part.labels)
+
     @cached_property
     def _unresampled(self) -> Dataset:
         return self.but(resampler=None, out_of_fold={})
@@ -218,8 +242,17 @@ class Dataset(Value):
         customers = None if rows.customers is None else rows.customers[at]
         units = None if rows.customers is None else rows.units[at]
         chances = [None if one is None else one[at] for one in rows.chances]
+        weights = None if rows.weights is None else rows.weights[at]
         return Part(
-            column, edges, rows.labels[at], groups, rows.hashes[at], customers, units, chances
+            column,
+            edges,
+            rows.labels[at],
+            groups,
+            rows.hashes[at],
+            customers,
+            units,
+            chances,
+            weights,
         )
 
 

@@ -15,9 +15,10 @@ from fedfair.schema.identifiers import PRIME, remainders, repeats, shuffle
 from fedfair.schema.labels import Label
 from fedfair.schema.rows import content
 from fedfair.schema.schema import Split
+from fedfair.schema.timeline import Timeline, is_date
 
-EARLIEST_DATE = 1e8
-"""In seconds since 1970. A period below it is a plain number, such as a month or 20240131."""
+_FINEST_PERIOD = 1 / 48
+"""A span of time with a larger share of the rows is split further."""
 _COMMON_COPIES, _COMMON_SHARE = 30, 0.015
 
 
@@ -95,12 +96,13 @@ def common_rows(inputs: tuple[Column, ...]) -> Exchange[tuple[tuple[int, ...], f
 
 
 def count_periods(column: str, label: Label) -> Exchange[Buckets]:
-    def holds_the_cut(buckets: Buckets) -> np.ndarray:
+    def too_coarse(buckets: Buckets) -> np.ndarray:
         ends, cut = np.cumsum(buckets.counts), (1 - Split().test_share) * buckets.counts.sum()
-        return (ends - buckets.counts <= cut) & (cut < ends)
+        large = buckets.counts > _FINEST_PERIOD * buckets.counts.sum()
+        return large | ((ends - buckets.counts <= cut) & (cut < ends))
 
     keys = PeriodKeys(column=column, label=label)
-    return (yield from descend(keys, 1, (16, 12, 12, 12, 12), partial(map, holds_the_cut)))[0]
+    return (yield from descend(keys, 1, (16, 12, 12, 12, 12), partial(map, too_coarse)))[0]
 
 
 def first_test_period(periods: Buckets) -> float | None:
@@ -112,6 +114,12 @@ def first_test_period(periods: Buckets) -> float | None:
     return float(cuts_below(periods, np.float64)[first])
 
 
+def timeline_of(periods: Buckets, test_from: float | None) -> Timeline | None:
+    if test_from is None or len(periods.counts) < 2:
+        return None
+    return Timeline.of(cuts_below(periods, np.float64)[1:], periods.counts, test_from)
+
+
 def split_notes(split: Split, test_files: int) -> list[str]:
     if split.test_from is None:
         whose = "customers" if split.by_customer and not split.copies_are_one else "rows"
@@ -120,9 +128,9 @@ def split_notes(split: Split, test_files: int) -> list[str]:
             split.test_share
         )
     else:
-        is_date = EARLIEST_DATE < split.test_from < 1e10
-        when = datetime.fromtimestamp(split.test_from if is_date else 0, UTC)
-        first = f"{when:%Y-%m-%d %H:%M}" if is_date else f"{split.test_from:.10g}"
+        dated = is_date(split.test_from)
+        when = datetime.fromtimestamp(split.test_from if dated else 0, UTC)
+        first = f"{when:%Y-%m-%d %H:%M}" if dated else f"{split.test_from:.10g}"
         notes = [f"Testing on the latest rows: {split.time} from {first}."]
     if split.copies_apart and not split.by_customer:
         notes.append(

@@ -36,6 +36,8 @@ class Rows:
     customers: np.ndarray | None
     """Equal for the rows of one customer. It is None where every row is a customer."""
     positions: dict[PartName, np.ndarray]
+    weights: np.ndarray | None
+    """In quanta. A row that weighs 0 is in no part."""
 
 
 def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
@@ -109,7 +111,8 @@ def _split(site: Site, schema: Schema) -> Rows:
         test |= site.table.periods(split.time) >= split.test_from
     test[len(test) - site.given_test_rows :] = True
     validation = units.astype(np.uint32) < int(split.validation_share * 2**32)
-    labelled = labels >= 0
+    weights = schema.weight.quanta(site, labels) if schema.weight else None
+    labelled = labels >= 0 if weights is None else weights > 0
     train = np.flatnonzero(labelled & ~test & ~validation)
     positions: dict[PartName, np.ndarray] = {
         "train": train,
@@ -119,7 +122,7 @@ def _split(site: Site, schema: Schema) -> Rows:
         "test": np.flatnonzero(labelled & test),
     }
     chances = [grouping.chances(site.table) for grouping in schema.groupings]
-    return Rows(inputs, labels, groups, chances, hashes, units, customers, positions)
+    return Rows(inputs, labels, groups, chances, hashes, units, customers, positions, weights)
 
 
 def folds_of(units: np.ndarray, count: int = FOLDS) -> np.ndarray:

@@ -9,6 +9,8 @@ from fedfair.options.declaration import Names
 from fedfair.schema.columns import Column
 from fedfair.schema.groups import Grouping
 from fedfair.schema.labels import Label
+from fedfair.schema.timeline import Timeline
+from fedfair.schema.weights import Weights
 
 
 class Split(Value):
@@ -22,6 +24,7 @@ class Split(Value):
     time: str | None = None
     test_from: float | None = None
     """The first period of `time` that is held out for testing."""
+    timeline: Timeline | None = None
     copies_apart: tuple[int, ...] = ()
     """Rows so common that their copies are split separately, by the remainder of their hash."""
     by_customer: bool = False
@@ -41,6 +44,8 @@ class Schema(Value):
     watched: int = 0
     """So many of the groupings, the last ones, are only reported."""
     split: Split = Split()
+    weight: Weights | None = None
+    amount: Weights | None = None
     dropped: tuple[str, ...] = ()
     """The columns that were kept from being inputs, and so are none at a site either."""
     extra: tuple[Column, ...] = ()

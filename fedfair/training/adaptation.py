@@ -35,6 +35,7 @@ from fedfair.schema.preparation import CountLabelsByBin, Prepared
 from fedfair.schema.profile import Profile
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema, Split
+from fedfair.schema.weighing import weighed
 from fedfair.training.dial.training import corrected, train_with_dial, turned, without_dial
 from fedfair.training.fitting import fit, new_job, with_threshold
 from fedfair.training.runs import can_steer
@@ -65,7 +66,8 @@ def adapt_at(
     options = options.but(**shared.controls.given)
     if not (split := shared.schema.split).validation_share:
         split = split.but(validation_share=Split().validation_share)
-    shared = with_category_names(shared, site).but(schema=shared.schema.but(split=split))
+    schema = alone(weighed(shared.schema.but(split=split)), site)
+    shared = with_category_names(shared, site).but(schema=schema)
     negatives, positives = validation_labels(site, shared.schema)
     result = Adaptation(shared, "shared", shared)
     if shared.flags_among(negatives, positives) >= FLAGS_FOR_A_THRESHOLD:

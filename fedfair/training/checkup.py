@@ -80,6 +80,10 @@ class Checkup:
             "not known at decision time, leave it out with --drop."
             for name, auc in leaks.items()
         ]
+        if (amount := prepared.dataset.schema.amount) and not amount.measured:
+            warnings.append(
+                f"No positive has an amount above 0 in {amount.columns[-1].name}. Check --amount."
+            )
         if (positives := by_part["test"][1]) < _FEW_POSITIVES:
             warnings.append(
                 f"Only {positives} of the {counts[..., 1].sum():,} positives are test rows, too "

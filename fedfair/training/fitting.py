@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
 from fedfair.data.sites import Site
 from fedfair.evaluation.assessment import CountSteps, score_curve, window_steps
+from fedfair.evaluation.periods import allowing_for, latest_drift
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
@@ -79,9 +80,14 @@ def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
 
 
 def with_threshold(model: Model) -> Exchange[tuple[Model, Curve]]:
-    """The model with its threshold set on the validation rows, and their curve."""
+    """The model with its threshold set on the validation rows, and their curve.
+
+    With a time column, the threshold then follows the latest rows before the test period.
+    """
     curve = yield from score_curve(CountSteps(model=model, part="validation"))
     model = _frozen_at(model, window_steps(curve, model)[1])
+    if (drift := (yield from latest_drift(model, curve.sizes.sum()))) != 1:
+        model = _frozen_at(model, window_steps(curve, allowing_for(model, drift))[1])
     return model.but(fpr=curve.fpr_at(model)), curve
 
 

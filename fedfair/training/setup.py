@@ -17,6 +17,7 @@ from fedfair.schema.held_out_file import held_out_warnings
 from fedfair.schema.preparation import Prepared, prepare
 from fedfair.schema.rows import PARTS, rows_at
 from fedfair.schema.schema import Schema, Split
+from fedfair.schema.weighing import weighed
 from fedfair.training.checkup import Checkup
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ def set_up(options: DataOptions, shares: Split | None = None) -> Exchange[tuple[
     def agree() -> Exchange[tuple[Prepared, Checkup]]:
         progress.stage("checking the sites' data")
         agreement = yield from agree_schema(options, shares)
-        schema = agreement.schema
+        schema = yield from weighed(agreement.schema)
         # One deployed site's test file would make the comparison that site's own.
         compared = agreement.test_files > agreement.descriptions.deployed
         prepared, doubts = yield from together(
@@ -81,7 +82,11 @@ def check_sites(options: DataOptions) -> Exchange[Checkup]:
 
 def set_up_within(schema: Schema) -> Exchange[Setup]:
     """As `set_up`, for other sites than those that agreed the schema."""
-    return Setup(*(yield from costed(prepare(schema))))
+
+    def agree() -> Exchange[Prepared]:
+        return (yield from prepare((yield from weighed(schema))))
+
+    return Setup(*(yield from costed(agree())))
 
 
 def set_up_alone(site: Site, schema: Schema) -> Setup:

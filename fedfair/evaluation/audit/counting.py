@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.errors import FedfairError
 from fedfair.evaluation.assessment import count_steps, score_curve, window_steps
 from fedfair.evaluation.audit.sources import ModelScores, Population, ScoreSource
 from fedfair.evaluation.decisions import Tally, count_decisions
@@ -58,13 +59,13 @@ class CountModelSteps(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         cohort = self.population.at(site)
-        return count_steps(steps_of(cohort.scores(self.source)), cohort.labels)
+        return count_steps(steps_of(cohort.scores(self.source)), cohort.labels, cohort.weights)
 
 
 def tally(population: Population, source: ScoreSource, cuts: list[float]) -> Exchange[Tally]:
     """`cuts` go from low to high."""
     total = yield from ask(CountDecisions(population=population, source=source, cuts=tuple(cuts)))
-    return Tally(total, cuts, population.roles.groupings)
+    return Tally(total, cuts, population.roles.groupings, population.weight)
 
 
 def find_window(
@@ -75,6 +76,11 @@ def find_window(
     It is None where no negative has a score.
     """
     if not isinstance(source, ModelScores):
+        if population.weight:
+            raise FedfairError(
+                "With --weight, a --score needs a --threshold: the search for one counts each row "
+                "once. Give one, or --weight none."
+            )
         return (yield from _search_window(population, source, fpr, floor))
     curve = yield from score_curve(CountModelSteps(population=population, source=source))
     scores = np.append(SCORES, 2)[window_steps(curve, fpr)]

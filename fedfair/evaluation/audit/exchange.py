@@ -21,7 +21,7 @@ from fedfair.evaluation.audit.sources import (
 )
 from fedfair.evaluation.decisions import Tally
 from fedfair.evaluation.noisy.bands import Bands
-from fedfair.evaluation.request import agree_roles, describe_sites, shared_split
+from fedfair.evaluation.request import agree_roles, describe_sites, shared_split, weight_named
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, together
 from fedfair.metrics.confusion import RATES, Floor
@@ -30,11 +30,14 @@ from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.options.analysis import AuditOptions
 from fedfair.privacy.budget import Budget
+from fedfair.privacy.weighing import measured_noisily
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
+from fedfair.schema.weighing import Weighed, measured
+from fedfair.schema.weights import Weights
 
 MAX_CANDIDATES = 200
-_WINDOWS = 0.4
-"""The share of a budget that finds the thresholds."""
+_WINDOWS, _WEIGHTS = 0.4, 0.05
+"""The shares of a budget that find the thresholds, and how large the weights are."""
 
 
 class Audit(Result):
@@ -98,12 +101,25 @@ def plan_audit(
     if not given.specs:
         raise FedfairError("Name the groups to compare, as in --group sex or --group 'age>=50'.")
     named = [("score", name) for name in options.score] + [("flag", name) for name in options.flag]
+    weight = weight_named(options.weight, models.values(), descriptions)
+    named += [("weight", weight.name)] if weight else []
     population = Population(
         roles=(yield from agree_roles(descriptions, given, options, named, models.values(), floor))
     )
     if options.rows != "all":
         schema = shared_split(models.values(), options.rows)
         population = population.but(schema=schema, part=options.rows)
+
+    if weight:
+        rows = Weighed(
+            weights=Weights(weight=weight),
+            label=population.roles.label,
+            schema=population.schema,
+            part=population.part,
+        )
+        weighing = measured_noisily(rows, budget.part(_WEIGHTS)) if budget else measured(rows)
+        population = population.but(weight=(yield from weighing))
+        budget = budget and budget.part(1 - _WEIGHTS)
 
     sources: dict[str, ScoreSource] = {
         name: ScoreColumn(name=name, threshold=options.threshold) for name in options.score

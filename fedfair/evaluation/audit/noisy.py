@@ -15,6 +15,7 @@ from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bins import Series, find_numbers, number_bins
 from fedfair.privacy.budget import Budget
 from fedfair.schema.groups import Grouping
+from fedfair.schema.weights import Weights
 
 
 class AuditedScores(Scored, Series, family="evaluation"):
@@ -29,6 +30,10 @@ class AuditedScores(Scored, Series, family="evaluation"):
     @property
     def groupings(self) -> Sequence[Grouping]:
         return self.population.roles.groupings
+
+    @property
+    def row_weights(self) -> Weights | None:
+        return self.population.weight
 
     def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
         cohort = self.population.at(site)

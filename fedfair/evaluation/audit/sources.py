@@ -14,6 +14,7 @@ from fedfair.models.model import Model
 from fedfair.schema.labels import Label, meaning
 from fedfair.schema.rows import PartName, rows_at
 from fedfair.schema.schema import Schema
+from fedfair.schema.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Cohort:
     chances: list[np.ndarray | None]
     customers: np.ndarray | None
     unlabelled: int
+    weights: np.ndarray | None
     _scores: dict[str, np.ndarray] = field(default_factory=dict)
 
     def scores(self, source: "ScoreSource") -> np.ndarray:
@@ -41,6 +43,7 @@ class Population(Value):
     roles: Roles
     schema: Schema | None = None
     part: PartName = "test"
+    weight: Weights | None = None
 
     def at(self, site: Site) -> Cohort:
         return site.cached("cohort", self.digest, lambda: self._cohort(site))
@@ -54,6 +57,9 @@ class Population(Value):
             rows = rows_at(site, self.schema)
             at, customers = rows.positions[self.part], rows.customers
             at = at[labels[at] >= 0]
+        weights = self.weight.quanta(site, labels) if self.weight else None
+        if weights is not None:
+            at = np.arange(len(labels))[at][weights[at] > 0]
         groups = [grouping.codes(site.table)[at] for grouping in self.roles.groupings]
         found = (grouping.chances(site.table) for grouping in self.roles.groupings)
         chances = [None if one is None else one[at] for one in found]
@@ -65,6 +71,7 @@ class Population(Value):
             chances,
             None if customers is None else customers[at],
             unlabelled,
+            None if weights is None else weights[at],
         )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfair.data.sites import Site
+from fedfair.evaluation.assessment import with_amounts
 from fedfair.evaluation.decisions import Labelled
 from fedfair.evaluation.snapshot import LOG_ODDS, Snapshot
 from fedfair.federation.questions import Exchange, Query, together
@@ -17,9 +18,10 @@ from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bounds import Bounded, Cells, Contributions, RowVectors
 from fedfair.privacy.budget import Budget
-from fedfair.schema.dataset import Dataset
+from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.groups import Grouping
 from fedfair.schema.rows import PartName, rows_at
+from fedfair.schema.weights import Weights
 
 ALL_ROWS = -1
 """In place of a grouping's number."""
@@ -36,6 +38,11 @@ class Scored(Query):
     @property
     @abstractmethod
     def groupings(self) -> Sequence[Grouping]: ...
+
+    @property
+    @abstractmethod
+    def row_weights(self) -> Weights | None:
+        """What the rows' weights are quanta of."""
 
     @abstractmethod
     def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
@@ -55,6 +62,10 @@ class PartLogOdds(Scored, family="evaluation"):
     def groupings(self) -> Sequence[Grouping]:
         return self.dataset.schema.groupings
 
+    @property
+    def row_weights(self) -> Weights | None:
+        return self.dataset.schema.weight
+
     def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
         schema = self.dataset.schema
         same = self.part == "validation" and not schema.split.validation_share
@@ -66,8 +77,24 @@ class PartLogOdds(Scored, family="evaluation"):
         )
 
 
+class AmountLogOdds(PartLogOdds, family="evaluation"):
+    """Each positive weighs its amount."""
+
+    @property
+    def row_weights(self) -> Weights | None:
+        return self.dataset.schema.amount
+
+    def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
+        positions, part, scores = super().at(site)
+        assert isinstance(part, Part)
+        return positions, with_amounts(site, self.dataset.schema, self.part, part), scores
+
+
 class CountBands(Bounded, family="evaluation"):
-    """For each of `groupings`: rows by group, by `labels`, and by the `cuts` reached."""
+    """For each of `groupings`: rows by group, by `labels`, and by the `cuts` reached.
+
+    A row counts by its weight over the mean of its label.
+    """
 
     scored: Scored
     cuts: tuple[float, ...]
@@ -88,10 +115,13 @@ class CountBands(Bounded, family="evaluation"):
         )
         places += rows.labels[at] * np.intp(width) if len(self.labels) > 1 else 0
         vectors: dict[str, RowVectors] = {}
+        each = np.ones((1, len(at)))
+        if (weights := self.scored.row_weights) and rows.weights is not None:
+            each *= rows.weights[at] / np.take(weights.means, rows.labels[at])
         for grouping in self.groupings:
-            cells, groups, values = places, 1, np.ones((1, len(at)))
+            cells, groups, values = places, 1, each
             if grouping != ALL_ROWS and (chances := rows.chances[grouping]) is not None:
-                values = chances[at].T.astype(np.float64, "C")
+                values = chances[at].T.astype(np.float64, "C") * each
             elif grouping != ALL_ROWS:
                 cells = places + rows.groups[grouping][at] * np.intp(size)
                 groups = len(self.scored.groupings[grouping].names)
@@ -109,6 +139,8 @@ class Bands:
     noise: float
     groupings: Sequence[Grouping]
     labels_apart: bool
+    weights: Weights | None = None
+    """The tables count in rows of their label's mean weight."""
     unscored = unlabelled = 0
 
     @property
@@ -130,6 +162,10 @@ class Bands:
             tails = _tails(table)
             is_group = grouping == ALL_ROWS or self.groupings[grouping].is_group
             known = {"is_group": is_group, "noise": noise, "labels_apart": self.labels_apart}
+            if self.weights:
+                means = np.multiply(self.weights.means, self.weights.rows_in_quantum)
+                tails = tails * means[:, None]
+                known |= {"weighted": True, "scales": np.array([means, self.weights.spreads])}
             confusions.append(Confusion.at(-np.diff(tails, append=0), *levels, **known))
         return confusions
 
@@ -147,8 +183,9 @@ class Bands:
 
     def snapshot(self, rows_each: np.ndarray | float = 1) -> Snapshot:
         """`rows_each` turns customers into rows, for each label."""
-        weights = np.reshape(rows_each, (-1, 1))
-        return Snapshot(*(self.spread(table, _BOUNDS) * weights for table in self.tables.values()))
+        each = np.multiply(rows_each, self.weights.means if self.weights else 1).reshape(-1, 1)
+        tables = [self.spread(table, _BOUNDS) * each for table in self.tables.values()]
+        return Snapshot.of(tables, self.weights)
 
     def ladder(self, fpr: float, rungs: Sequence[float]) -> list[float]:
         """The scores above which the odds of a negative are those of `fpr`, times e to these."""
@@ -185,6 +222,7 @@ def count_bands(
     cuts, groupings = sorted(set(cuts)), tuple(groupings) or (ALL_ROWS,)
     batches = [(label,) for label in labels] if labels_apart else [tuple(labels)]
     each, length = budget.part(1 / len(batches)), math.sqrt(len(groupings))
+    length *= scored.row_weights.peaks[list(labels)].max() if scored.row_weights else 1
     fields = {"scored": scored, "cuts": cuts, "groupings": groupings}
     totals = yield from together(
         *(each.spend_on(CountBands, length, labels=one, **fields) for one in batches)
@@ -202,4 +240,4 @@ def count_bands(
         )
         tables[grouping] = np.zeros((len(found), 2, len(cuts) + 1))
         tables[grouping][:, list(labels)] = found * real[:, None, None]
-    return Bands(cuts, tables, noise, scored.groupings, len(batches) > 1)
+    return Bands(cuts, tables, noise, scored.groupings, len(batches) > 1, scored.row_weights)

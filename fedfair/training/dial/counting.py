@@ -82,8 +82,9 @@ class CountAtSetting(Question, family="trees"):
             log_odds = log_odds + weight / _UNIT * direction
         levels = (log_odds / LEVEL_WIDTH + LEVELS / 2).clip(0, LEVELS - 1).astype(np.intp)
         series = np.vstack([np.ones(len(part)), directions])
-        negative = (part.labels == 0).astype(float)
-        counted = np.array(self.dial.labels)[part.labels]
+        quanta = 1.0 if part.weights is None else part.weights
+        negative = (part.labels == 0) * quanta
+        counted = np.array(self.dial.labels)[part.labels] * quanta
         sums = {
             "negatives": np.array([np.bincount(levels, negative * one, LEVELS) for one in series])
         }
@@ -166,6 +167,8 @@ class Reading:
 
 def read_dial(dial: Dial, weights: np.ndarray) -> Exchange[Reading]:
     total = yield from ask(CountAtSetting(dial=dial, weights=weights))
+    if weight := dial.dataset.schema.weight:  # As so many negatives as would tell as much.
+        total = {name: sums / weight.evidence[0] for name, sums in total.items()}
 
     def spread(series: np.ndarray) -> Spread:
         return Spread(series[0].astype(float), series[1:] / _UNIT)

@@ -103,7 +103,7 @@ def turned(
         return trained.plain, None
     start, aims = np.zeros(dial.size) if start is None else start, job.constraints
     setting = Setting(start, [], [], 0)
-    # The dial counts negatives. The FPR that an alert rate means moves as it turns, so it turns twice.
+    # The FPR that an alert rate means moves as the dial turns, so it is set twice.
     for _ in range(2 if job.options.alert_rate else 1):
         if job.options.alert_rate:
             scorer = added(trained.plain, *dial.correction(setting.weights))

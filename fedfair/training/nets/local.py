@@ -47,6 +47,8 @@ class TakeSteps(Question, family="nets"):
         part = self.dataset.part(site, "train")
         rows = self._sample(part)
         weights = np.array(self.label_weights)[part.labels[rows]]
+        if part.weights is not None:
+            weights *= self.dataset.weights_in_label(part)[rows]
         if self.weighting:
             weights *= self.weighting.weights(part)[rows]
         share, change = float(weights.sum()), np.zeros(self.net.weights.shape)
@@ -67,7 +69,9 @@ class TakeSteps(Question, family="nets"):
         rows, keys = _draw(
             part.hashes, part.labels, part.group_and_label(0), np.uint64(self.salt), limits
         )
-        return rows[np.argsort(keys)]
+        return rows[
+            np.argsort(keys) if part.weights is None else np.lexsort((part.weights[rows], keys))
+        ]
 
     def _descend(self, part: Part, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         net, network = self.net, self.net.network

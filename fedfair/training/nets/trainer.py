@@ -43,7 +43,7 @@ _ROUNDS, _PATIENCE, _LAG = 160, 20, 3
 
 def train(job: Job, method: Method) -> Exchange[Scorer]:
     options, tuning, counts = job.options, TUNINGS[job.recipe.model], job.labels[0]
-    prior, rounds = float(np.log(counts[1] / counts[0])), options.rounds or _ROUNDS
+    prior, rounds = float(np.log(job.masses[1] / job.masses[0])), options.rounds or _ROUNDS
     job.lag = _LAG
     net = yield from _untrained(job, prior)
     # Half of the sample for each label, and what the rarer cannot fill goes to the other.

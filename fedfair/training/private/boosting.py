@@ -42,7 +42,7 @@ class SumShapeGradients(_AtModel, family="trees"):
 
     def contributions(self, site: Site) -> Contributions:
         part, positions = self.sample.at(site)
-        residuals = part.labels - self.chances(site)
+        residuals = (part.labels - self.chances(site)) * self.sample.weights(site)
         return Contributions(positions, self.basis.vectors(part, self.model.terms, residuals))
 
 
@@ -51,7 +51,13 @@ class SumCurvatures(_AtModel, family="trees"):
         (part, positions), chances = self.sample.at(site), self.chances(site)
         return Contributions(
             positions,
-            {"cells": Cells(self.model.terms.cells(part), WIDTH, chances * (1 - chances))},
+            {
+                "cells": Cells(
+                    self.model.terms.cells(part),
+                    WIDTH,
+                    chances * (1 - chances) * self.sample.weights(site),
+                )
+            },
         )
 
 
@@ -82,7 +88,7 @@ def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exc
     pairs_from, *plans = (math.ceil(at * steps / _STEPS) for at in (_PAIRS_FROM, *_PLANS))
     sample = balanced_sample(outline)
     rows = outline.rows * sample.chances
-    rate, burst = rows.min() / rows.sum(), outline.rows_each[rows.argmin()]
+    rate, burst = rows.min() / rows.sum(), outline.burst(rows.argmin())
     clip, least = _CLIP * burst, rows.prod() / rows.sum()
     # The most curvature that one customer is expected to have.
     each = rows.sum() / outline.customers.sum()

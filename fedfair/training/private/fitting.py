@@ -9,6 +9,8 @@ import numpy as np
 
 from fedfair.catalog import METHODS
 from fedfair.evaluation.noisy.bands import PartLogOdds, count_bands
+from fedfair.evaluation.noisy.periods import noisy_drift
+from fedfair.evaluation.periods import allowing_for, drift_spans
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, at_once, together
 from fedfair.models.model import Model, Recipe
@@ -25,7 +27,7 @@ from fedfair.training.private.nets import train_net
 from fedfair.training.private.preparation import Outline
 from fedfair.training.private.steering import NoisyDial, dial_share, learn_directions
 
-_SIZES, _DIRECTIONS, _PLACING, _THRESHOLD = 0.01, 0.05, 0.01, 0.03
+_SIZES, _DIRECTIONS, _PLACING, _THRESHOLD, _DRIFT = 0.01, 0.05, 0.01, 0.03, 0.01
 """Shares of the budget. Learning gets the rest."""
 _THRESHOLD_RUNGS = (4, 3, 2, 1, 0.3, -0.3, -1.2, -2.4)
 _FIGURE_RUNGS = np.arange(-3.5, 6.5, 0.5).tolist()
@@ -49,8 +51,9 @@ def fit_privately(
     job = Job(recipe, outline.dataset, options, [np.array([one, one]) for one in counts])
     groups = plan_targets(job.constraints, counts, 1) if dials and not job.signs.all() else None
     steering = min(dial_share(job.constraints, counts, budget) * len(targets), 0.4) if groups else 0
+    drifting = _DRIFT * bool(drift_spans(schema))
     learning = budget.part(
-        1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD
+        1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD - drifting
     )
     learnt, directions = yield from together(
         _learn(outline, job, learning),
@@ -95,7 +98,9 @@ def fit_privately(
             else None,
         )
         cuts = [cut + moved for cut in bands.ladder(fpr, _THRESHOLD_RUNGS)]
-        model, ladder = yield from _calibrated(model, outline, cuts, each.part(_THRESHOLD))
+        model, ladder = yield from _calibrated(
+            model, outline, cuts, each.part(_THRESHOLD), each.part(drifting)
+        )
         fits.append(PrivateFit(model, details, ladder))
     return fits
 
@@ -157,7 +162,7 @@ def _profiles(outline: Outline) -> list[Profile]:
 
 
 def _calibrated(
-    model: Model, outline: Outline, cuts: list[float], budget: Budget
+    model: Model, outline: Outline, cuts: list[float], budget: Budget, for_drift: Budget
 ) -> Exchange[tuple[Model, list[float]]]:
     scored, apart = (
         PartLogOdds(dataset=model.dataset, part="train", scorer=model.scorer),
@@ -166,10 +171,14 @@ def _calibrated(
     bands = yield from count_bands(scored, [*cuts, cuts[-1] + 1.5], budget, labels_apart=apart)
     snapshot = bands.snapshot(outline.rows_each)
     (slope, offset), model = snapshot.calibration, model.but(fpr=snapshot.curve.fpr_at(model))
-    cut, *ladder = (
-        slope * one + offset
-        for one in [*bands.ladder(model.fpr, [0]), *bands.ladder(model.fpr, _FIGURE_RUNGS)]
-    )
-    threshold = threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
-    ladder = np.round([*ladder, ladder[-1] + 1, ladder[-1] + 2.5], 3).tolist()
-    return model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold), ladder
+
+    def threshold(aim: Model) -> float:
+        cut = slope * bands.ladder(snapshot.curve.fpr_at(aim), [0])[0] + offset
+        return threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
+
+    model = model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold(model))
+    if for_drift.rho:
+        drift = yield from noisy_drift(model, for_drift)
+        model = model.but(threshold=threshold(allowing_for(model, drift)))
+    ladder = [slope * one + offset for one in bands.ladder(model.fpr, _FIGURE_RUNGS)]
+    return model, np.round([*ladder, ladder[-1] + 1, ladder[-1] + 2.5], 3).tolist()

@@ -59,6 +59,7 @@ class SumNetGradients(Bounded, family="nets"):
             slopes += np.array(self.term_weights)[part.labels] * self.loss_term.slopes(
                 log_odds, part, rows
             )
+        slopes *= self.sample.weights(site)
         slopes /= np.sqrt(sum(Products(*one).squares() for one in factors))
         vectors: dict[str, RowVectors] = {
             str(layer): Products(back * slopes[:, None].astype(np.float32), read)
@@ -89,7 +90,7 @@ def train_net(outline: Outline, job: Job, method: Method, budget: Budget) -> Exc
         budget.part(_WATCHING / rounds),
     )
     rates, adam = _RATES[family] / np.sqrt((network.fan_ins / 64).clip(1)), Adam(network.size)
-    clip, kept = _CLIP * outline.rows_each[rows.argmin()], []
+    clip, kept = _CLIP * outline.burst(rows.argmin()), []
     cuts = (net.offset + np.linspace(-1, 1, 7)).tolist()
     for done in range(rounds):
         progress.step(f"round {done + 1} of {rounds}")

@@ -46,6 +46,11 @@ class Outline:
     def rows(self) -> np.ndarray:
         return self.customers * self.rows_each
 
+    def burst(self, label: np.intp) -> float:
+        """How many rows of this label's mean weight one customer may count for."""
+        weight = self.dataset.schema.weight
+        return float(self.rows_each[label] * (weight.peaks[label] if weight else 1))
+
 
 class Sample(Value):
     """Training rows, each drawn by its own hash at its label's chance."""
@@ -58,6 +63,10 @@ class Sample(Value):
     @property
     def scope(self) -> Scope:
         return Scope("train", self.dataset.schema)
+
+    def weights(self, site: Site) -> np.ndarray:
+        """Each label's mean weight only moves the log-odds, which calibration sets."""
+        return self.dataset.weights_in_label(self.at(site)[0])
 
     def at(self, site: Site) -> tuple[Part, np.ndarray]:
         """With their positions in the table."""

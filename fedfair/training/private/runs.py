@@ -9,12 +9,13 @@ from fedfair import progress
 from fedfair.catalog import FAMILIES
 from fedfair.errors import NotEnoughData
 from fedfair.evaluation.noisy.assessment import assess_noisily
-from fedfair.federation.questions import Exchange, together
+from fedfair.federation.questions import Exchange, counted, together
 from fedfair.models.model import Privacy, Recipe
 from fedfair.options import Options
 from fedfair.options.declaration import flag_name
 from fedfair.privacy.accounting import DELTA
 from fedfair.privacy.budget import Budget
+from fedfair.privacy.weighing import caps_said, weighed_noisily
 from fedfair.schema.schema import Schema
 from fedfair.training.private.fitting import fit_privately
 from fedfair.training.private.preparation import Outline, count_label, prepare_privately
@@ -26,7 +27,7 @@ FIGURES, EXPLANATIONS, RELEASE = 0.55, 0.25, 0.2
 """Of the test rows' budget. The last is for what a site releases."""
 _FLOOR = 1000
 """The least of ε times the customers with the rarer label. Under it a site does better alone."""
-_BINS, _VALIDATION, _SHARED_TEST = 0.09, 0.015, 0.14
+_BINS, _VALIDATION, _SHARED_TEST, _WEIGHTS = 0.09, 0.015, 0.14, 0.05
 _MODELS, _METHODS = ("xgboost", "logistic", "mlp"), ("none", "reweight", "adversarial")
 _WHY_NOT = {
     "forest": "its deep trees split on a few rows",
@@ -90,6 +91,9 @@ def private_runs(
     """No round is picked on held-out rows, so the validation rows train too."""
     progress.stage("private")
     schema = schema.but(split=schema.split.but(validation_share=0))
+    sizing = _WEIGHTS * (bool(schema.weight) + bool(schema.amount))
+    schema, sizing_rounds = yield from counted(weighed_noisily(schema, training.part(sizing)))
+    training = training.part(1 - sizing)
     outline, first_rounds, first_seconds = yield from costed(
         prepare_privately(schema, customers.sum(), training.part(_BINS))
     )
@@ -121,12 +125,16 @@ def private_runs(
             )
             run.epsilon, run.delta, run.details = privacy.epsilon, privacy.delta, details
             run.target_ratio = model.target_ratio if targets and recipe.fairness != "none" else None
-            run.rounds, run.seconds = first_rounds + rounds + 2, round(first_seconds + seconds, 3)
+            run.rounds, run.seconds = (
+                sizing_rounds + first_rounds + rounds + 2,
+                round(first_seconds + seconds, 3),
+            )
             run.validation, run.test = validation, test
             if recipe.fairness == "reweight" and run.steered_ratio("after") is None:
                 run.notes.append(
                     "It was not steered: no two groups' flags stand out from the noise."
                 )
+            run.notes += caps_said(schema)
             runs.append(run)
     return runs, outline
 

@@ -21,6 +21,7 @@ from fedfair.schema.agreement import Agreement, Findings, Opening, concluded, op
 from fedfair.schema.groups import agree_groupings, valued_columns
 from fedfair.schema.labels import Label, meaning
 from fedfair.schema.schema import Split
+from fedfair.schema.timeline import Timeline
 from fedfair.training.checkup import Checkup
 from fedfair.training.private.preparation import Outline
 from fedfair.training.private.runs import (
@@ -69,9 +70,9 @@ def private_study(
     customers, rounds = (yield from first_count(agreement.schema, budget)), 2
     if opening.time:
         periods = LabelledPeriods(column=opening.time, label=agreement.schema.outcome)
-        test_from, more = yield from counted(_test_from(periods, budget.part(TIME_CUT)))
+        (test_from, timeline), more = yield from counted(_test_from(periods, budget.part(TIME_CUT)))
         agreement, rounds = (
-            concluded(opening, Findings(agreement.schema.groupings, test_from)),
+            concluded(opening, Findings(agreement.schema.groupings, test_from, timeline=timeline)),
             rounds + more,
         )
     for note in (notes := [*agreement.notes, *recipes(options, agreement.schema)[1]]):
@@ -146,13 +147,16 @@ def _other_spellings(opening: Opening) -> list[str]:
     return faults
 
 
-def _test_from(periods: Series, budget: Budget) -> Exchange[float | None]:
+def _test_from(periods: Series, budget: Budget) -> Exchange[tuple[float | None, Timeline | None]]:
     edges, counts = number_bins((yield from find_numbers(periods, 1, budget))[0])
     later = 1 - counts[1:-1].cumsum() / counts[1:].sum()
     if not (possible := np.flatnonzero((later > 0.03) & (later < 0.9))).size:
-        return None
-    cut = float(edges[possible[np.argmin(np.abs(later[possible] - Split().test_share))]])
-    return float(np.ceil(cut)) if abs(cut) > 1 and np.ptp(edges) > 1 else cut
+        return None, None
+    cuts = edges.astype(float)
+    if np.ptp(cuts) > 1:
+        cuts = np.ceil(cuts)
+    cut = float(cuts[possible[np.argmin(np.abs(later[possible] - Split().test_share))]])
+    return cut, Timeline.of(cuts, counts[1:], cut)
 
 
 def _rows(

@@ -90,7 +90,9 @@ class Growth:
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
         min_cover = _MIN_COVER * self._job.rows_per_customer
         children = [
-            grow(tree, tree_sums, bin_counts, l2, min_cover, self._signs)
+            grow(
+                tree, tree_sums, bin_counts, l2, min_cover, self._signs, self._gradients.least_rows
+            )
             for tree, tree_sums in zip(growing, sums, strict=True)
         ]
         if growing[0].depth == self._depth:

@@ -50,7 +50,15 @@ class _Forest:
                 tree.chosen = choose_features(self._rng, bin_counts, features)
             sums = yield from self._gradients.histograms(self._flat, wave, weighting)
             leaves = [
-                grow(tree, tree_sums, bin_counts, min_cover, min_cover, self._signs)
+                grow(
+                    tree,
+                    tree_sums,
+                    bin_counts,
+                    min_cover,
+                    min_cover,
+                    self._signs,
+                    self._gradients.least_rows,
+                )
                 for tree, tree_sums in zip(wave, sums, strict=True)
             ]
         self._grown += wave
@@ -61,7 +69,7 @@ class _Forest:
         for tree in self._grown:
             tree.chosen = np.arange(len(self._bin_counts)) == self._bin_counts.argmin()
         sums = yield from self._gradients.histograms(self._flat, self._grown, weighting)
-        self._sums = np.stack([tree_sums.sum(axis=2) for tree_sums in sums], axis=1)
+        self._sums = np.stack([tree_sums[:2].sum(axis=2) for tree_sums in sums], axis=1)
 
     def trees(self) -> Trees:
         rate, (gradients, covers) = self._gradients.rate, self._sums

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from fedfair.data.sites import Site
+from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.errors import FedfairError
-from fedfair.fairness.method import Job, Weighting
+from fedfair.fairness.method import Job, Weighting, row_weights
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.wire import Value
 from fedfair.models.scorer import Scorer
@@ -92,6 +92,7 @@ class SumGradients(Question, family="trees"):
     """Histograms of the training rows' gradients at the margins of `scorer`.
 
     Each entry holds a gradient in its high 32 bits and a hessian in its low 32, times `scale`.
+    Where rows have weights, as many entries follow that count the rows themselves.
     """
 
     dataset: Dataset
@@ -109,15 +110,18 @@ class SumGradients(Question, family="trees"):
             int(self.growing.sizes(widths).sum()),
             part.bins,
         )  # Binned before the threads start.
-        weights = self.weighting.weights(part) if self.weighting else _UNWEIGHTED
+        weights = row_weights(self.dataset, part, self.weighting)
+        weights, counted = _UNWEIGHTED if weights is None else weights, part.weights is not None
         sampling = CHANCES, np.uint64(self.salt), self.floor, self.scale
 
         def span(start: int, stop: int) -> np.ndarray:
-            sums = np.zeros(entries + 1, np.int64)
+            sums = np.zeros(entries * (1 + counted) + 1, np.int64)
             rows, packed, sums[-1] = sample_gradients(
                 start, stop, margins, part.labels, weights, part.hashes, *sampling
             )
             self.growing.fill(part, rows, packed, widths, sums)
+            if counted:
+                self.growing.fill(part, rows, np.ones_like(packed), widths, sums[entries:])
             return sums
 
         total, *others = over_rows(span, len(part))
@@ -146,16 +150,21 @@ class Gradients:
     """Asks for histograms, and keeps the fixed-point scale and the sampling in step with them."""
 
     def __init__(self, job: Job) -> None:
-        negatives, positives = job.labels[0].tolist()
-        self._job, self._rows, self._asked = job, negatives + positives, 0
-        self._mass = 2 * negatives * positives / self._rows
-        self.rate = positives / self._rows
+        negatives, positives = job.masses.tolist()
+        self._job, self._rows, self._asked = job, int(job.labels[0].sum()), 0
+        self._mass = 2 * negatives * positives / (negatives + positives)
+        self.rate = positives / (negatives + positives)
+        self.least_rows = MIN_ROWS_TO_NAME * job.rows_per_customer * bool(job.dataset.schema.weight)
+        """In a leaf, where weights keep the hessians from showing how many it has."""
         self.log_odds = float(np.log(positives / negatives))
 
     def histograms(
         self, scorer: Scorer, growing: list[OpenTree], weighting: Weighting | None
     ) -> Exchange[list[np.ndarray]]:
-        """For each open tree: (gradient, hessian) by nodes by the bins of its chosen features."""
+        """For each open tree: (gradient, hessian) by nodes by the bins of its chosen features.
+
+        With `least_rows`, the rows are a third series.
+        """
         sample = max(_MIN_SAMPLE, self._rows / 10)
         for _ in range(8):
             self._asked += 1
@@ -172,7 +181,8 @@ class Gradients:
             mass = int(total["mass"][0])
             self._mass = max(mass / question.scale, 1e-3)
             if mass < _PACKED_LIMIT:  # Otherwise the halves ran into each other, so ask again.
-                packed = total["histograms"]
+                packed, *rows = np.split(total["histograms"], 2 if self.least_rows else 1)
                 sums = np.array([packed >> 32, packed & 0xFFFFFFFF]) / question.scale
+                sums = np.vstack([sums, *rows]) if rows else sums
                 return question.growing.by_tree(sums, self._job.dataset.encoding.bin_counts)
         raise FedfairError("The rows' weights are too large to add up, so the run was stopped.")

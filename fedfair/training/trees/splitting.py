@@ -24,18 +24,19 @@ def grow(
     l2: float,
     min_cover: float,
     signs: np.ndarray | None = None,
+    least_rows: float = 0,
 ) -> np.ndarray:
     """Split each node of the open level where that gains most. Returns the children's sums.
 
-    No split runs against its feature's sign.
+    No split runs against its feature's sign. With `least_rows`, the last series counts rows.
     """
     signs = np.zeros(len(bin_counts), np.int64) if signs is None else signs
     first, features = (1 << tree.depth) - 1, np.flatnonzero(tree.chosen)
     level = tree.splits[first : 2 * first + 1]
     tree.depth += 1
-    return _split_nodes(
-        np.ascontiguousarray(sums), features, bin_counts, signs, l2, min_cover, level
-    )
+    limits = float(l2), float(min_cover), float(least_rows)
+    children = _split_nodes(np.ascontiguousarray(sums), features, bin_counts, signs, *limits, level)
+    return children[:-1] if least_rows else children
 
 
 @kernel
@@ -46,16 +47,17 @@ def _split_nodes(
     signs: np.ndarray,
     l2: float,
     min_cover: float,
+    least_rows: float,
     splits: np.ndarray,
 ) -> np.ndarray:
-    """`sums` holds the gradients of one or more outputs, and last the hessians."""
-    last = len(sums) - 1
-    children = np.zeros((last + 1, 2 * len(splits)))
-    whole, below, left = np.empty((3, last + 1))
+    """`sums` holds the gradients of one or more outputs, the hessians, and any count of rows."""
+    last = len(sums) - 1 - (least_rows > 0)
+    children = np.zeros((len(sums), 2 * len(splits)))
+    whole, below, left = np.empty((3, len(sums)))
     for node in range(len(splits)):
         entries, whole[:], best = sums[:, node], 0, 1e-6
         for entry in range(bin_counts[features[0]]):
-            for series in range(last + 1):
+            for series in range(len(sums)):
                 whole[series] += entries[series, entry]
         for series in range(last):
             best += whole[series] ** 2 / (whole[last] + l2)
@@ -63,7 +65,7 @@ def _split_nodes(
         for feature in features:
             below[:] = 0
             for cut in range(bin_counts[feature] - 1):
-                for series in range((last + 1) * (cut > 0)):
+                for series in range(len(sums) * (cut > 0)):
                     below[series] += entries[series, start + cut]
                 # Where training saw no missing value, one follows the larger side.
                 unseen = entries[last, start] == 0
@@ -71,12 +73,14 @@ def _split_nodes(
                 for missing_right in range(2 if cut else 1):
                     if unseen and missing_right != larger_right:
                         continue
-                    for series in range(last + 1):
+                    for series in range(len(sums)):
                         left[series] = below[series] + (
                             0 if missing_right else entries[series, start]
                         )
                     right_cover, gain = whole[last] - left[last], 0.0
                     if min(left[last], right_cover) < min_cover:
+                        continue
+                    if least_rows and min(left[-1], whole[-1] - left[-1]) < least_rows:
                         continue
                     for series in range(last):
                         gain += left[series] ** 2 / (left[last] + l2)
@@ -88,11 +92,11 @@ def _split_nodes(
                         if cut and signs[feature] * rise < 0:
                             continue
                         best = gain
-                        for series in range(last + 1):
+                        for series in range(len(sums)):
                             children[series, 2 * node] = left[series]
                         splits[node, 0], splits[node, 1] = feature, cut
                         splits[node, 2] = missing_right
             start += bin_counts[feature]
-        for series in range(last + 1):
+        for series in range(len(sums)):
             children[series, 2 * node + 1] = whole[series] - children[series, 2 * node]
     return children

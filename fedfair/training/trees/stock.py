@@ -6,7 +6,7 @@ import numpy as np
 import xgboost
 
 from fedfair.data.sites import Site
-from fedfair.fairness.method import Job, Method
+from fedfair.fairness.method import Job, Method, row_weights
 from fedfair.federation.questions import Exchange
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster
@@ -66,8 +66,9 @@ class _Growing(Scorer):
 def train(site: Site, job: Job, method: Method) -> Exchange[Scorer]:
     """All 300 trees, unless a method steers them: then it gets a round every few trees."""
     part = job.dataset.part(site, "train")
-    rate = float(part.labels.mean())
-    rows = xgboost.QuantileDMatrix(part.matrix, part.labels, max_bin=MAX_BIN)
+    given = job.dataset.training_weights(part)
+    rate = float(np.average(part.labels, weights=given))
+    rows = xgboost.QuantileDMatrix(part.matrix, part.labels, weight=given, max_bin=MAX_BIN)
     controls = job.options.controls("xgboost")
     asked = {
         "max_depth": controls.depth,
@@ -86,6 +87,6 @@ def train(site: Site, job: Job, method: Method) -> Exchange[Scorer]:
         if tree == trees or (method.reweights and tree % _TREES_A_ROUND == 0):
             log_odds = float(np.log(rate / (1 - rate)))
             yield from stopping.watch(_Growing(booster=booster, trees=tree, log_odds=log_odds))
-            weighting = method.weighting()
-            rows.set_weight(weighting.weights(part) if weighting else np.ones(len(part)))
+            weights = row_weights(job.dataset, part, method.weighting())
+            rows.set_weight(np.ones(len(part)) if weights is None else weights)
     return stopping.best()
