@@ -9,7 +9,7 @@ from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bounds import Bounded, Cells, Contributions
 from fedfair.privacy.budget import Budget
 from fedfair.schema.schema import Schema
-from fedfair.schema.weighing import SIZES, Weighed, scaled, training_rows
+from fedfair.schema.weighing import SIZES, WeighedRows, scaled, training_rows
 from fedfair.schema.weights import QUANTA, Weights
 
 _SURE = 4.5
@@ -17,8 +17,8 @@ _SURE = 4.5
 _WIDTHS, _NEARLY_ALL = (1, 2, 4, 8), 0.85
 
 
-class CountSizesNoisily(Bounded, family="data"):
-    rows: Weighed
+class CountWeightsNoisily(Bounded, family="data"):
+    rows: WeighedRows
 
     @property
     def scope(self) -> Scope:
@@ -32,8 +32,8 @@ class CountSizesNoisily(Bounded, family="data"):
         )
 
 
-def measured_noisily(rows: Weighed, budget: Budget) -> Exchange[Weights]:
-    counts = (yield from budget.spend_on(CountSizesNoisily, 1, rows=rows))["rows"].reshape(2, -1)
+def measured_noisily(rows: WeighedRows, budget: Budget) -> Exchange[Weights]:
+    counts = (yield from budget.spend_on(CountWeightsNoisily, 1, rows=rows))["rows"].reshape(2, -1)
     found = np.array([_standing_out(one, budget.noise()) for one in counts])
     if not (found.any() or rows.weights.amount):
         raise NotEnoughData(

@@ -15,7 +15,7 @@ SIZES = 2 ** (np.arange(-32 * _IN_OCTAVE, 48 * _IN_OCTAVE) / _IN_OCTAVE)
 """The largest value in each cell."""
 
 
-class Weighed(Value):
+class WeighedRows(Value):
     """The rows of one part of a split, or else all that have a label."""
 
     weights: Weights
@@ -37,15 +37,15 @@ class Weighed(Value):
         return at, sizes + labels[at] * np.intp(len(SIZES))
 
 
-class CountSizes(Question, family="data"):
-    rows: Weighed
+class CountWeights(Question, family="data"):
+    rows: WeighedRows
 
     def answer(self, site: Site) -> Sums:
         return {"counts": np.bincount(self.rows.cells(site)[1], minlength=2 * len(SIZES))}
 
 
-def measured(rows: Weighed) -> Exchange[Weights]:
-    counts = (yield from ask(CountSizes(rows=rows)))["counts"]
+def measured(rows: WeighedRows) -> Exchange[Weights]:
+    counts = (yield from ask(CountWeights(rows=rows)))["counts"]
     return scaled(rows.weights, counts.reshape(2, -1))
 
 
@@ -67,11 +67,12 @@ def scaled(weights: Weights, counts: np.ndarray, *, capped: bool = False) -> Wei
     )
 
 
-def training_rows(schema: Schema) -> list[Weighed | None]:
+def training_rows(schema: Schema) -> list[WeighedRows | None]:
     """For its weight and its amount."""
     split, both = schema.but(weight=None, amount=None), (schema.weight, schema.amount)
     return [
-        Weighed(weights=one, label=schema.outcome, schema=split) if one else None for one in both
+        WeighedRows(weights=one, label=schema.outcome, schema=split) if one else None
+        for one in both
     ]
 
 

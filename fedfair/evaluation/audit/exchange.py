@@ -32,7 +32,7 @@ from fedfair.options.analysis import AuditOptions
 from fedfair.privacy.budget import Budget
 from fedfair.privacy.weighing import measured_noisily
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
-from fedfair.schema.weighing import Weighed, measured
+from fedfair.schema.weighing import WeighedRows, measured
 from fedfair.schema.weights import Weights
 
 MAX_CANDIDATES = 200
@@ -111,7 +111,7 @@ def plan_audit(
         population = population.but(schema=schema, part=options.rows)
 
     if weight:
-        rows = Weighed(
+        rows = WeighedRows(
             weights=Weights(weight=weight),
             label=population.roles.label,
             schema=population.schema,
