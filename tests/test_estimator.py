@@ -20,7 +20,12 @@ INPUTS = ["a", "b", "proxy"]
 FEW = ROWS[:2000]
 
 
-@parametrize_with_checks([FairClassifier(), FairClassifier("logistic", clients=1)])
+@parametrize_with_checks(
+    [FairClassifier(), FairClassifier("logistic", clients=1)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "floors and priors count real rows"
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

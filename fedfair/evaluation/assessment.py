@@ -175,6 +175,8 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
     at = Tally(total, cuts, schema.groupings, schema.weight).at
     amount_at = Tally(amounts, cuts, [], schema.amount).at if amounts else None
     figures = figures_of(model, at, window, curve.auc(), curve.auc_interval(variance), amount_at)
+    if schema.weight:
+        figures["effective_positives"] = round(float(curve.sizes[1]))
     if periods:
         figures["periods"] = periods
     return figures

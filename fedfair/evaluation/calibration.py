@@ -10,6 +10,7 @@ from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES, grid_steps, step_at
 from fedfair.report.results.calibration import Calibration, GroupCalibration, ScoreCheck
 from fedfair.schema.rows import PartName
+from fedfair.schema.weights import QUANTA
 
 _UNIT = 2.0**20
 
@@ -27,9 +28,11 @@ class SumScoresByGroup(Question, family="evaluation"):
         by_customer = model.schema.split.by_customer and part.customers is not None
         customers = pd.factorize(part.customers)[0] if by_customer else np.arange(len(part))
 
-        def table(groups: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
-            rows = groups, size, customers, part.labels, scores
-            return np.stack([_sums(*rows, weights), _sums(*rows, weights * flags)], axis=1)
+        weights = np.ones(len(part)) if part.weights is None else part.weights / QUANTA
+
+        def table(groups: np.ndarray, size: int, shares: np.ndarray) -> np.ndarray:
+            rows = groups, size, customers, part.labels, scores, weights
+            return np.stack([_sums(*rows, shares), _sums(*rows, shares * flags)], axis=1)
 
         one, whole = np.zeros(len(part), np.intp), np.ones(len(part))
         sums = {"overall": table(one, 1, whole)}
@@ -50,15 +53,17 @@ def _sums(
     labels: np.ndarray,
     scores: np.ndarray,
     weights: np.ndarray,
+    shares: np.ndarray,
 ) -> np.ndarray:
     """Each row is rounded before it is added, so the sums do not depend on who holds it."""
-    rows, positives, expected = (
-        to_fixed_point(weights * values, _UNIT, "A score") for values in (1.0, labels, scores)
+    real, rows, positives, expected = (
+        to_fixed_point(shares * values, _UNIT, "A score")
+        for values in (1.0, weights, weights * labels, weights * scores)
     )
     units, keys = pd.factorize(customers * size + groups)
-    people = np.bincount(units, rows) / np.bincount(units, rows > 0).clip(1)
+    people = np.bincount(units, real) / np.bincount(units, real > 0).clip(1)
     errors = positives - expected
-    together, apart = np.bincount(units, errors) ** 2, errors.astype(np.float64) ** 2
+    together, apart = np.bincount(units, errors) ** 2, errors.astype(np.float64) ** 2 / weights
     by_row = [np.bincount(groups, one, size) for one in (rows, positives, expected)]
     by_row.append(np.bincount(groups, np.rint(apart / _UNIT), size))
     by_unit = [np.bincount(keys % size, np.rint(one), size) for one in (together / _UNIT, people)]
@@ -69,8 +74,10 @@ def calibration(model: Model, part: PartName = "test") -> Exchange[Calibration]:
     """On all rows of the part, and on those that the model's own threshold flags."""
     total = yield from ask(SumScoresByGroup(model=model, part=part))
 
+    each = QUANTA * weight.rows_in_quantum if (weight := model.schema.weight) else 1
+
     def of_group(sums: np.ndarray) -> GroupCalibration:
-        every, flagged = (sums / _UNIT).tolist()
+        every, flagged = (sums / _UNIT * [each, each, each, each, each**2, 1]).tolist()
         return {"all": _check(*every), "flagged": _check(*flagged)}
 
     groupings = {
@@ -90,7 +97,7 @@ def _check(
     """`apart` and `together` are squared errors, by row and by customer."""
     if customers < MIN_ROWS_TO_NAME:
         return None
-    # A customer's rows err together, so they count as fewer rows.
+    # A customer's rows err together, and so do those that a weight stands for.
     effect = min(max(together / max(apart, 1e-9), 1), rows / MIN_ROWS_TO_NAME)
     low, high = (rows * end for end in wilson(positives / effect, rows / effect) or (0, 1))
     return {

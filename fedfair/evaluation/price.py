@@ -17,11 +17,13 @@ def price_of(model: Model, against: Model) -> Exchange[Price]:
         *(score_curve(CountSteps(model=one, part="test")) for one in (model, against)),
     )
     extra = None
-    if cost is not None and (caught := other.flagged[1, other.cut(against.fpr)]):
-        extra = (_fewest_wrong(own, caught) - _fewest_wrong(other, caught)) / own.negatives
+    if cost is not None and (caught := other.flagged[1, other.aimed_window(against)[1]]):
+        share = caught / other.positives
+        extra = _least_fpr(own, share) - _least_fpr(other, share)
     return {"cost": cost, "cost_interval": interval, "extra_fpr": extra}
 
 
-def _fewest_wrong(curve: Curve, caught: float) -> float:
-    """The negatives flagged at the highest cut that catches so many."""
-    return float(curve.flagged[0, np.flatnonzero(curve.flagged[1] >= caught)[-1]])
+def _least_fpr(curve: Curve, tpr: float) -> float:
+    """At the highest cut that catches this share."""
+    cut = np.flatnonzero(curve.flagged[1] / curve.positives >= tpr)[-1]
+    return float(curve.flagged[0, cut] / curve.negatives)

@@ -24,7 +24,7 @@ class Rates(TypedDict, total=False):
     """Where rows have weights, the counts are sums of those."""
 
     rows: int
-    customers: int
+    customers: int | None
     """Only with weights: the real ones."""
     negatives: int | None
     positives: int | None
@@ -114,6 +114,8 @@ class Figures(Decisions, total=False):
     """At the model's own threshold."""
     periods: list[PeriodFigures]
     """Only with a time column."""
+    effective_positives: int
+    """Only with exact weights: so many positives of equal weight would tell as much."""
 
 
 def estimate(figures: Mapping[str, Any], key: str) -> Estimate:

@@ -30,7 +30,8 @@ class Advice:
     shared_epsilon: float | None = None
 
     def served(self, figures: Figures) -> Served:
-        positives = self.site["adapted"]["positives"] or 0
+        adapted = self.site["adapted"]
+        positives = adapted.get("effective_positives", adapted["positives"]) or 0
         return Served(figures["frozen"], self.options, self.nouns, positives, self.enough)
 
     @cached_property

@@ -5,7 +5,7 @@ from fedfair.report.document import Finding, sentences
 from fedfair.report.noise import budget_text, promise
 from fedfair.report.results.study import Price, Run
 from fedfair.report.summary import Summary
-from fedfair.report.wording import as_rows, change_text, ratio_text, signed
+from fedfair.report.wording import as_many, as_rows, change_text, ratio_text, signed
 
 _SKIPPED = "Skipped the arm private. "
 """How the study's note begins."""
@@ -94,7 +94,7 @@ def _cost(
         instead = (
             f"To catch as many {positive}s, it would wrongly flag {flagged}, of {negatives:,}."
         )
-    text = f"{lead}, with as many {negative}s wrongly flagged."
+    text = f"{lead}, with {as_many(summary.options, summary.nouns)}."
     return Finding(heading, sentences(text, instead, more), doubt, "", headline)
 
 

@@ -21,12 +21,15 @@ from fedfair.report.document import (
 )
 from fedfair.report.groups import group_rows
 from fedfair.report.noise import budget_text
+from fedfair.report.periods import period_section
 from fedfair.report.record import about, site_record
 from fedfair.report.results.site import SiteResults
 from fedfair.report.terms import SITE_TERMS
 from fedfair.report.verdicts import verdict_cell, worst_first
 from fedfair.report.wording import (
     RATE_NAMES,
+    aim_text,
+    as_many,
     change_text,
     figure,
     nouns_for,
@@ -75,6 +78,7 @@ def site_page(advice: Advice, origin: str) -> Document:
                 "Calibration by group": calibration_blocks(checks, nouns) if checks else (),
             }.items()
         ]
+    details.insert(-1, period_section({"test": site["adapted"]}, own.measure.name))
     if advice.shared_epsilon is not None:
         noise = (
             f"The shared model was trained with noise ({budget_text(advice.shared_epsilon)}), so "
@@ -106,8 +110,8 @@ def _models(advice: Advice) -> Iterator[Block]:
     compared = tpr_name(advice.options)
     yield Aside(
         "Each has the threshold that this site would give it. A model that flags more also "
-        f"catches more, so compare them by {compared}: the share caught when each wrongly flags "
-        f"{100 * advice.options.fpr:g}% of these {advice.nouns.negative}s."
+        f"catches more, so compare them by {compared}: the share caught when each "
+        f"{aim_text(advice.options, advice.nouns)}."
     )
     header = ["model", "verdict", RATE_NAMES["tpr"], RATE_NAMES["fpr"], own.ratio_name, compared]
     yield Grid(header, rows, marked=len(rows) - 1)
@@ -130,7 +134,7 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
     if len(sites) > _MAX_ROWS:
         shown = sorted(shown, key=lambda one: worst_first(one[1].own.verdict))[:_MAX_ROWS]
     ends = [end for _, one in shown for end in one.gain.interval or ()]
-    reach, (positive, negative) = max(map(abs, ends), default=0) or 1, sites[0].nouns
+    reach, positive = max(map(abs, ends), default=0) or 1, sites[0].nouns.positive
     rows = [
         [
             Cell(one.site["name"], page=number),
@@ -155,8 +159,8 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
     yield from _together(sites)
     yield Aside(
         "Each site finishes the shared model on its own rows, and is judged on them. Its gain is "
-        f"against a model that it trains alone, with as many {negative}s wrongly flagged. The "
-        "upright line marks no gain."
+        f"against a model that it trains alone, with {as_many(sites[0].options, sites[0].nouns)}. "
+        "The upright line marks no gain."
     )
 
 

@@ -12,12 +12,13 @@ from fedfair.report.findings import origin_of, study_decision
 from fedfair.report.groups import group_rows
 from fedfair.report.methods import method_sections
 from fedfair.report.noise import LABELS_APART, labels_are_apart, size_name, size_text
+from fedfair.report.periods import period_section
 from fedfair.report.record import about, study_record
 from fedfair.report.results.study import StudyResults
 from fedfair.report.sites import site_page
 from fedfair.report.summary import Line, Summary
 from fedfair.report.terms import STUDY_TERMS
-from fedfair.report.wording import RATE_NAMES, percent, ratio_text, score_text
+from fedfair.report.wording import RATE_NAMES, aim_text, percent, ratio_text, score_text
 
 _MAX_SITES_SHOWN = 12
 
@@ -32,6 +33,10 @@ def study_document(results: StudyResults) -> Document:
     compares = swept or len(summary.main) > 2 or results.options.seeds > 1
     details = [
         Section("Rates by group", list(_groups(summary))),
+        *(
+            period_section({"validation": run.validation, "test": run.test}, summary.measure.name)
+            for run in results.recommended_runs()
+        ),
         *method_sections(summary),
         *explanation_sections(results.explanations),
     ]
@@ -86,8 +91,8 @@ def _how_compared(summary: Summary) -> Aside:
     noisy = any(line.first.epsilon is not None for line in summary.lines)
     return Aside(
         "On all sites' test rows. A model that flags more also catches more, so "
-        f"{summary.tpr_name} is the share caught with the threshold set anew, to wrongly flag "
-        f"{100 * options.fpr:g}% of the {summary.nouns.negative}s. Ratios are at each model's "
+        f"{summary.tpr_name} is the share caught with the threshold set anew, so that it "
+        f"{aim_text(options, summary.nouns)}. Ratios are at each model's "
         "saved threshold."
         + seeds * (options.seeds > 1)
         + " A private model's figures carry noise, as the coordinator would see them." * noisy

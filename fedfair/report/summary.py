@@ -119,7 +119,10 @@ def _lowest_ratio(frozen: list[Decisions], measure: Measure, results: StudyResul
         ratio = _averaged([one["groupings"][spec] for one in frozen], measure.key)
         if ratio.spread is not None:
             ratio = replace(
-                ratio, value=pooled_ratio(frozen, measure.rate, results.options.fpr, spec)
+                ratio,
+                value=pooled_ratio(
+                    frozen, measure.rate, results.options.alert_rate or results.options.fpr, spec
+                ),
             )
         ratios += [ratio] * (ratio.value is not None)
     return min(ratios, key=lambda ratio: ratio.value or 0, default=Averaged(None))

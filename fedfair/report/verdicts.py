@@ -185,15 +185,19 @@ class Served:
                 "rows raise an alert",
             ),
         }
-        cells = {}
-        for rate in rates:
+        aimed = "selection_rate" if self.options.alert_rate else "fpr"
+        cells, level = {}, self.options.alert_rate or self.options.fpr
+        for rate in dict.fromkeys([*rates, aimed]):
             (name, part, whole, of), (value, interval, _) = tiles[rate], estimate(figures, rate)
             # Noisy counts need not add up, so only their shares are shown.
             counts = "" if self.noisy or None in (part, whole) else f"{part:,} of {whole:,} {of}"
-            over = rate == "fpr" and interval and interval[0] > self.options.fpr
-            aim = f"above the {100 * self.options.fpr:g}% aimed at" if over else ""
+            over = rate == aimed and interval and interval[0] > level
+            aim = f"above the {100 * level:g}% aimed at" if over else ""
             note = ", ".join(filter(None, [counts.strip(), aim]))
             cells[name] = replace(rate_cell(figures, rate), bar=value, note=note)
+        if "amount_caught" in figures:
+            cell = rate_cell(figures, "amount_caught")
+            cells[f"{positive}s' amount caught"] = replace(cell, bar=figures["amount_caught"])
         return Tiles(cells)
 
     def grouping_blocks(self) -> Iterator[Block]:

@@ -36,7 +36,21 @@ def nouns_for(data: Subject) -> Nouns:
 
 def tpr_name(options: Options) -> str:
     """For the share caught with the threshold set anew, at which models can be compared."""
+    if options.alert_rate:
+        return f"TPR@{100 * options.alert_rate:g}%alerts"
     return f"TPR@{100 * options.fpr:g}%FPR"
+
+
+def aim_text(options: Options, nouns: Nouns) -> str:
+    """What a model does at that threshold."""
+    if options.alert_rate:
+        return f"flags {100 * options.alert_rate:g}% of all rows"
+    return f"wrongly flags {100 * options.fpr:g}% of the {nouns.negative}s"
+
+
+def as_many(options: Options, nouns: Nouns) -> str:
+    """What two models have in common at such thresholds."""
+    return "as many alerts" if options.alert_rate else f"as many {nouns.negative}s wrongly flagged"
 
 
 def percent(share: float) -> str:

@@ -22,7 +22,8 @@ FAMILIES = {
     "federation": "Deliver Introduce Masked RollCall Together Unmasked",
     "data": "CategoryKeys CountBuckets CountLabels CountLabelsByBin CountRemainders CountRowHashes "
     "Compare CompareTestRows NameRemainders CountRows Describe FeatureKeys GroupKeys NumberKeys "
-    "PeriodKeys SumCodePoints CountFractions CountKeys CountLabel LabelledPeriods TrainingInputs",
+    "PeriodKeys SumCodePoints CountFractions CountKeys CountLabel LabelledPeriods TrainingInputs "
+    "CountWeights CountWeightsNoisily",
     "training": "CountTrainingRows",
     "trees": "CountAtSetting SumGradients SumResiduals SumCurvatures SumDirectionGradients "
     "SumDirections SumShapeGradients",
@@ -32,6 +33,7 @@ FAMILIES = {
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
     "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
     "SumContributions SumDisagreements SumInfluences SumSquaredInfluences "
+    "AmountLogOdds CountAmounts CountFlagsByPeriod PeriodAndFlag "
     "AuditedScores CountBands CountGroupBins DialledLogOdds PartLogOdds SumContributionSizes",
 }
 
