@@ -9,12 +9,13 @@ from fedfair.schema.timeline import Timeline
 from tests.samples import applicants, federated
 
 ROWS, NEW = applicants(12_000), applicants(30_000, 1)
-QUICK = {"rounds": 10, "clients": 2}
+QUICK = {"rounds": 10, "clients": 1}
 
 
 def test_an_alert_rate_is_met_on_new_rows_and_kept_by_adapting(tmp_path):
     arms = {"arms": "federated,private", "epsilon": 8, "fairness": "reweight,thresholds"}
-    study = federated(ROWS, alert_rate=0.2, out=tmp_path / "out", **QUICK, **arms)
+    study = federated(ROWS, alert_rate=0.2, **QUICK, **arms)
+    study.save(tmp_path / "out")
     negatives = NEW.fraud == 0
     for run in study.runs:
         flags = pd.Series(run.fitted.predict(NEW))

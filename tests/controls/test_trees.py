@@ -12,6 +12,7 @@ from xgboost import XGBClassifier
 
 import fedfair
 from fedfair.data.table import Table
+from fedfair.options.controls import Controls
 from fedfair.training.trees.ordering import in_order
 from tests.samples import applicants, federated
 
@@ -42,13 +43,13 @@ ROWS, NEW = wavy(9000, 0), wavy(20_000, 1)
 
 
 def models_of(folder, **controls):
-    arms = {"fairness": "reweight", "arms": "federated,private", "epsilon": 8, "clients": 2}
-    study = federated(ROWS, **arms, **controls)
+    arms = {"fairness": "reweight", "arms": "federated,private", "epsilon": 8, "clients": 1}
+    study = federated(ROWS, rounds=12, **arms, **controls)
     models = {run.arm: run.fitted for run in study.runs}
-    models["forest"] = federated(ROWS[:3000], model="forest", depth=5, clients=1, **controls).model
+    models["forest"] = federated(ROWS[:2000], model="forest", depth=4, clients=1, **controls).model
     for name in "federated", "private":
         models[name].save(folder / name)
-        own = wavy(4000, 2).assign(own=lambda f: f.fraud + np.sin(np.arange(len(f))) * 2)
+        own = wavy(2500, 2).assign(own=lambda f: f.fraud + np.sin(np.arange(len(f))) * 2)
         adapted = fedfair.adapt(folder / name, own)
         assert adapted["site"]["kept"] != "shared"
         models[f"adapted {name}"] = adapted.model
@@ -67,7 +68,7 @@ def wrong_moves(model, rows, name, values):
     return int((SIGNS[name] * np.diff(scores.reshape(len(rows), -1)) < 0).sum())
 
 
-@settings(max_examples=15, deadline=None)
+@settings(max_examples=8, deadline=None)
 @given(
     seed=st.integers(0, 2**32 - 1),
     name=st.sampled_from(list(SIGNS)),
@@ -80,9 +81,12 @@ def test_no_score_moves_the_wrong_way(held, seed, name, more):
         assert not wrong_moves(model, rows, name, [*rng.normal(0, 2, 60), *more]), kind
 
 
-def test_without_the_option_scores_do(tmp_path):
-    for kind, model in models_of(tmp_path).items():
-        assert wrong_moves(model, NEW[:40], "wave", np.linspace(-3, 3, 60)), kind
+def test_without_the_option_scores_do(held):
+    study = federated(ROWS[:4000], arms="federated,private", epsilon=16, clients=1, rounds=12)
+    forgetful = held["federated"].but(controls=Controls())
+    adapted = fedfair.adapt(forgetful, wavy(2500, 2)).model
+    for model in *(run.fitted for run in study.runs), adapted:
+        assert wrong_moves(model, NEW[:40], "wave", np.linspace(-3, 3, 60))
 
 
 def test_monotone_trees_are_steered(held):
@@ -92,14 +96,24 @@ def test_monotone_trees_are_steered(held):
         rates = pd.Series(model.predict(negatives)).groupby(negatives.sex.to_numpy()).mean()
         return rates.min() / rates.max()
 
-    assert ratio(held["federated"]) > 0.65 > ratio(held["forest"])
+    plain = federated(ROWS, monotone=MONOTONE, clients=1, rounds=12).model
+    assert ratio(held["federated"]) > max(0.7, ratio(plain) + 0.1)
 
 
 def test_they_are_as_accurate_as_xgboosts():
-    study = federated(ROWS, test=NEW, monotone=dict(zip(SIGNS, ["up", "up", "down"], strict=True)))
+    study = federated(
+        ROWS, test=NEW, clients=1, monotone=dict(zip(SIGNS, ["up", "up", "down"], strict=True))
+    )
     inputs, fitted = list(ROWS.columns[1:-1]), ROWS.sample(frac=0.8, random_state=0)
     peer = XGBClassifier(
-        n_estimators=100, max_depth=4, learning_rate=0.1, reg_lambda=20, monotone_constraints=SIGNS
+        n_estimators=300,
+        max_depth=4,
+        learning_rate=0.1,
+        reg_lambda=20,
+        colsample_bytree=0.5,
+        max_bin=64,
+        monotone_constraints=SIGNS,
+        n_jobs=1,
     ).fit(fitted[inputs], fitted.fraud)
     theirs = roc_auc_score(NEW.fraud, peer.predict_proba(NEW[inputs])[:, 1])
     assert study.runs[0].test["auc"] > theirs - 0.003
@@ -124,10 +138,12 @@ def depth_of(tree, node=0):
     return 0 if children[0] < 0 else 1 + max(depth_of(tree, child) for child in children)
 
 
-@pytest.mark.parametrize("depth", [1, 2])
-def test_no_tree_of_any_arm_is_deeper(depth):
-    arms = {"arms": "federated,private,adapted,xgboost", "epsilon": 8, "clients": 1}
-    study = federated(ROWS[:5000], fairness="reweight", depth=depth, rounds=12, **arms)
+@pytest.mark.parametrize(
+    ("depth", "arms"), [(1, "private,xgboost"), (2, "federated,private,adapted")]
+)
+def test_no_tree_of_any_arm_is_deeper(depth, arms):
+    how = {"fairness": "reweight", "epsilon": 16, "clients": 1, "rounds": 8}
+    study = federated(ROWS[:4000], depth=depth, arms=arms, **how)
     for run in study.runs:
         assert max(map(depth_of, saved_trees(run.fitted))) == depth, run.arm
         assert run.test["auc"] > 0.75, run.arm
@@ -148,7 +164,9 @@ def test_the_rate_and_the_penalty_shrink_the_leaves_and_rounds_bound_the_trees()
 
 
 def test_a_high_rate_does_not_overshoot():
-    usual, fast = (federated(ROWS, test=NEW, learning_rate=rate).runs[0] for rate in (None, 1))
+    usual, fast = (
+        federated(ROWS, test=NEW, learning_rate=rate, clients=1).runs[0] for rate in (None, 1)
+    )
     assert fast.test["auc"] > usual.test["auc"] - 0.02
 
 

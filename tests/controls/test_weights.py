@@ -18,7 +18,7 @@ from tests.privacy.consortium import Consortium
 from tests.samples import applicants, federated
 
 NEW = applicants(30_000, 1)
-QUICK = {"rounds": 10, "clients": 2}
+QUICK = {"rounds": 10, "clients": 1}
 
 
 def sampled(rows, seed=0):

@@ -28,6 +28,7 @@ from fedfair_client.noise import mechanism, with_noise
 from tests.samples import transactions
 
 ROWS = transactions(1200, 3).assign(month=lambda f: f.index % 4, p=lambda f: f.index % 7 / 7)
+ROWS = ROWS.assign(weight=1 + ROWS.age % 3)
 ROLES = {"label": "fraud", "group": ("sex", "race~p"), "customer": "customer_id"}
 
 
@@ -46,7 +47,8 @@ def questions():
         waiting = [question]
         for one in waiting:
             waiting += one.questions if isinstance(one, Together) else []
-            seen[type(one), type(getattr(one, "scored", getattr(one, "series", None)))] = one
+            source = getattr(one, "scored", getattr(one, "series", None))
+            seen[type(one), type(source), bool(getattr(source, "row_weights", None))] = one
         return ask(question)
 
     def run(exchange_for):
@@ -55,7 +57,8 @@ def questions():
         assert cost_of(budget.spent) <= rho_of(30)
         return result
 
-    for more in {"time": "month"}, {"model": ("mlp",), "fairness": ("adversarial",), "rounds": 9}:
+    sized = {"time": "month", "weight": "weight", "amount": "amount"}
+    for more in sized, {"model": ("mlp",), "fairness": ("adversarial",), "rounds": 9}:
         options = Options(**ROLES, **more)
         model = run(lambda budget, o=options: private_study(o, budget, report=False)).model
     run(lambda budget: explain_noisily({"net": model}, "validation", 100, budget))
@@ -100,7 +103,11 @@ def stranger(rng):
     rows = ROWS.sample(int(rng.choice([1, 2, 40])), random_state=rng)
     odd = rng.choice([-3e38, 0, np.nan, 1e9], len(rows))
     return rows.assign(
-        customer_id=-1 - rng.integers(99), fraud=rng.integers(2, size=len(rows)), risk=odd
+        customer_id=-1 - rng.integers(99),
+        fraud=rng.integers(2, size=len(rows)),
+        risk=odd,
+        weight=10 ** rng.uniform(-1, 4, len(rows)),
+        amount=10 ** rng.uniform(0, 9, len(rows)),
     )
 
 

@@ -84,6 +84,9 @@ class Growth:
         sums = yield from self._gradients.histograms(self.scorer(), [*growing, root], weighting)
         root_sums = sums.pop()
         features = max(_MIN_FEATURES, math.ceil(share * len(bin_counts)))
+        if self._signs.any():
+            # With few features a batch's trees are alike, and a monotone one can undo no overshoot.
+            rate *= min(1, math.sqrt(share * len(bin_counts) / _MIN_FEATURES))
         for _ in range(batch):
             growing.append(tree := OpenTree.seedling(self._depth))
             tree.chosen = choose_features(self._rng, bin_counts, features)
