@@ -106,4 +106,5 @@ def lowest_ratio(constraints: Sequence[Constraint], figures: Decisions) -> float
 def judgements(options: Options, figures: Decisions) -> dict[str, Judgement]:
     """On every grouping, steered or watched."""
     every = constraints_of(options, list(figures.get("groupings", ())))
-    return {one.spec: judged(one.ratio(figures), figures["rows"]) for one in every}
+    rows = figures.get("customers") or figures["rows"]
+    return {one.spec: judged(one.ratio(figures), rows) for one in every}

@@ -68,14 +68,16 @@ def caps_said(schema: Schema) -> list[str]:
     """What a reader of the figures should know."""
     said = []
     if (weight := schema.weight) and weight.caps:
-        most = np.multiply(weight.caps, weight.unit / QUANTA)
-        said.append(
-            f"A negative's weight counts up to {most[0]:,.3g}, and a positive's {most[1]:,.3g}."
-        )
+        most = "{}, and a positive's up to {}".format(*_caps(weight))
+        said.append(f"A negative's weight counts up to {most}.")
     if (amount := schema.amount) and amount.caps:
-        said.append(
-            f"A positive's amount counts up to {amount.caps[1] * amount.unit / QUANTA:,.6g}."
-        )
+        what = "amount times its weight" if weight else "amount"
+        said.append(f"A positive's {what} counts up to {_caps(amount)[1]}.")
     elif amount:
         said.append("Too few amounts stand out from the noise to say how much of them is caught.")
     return said
+
+
+def _caps(weights: Weights) -> list[str]:
+    """In the columns' own units, to three digits."""
+    return [f"{float(f'{cap * weights.unit / QUANTA:.3g}'):,.10g}" for cap in weights.caps or ()]

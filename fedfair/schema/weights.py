@@ -98,8 +98,9 @@ def _read(site: Site, column: Column, role: str, used: np.ndarray) -> np.ndarray
         return used * np.nan_to_num(values, nan=unknown).clip(0, site.caps.get(role))
     gaps, first_test = np.isnan(values), len(values) - site.given_test_rows
     values = np.where(gaps | ~used, unknown * used, values)
-    if gaps[first_test:].all():  # A test file may have no weights, as where it is not sampled.
-        gaps[first_test:] = False
+    # Rows that a model is only tried on need no weights. Training checks that the column is there.
+    if gaps[(tried := first_test if column.name in site.table else 0) :].all():
+        gaps[tried:] = False
     if (values < 0).any():
         raise refusal(f"--{role} {column.name!r} is negative in some rows. Make those 0 or more.")
     if role == "weight" and (gaps & used).any():
