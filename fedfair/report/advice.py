@@ -9,7 +9,7 @@ from fedfair.options import Options
 from fedfair.report.document import NO_DATA, Cell, Finding, Span, Tone, listed, plural, sentences
 from fedfair.report.results.site import SiteFigures
 from fedfair.report.verdicts import Served
-from fedfair.report.wording import Nouns, as_rows, figure, signed
+from fedfair.report.wording import Nouns, as_many, as_rows, figure, signed
 
 FEW_AT_A_SITE = 30
 """Positives among its test rows. It only compares two models, by a paired interval."""
@@ -62,12 +62,12 @@ class Advice:
         word, tone, why = self._join
         text = doubt = ""
         if (gain := self.gain.value) is not None and self.gain.interval:
-            positive, negative = self.nouns
+            positive = self.nouns.positive
             change = f"{abs(gain):,.0f} {'more' if gain > 0 else 'fewer'}" if gain else "as many"
             text = (
                 f"Of its {plural(self.own.positives, positive)}, its own model catches {change} "
-                f"{'than' if gain else 'as'} one trained alone, when both wrongly flag as many "
-                f"{negative}s."
+                f"{'than' if gain else 'as'} one trained alone, with "
+                f"{as_many(self.options, self.nouns)}."
             )
             doubt = "Chance allows {} to {}.".format(*map(signed, self.gain.interval))
         return Finding("Join?", sentences(text, why), doubt, tone, word.capitalize())

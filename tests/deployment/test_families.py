@@ -33,7 +33,7 @@ FAMILIES = {
     "evaluation": "CountConditions CountDecisions CountFlags CountGroupsByBin CountScores "
     "CountModelSteps CountSteps CountMissing InputKeys NewtonSums ScoreKeys "
     "SumContributions SumDisagreements SumInfluences SumSquaredInfluences "
-    "AmountLogOdds CountAmounts CountFlagsByPeriod PeriodAndFlag "
+    "AmountLogOdds CountAmounts CountFlagsByPeriod PeriodAndFlag SumScoresByGroup "
     "AuditedScores CountBands CountGroupBins DialledLogOdds PartLogOdds SumContributionSizes",
 }
 
