@@ -68,7 +68,12 @@ def federated_selection(
     for name in models.keys() - by_group:
         threshold, own = plan.candidates[name].threshold, models[name]
         card = own.card if threshold == own.threshold else None
-        models[name] = own.but(threshold=threshold, fpr=options.fpr or own.fpr, card=card)
+        models[name] = own.but(
+            threshold=threshold,
+            fpr=options.fpr or own.fpr,
+            alert_rate=None if options.fpr else own.alert_rate,
+            card=card,
+        )
     notes: list[str] = []
     voters = _voters(plan, models, by_group, notes) if options.ensembles else []
     votes = _votes(plan, voters)

@@ -46,12 +46,14 @@ def opened(
     plain = (
         "recipe",
         "fpr",
+        "alert_rate",
         "threshold",
         "group_thresholds",
         "profiles",
         "plain_trees",
         "constraint",
         "target_ratio",
+        "controls",
         "privacy",
         "for_sharing",
     )

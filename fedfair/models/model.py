@@ -19,6 +19,7 @@ from fedfair.models.drift import BatchCheck
 from fedfair.models.identified import Ids, identified
 from fedfair.models.one_row import RowEncoder
 from fedfair.models.scorer import Scorer, step_at
+from fedfair.options.controls import Controls
 from fedfair.schema.columns import Column, require_columns
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.encoding import Encoding
@@ -62,6 +63,8 @@ class Model(Value):
     encoding: Encoding
     scorer: Scorer
     fpr: float = Field(gt=0, lt=1)
+    alert_rate: float | None = Field(default=None, gt=0, lt=1)
+    """The share of all rows to flag, where that set the threshold. `fpr` is then what it gave."""
     threshold: FiniteFloat = 0.5
     """Rows that score this or more are flagged. It gave at most `fpr` on the validation rows."""
     group_thresholds: tuple[FiniteFloat, ...] = ()
@@ -69,6 +72,8 @@ class Model(Value):
     constraint: Literal["fpr", "parity"] = "fpr"
     target_ratio: float = Field(default=0.9, gt=0, le=1)
     """What it was steered to, and so what a site steers it to."""
+    controls: Controls = Controls()
+    """What its trees were held to, as those that a site adds are."""
     profiles: tuple[Profile, ...] = ()
     """Of each input in training. A model of format 1 has none."""
     plain_trees: int | None = Field(default=None, ge=1)
@@ -87,6 +92,12 @@ class Model(Value):
         if len(self.profiles) not in (0, len(self.encoding.inputs)):
             raise ValueError("the profiles do not fit the inputs")
         return self
+
+    def flags_among(self, negatives: float, positives: float) -> float:
+        """How many of so many rows its threshold is meant to flag, and so rests on."""
+        return (
+            (negatives + positives) * self.alert_rate if self.alert_rate else negatives * self.fpr
+        )
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -190,8 +201,10 @@ class Model(Value):
             "privacy": self.privacy and self.privacy.model_dump(),
             "for_sharing": self.for_sharing,
             "fpr": self.fpr,
+            "alert_rate": self.alert_rate,
             "constraint": self.constraint,
             "target_ratio": self.target_ratio,
+            "controls": self.controls.given,
             "threshold": self.threshold,
             "group_thresholds": self.group_thresholds,
             "plain_trees": self.plain_trees,

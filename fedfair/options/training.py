@@ -1,11 +1,13 @@
 """What to train, and on which columns: the options that simulation and deployment share."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
+from fedfair.options.controls import L2, Controls, Depth, LearningRate, Monotone, Rounds
 from fedfair.options.declaration import CommaList, Declared, Flag, Name, Names, Need
 
 MAX_SWEPT = 100
@@ -20,6 +22,9 @@ def _has_net(options: "Options") -> bool:
 
 
 _NET = Need("a net as --model", _has_net)
+_BOOSTED = Need("--model xgboost", lambda options: "xgboost" in options.model)
+_TREES = Need("--model xgboost or forest", lambda one: {"xgboost", "forest"} & set(one.model))
+_IN_ROUNDS = Need("--model xgboost or a net", lambda one: _BOOSTED.met(one) or _has_net(one))
 _RESAMPLER = Need("--resample", lambda options: options.resample != ("none",))
 _STEERED = Need(
     "a method that steers, such as --fairness reweight",
@@ -33,6 +38,23 @@ _SCALED = Need(
     "a net whose inputs are not projected",
     lambda one: _has_net(one) and (one.fairness, one.layer) != (("nullspace",), "inputs"),
 )
+
+
+AlertRate: TypeAlias = Annotated[
+    float | None, Field(gt=0, lt=1), Flag("R", "the share of all rows to flag, in place of --fpr")
+]
+
+
+def one_operating_point(options: Declared) -> Iterator[str]:
+    given = options.model_dump(include={"fpr", "alert_rate"}, exclude_unset=True, exclude_none=True)
+    if len(given) > 1:
+        yield "Both --fpr and --alert-rate say where the threshold lies. Give only one."
+
+
+Weight: TypeAlias = Annotated[Name, Flag("COL", "how many rows each one stands for")]
+Amount: TypeAlias = Annotated[
+    Name, Flag("COL", "money at stake; the share of the positives' that is caught is reported")
+]
 
 
 class RoleOptions(Declared):
@@ -79,6 +101,8 @@ class DataOptions(RoleOptions):
     ] = ()
 
     time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
+    weight: Weight = None
+    amount: Amount = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("S", "for the split and the training")] = 0
 
     accept_differences: Annotated[
@@ -122,13 +146,53 @@ class MethodOptions(DataOptions):
         Literal["fpr", "parity"], Flag("RATE", "equalise the FPR, or the share that is flagged")
     ] = "fpr"
     fpr: Annotated[float, Field(gt=0, lt=1), Flag("X", "the false positive rate to flag at")] = 0.05
+    alert_rate: AlertRate = None
     target_ratio: Annotated[
         float, Field(gt=0, le=1), Flag("R", "the ratio to steer to", _STEERED)
     ] = 0.9
     seeds: Annotated[int, Field(ge=1, le=1000), Flag("N", "repeat with N seeds, from S up")] = 1
+    rounds: Annotated[Rounds, Flag("N", "train for N rounds, and keep the best", _IN_ROUNDS)] = None
+
+    def conflicts(self) -> Iterator[str]:
+        return one_operating_point(self)
 
 
-class Options(MethodOptions):
+class TreeOptions(MethodOptions):
+    """trees"""
+
+    monotone: Annotated[
+        Monotone,
+        Flag("COL:WAY", "up: the score never falls as COL rises; down: never rises", repeated=True),
+    ] = ()
+    depth: Annotated[Depth, Flag("N", "the most levels of a tree; 4, or 8 in a forest", _TREES)] = (
+        None
+    )
+    learning_rate: Annotated[
+        LearningRate, Flag("X", "of each tree; unless given it rises from 0.09 to 0.17", _BOOSTED)
+    ] = None
+    l2: Annotated[L2, Flag("X", "the penalty on a leaf's value; 20 unless given", _BOOSTED)] = None
+
+    def controls(self, family: str) -> Controls:
+        """For a model of this family, and for the trees that a site adds to it."""
+        given = Controls(**{name: getattr(self, name) for name in Controls.model_fields})
+        return given if family == "xgboost" else given.but(rounds=None)
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        others = [name for name in self.model if name not in ("xgboost", "forest")]
+        if self.monotone and others:
+            yield (
+                f"--monotone cannot hold for --model {others[0]}, as nothing keeps its response to "
+                "an input in order. Use --model xgboost or forest."
+            )
+        if self.monotone and "nullspace" in self.fairness:
+            yield (
+                "--monotone cannot hold with --fairness nullspace, whose projection mixes each "
+                "input into the others. Use --fairness reweight."
+            )
+
+
+class Options(TreeOptions):
     """nets"""
 
     aggregation: Annotated[
@@ -137,11 +201,6 @@ class Options(MethodOptions):
     scaling: Annotated[
         Literal["quantile", "standard", "log", "none"], Flag("NAME", "of numeric inputs", _SCALED)
     ] = "quantile"
-    rounds: Annotated[
-        int | None,
-        Field(ge=1, le=100_000),
-        Flag("N", "train for N rounds, and keep the best", _NET),
-    ] = None
     local_steps: Annotated[
         int | None, Field(ge=1, le=1000), Flag("N", "in a round; 1 for fedadam, else 16", _NET)
     ] = None

@@ -35,6 +35,7 @@ from fedfair.schema.preparation import CountLabelsByBin, Prepared
 from fedfair.schema.profile import Profile
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema, Split
+from fedfair.schema.weighing import weighed
 from fedfair.training.dial.training import corrected, train_with_dial, turned, without_dial
 from fedfair.training.fitting import fit, new_job, with_threshold
 from fedfair.training.runs import can_steer
@@ -62,13 +63,14 @@ def adapt_at(
 ) -> Adaptation:
     """`options` says whether to steer, by naming a method that needs the group."""
     progress.stage(f"adapting at {site.name}")
+    options = options.but(**shared.controls.given)
     if not (split := shared.schema.split).validation_share:
         split = split.but(validation_share=Split().validation_share)
-    shared = with_category_names(shared, site).but(schema=shared.schema.but(split=split))
-    rows = rows_at(site, shared.schema)
-    negatives, positives = np.bincount(rows.labels[rows.positions["validation"]], minlength=2)
+    schema = alone(weighed(shared.schema.but(split=split)), site)
+    shared = with_category_names(shared, site).but(schema=schema)
+    negatives, positives = validation_labels(site, shared.schema)
     result = Adaptation(shared, "shared", shared)
-    if negatives * shared.fpr >= FLAGS_FOR_A_THRESHOLD:
+    if shared.flags_among(negatives, positives) >= FLAGS_FOR_A_THRESHOLD:
         result.model = result.shared = alone(with_threshold(shared), site)[0]
         result.notes.append(f"Its threshold is {result.model.threshold:.4g}, from its own rows.")
     else:
@@ -82,6 +84,12 @@ def adapt_at(
     if result.kept != "shared" or shared.privacy:
         result.model = result.model.but(for_sharing=False, privacy=None)
     return result
+
+
+def validation_labels(site: Site, schema: Schema) -> list[int]:
+    """The site's negatives and positives to set a threshold on."""
+    rows = rows_at(site, schema)
+    return np.bincount(rows.labels[rows.positions["validation"]], minlength=2).tolist()
 
 
 def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> None:
@@ -139,7 +147,11 @@ def _is_finished(model: Model) -> bool:
 
 
 def _has_a_dial(model: Model) -> bool:
-    return (model.recipe.model, model.recipe.fairness) == ("xgboost", "reweight")
+    recipe = model.recipe
+    return (recipe.model, recipe.fairness) == (
+        "xgboost",
+        "reweight",
+    ) and not model.controls.monotone
 
 
 def _with_own_columns(

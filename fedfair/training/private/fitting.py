@@ -9,6 +9,8 @@ import numpy as np
 
 from fedfair.catalog import METHODS
 from fedfair.evaluation.noisy.bands import PartLogOdds, count_bands
+from fedfair.evaluation.noisy.periods import noisy_drift
+from fedfair.evaluation.periods import allowing_for, drift_spans
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, at_once, together
 from fedfair.models.model import Model, Recipe
@@ -25,7 +27,7 @@ from fedfair.training.private.nets import train_net
 from fedfair.training.private.preparation import Outline
 from fedfair.training.private.steering import NoisyDial, dial_share, learn_directions
 
-_SIZES, _DIRECTIONS, _PLACING, _THRESHOLD = 0.01, 0.05, 0.01, 0.03
+_SIZES, _DIRECTIONS, _PLACING, _THRESHOLD, _DRIFT = 0.01, 0.05, 0.01, 0.03, 0.01
 """Shares of the budget. Learning gets the rest."""
 _THRESHOLD_RUNGS = (4, 3, 2, 1, 0.3, -0.3, -1.2, -2.4)
 _FIGURE_RUNGS = np.arange(-3.5, 6.5, 0.5).tolist()
@@ -47,59 +49,65 @@ def fit_privately(
     sizes = yield from count_bands(nothing, [], budget.part(_SIZES), range(len(schema.steered)))
     counts = [table[..., 0].clip(0) for table in sizes.tables.values()]
     job = Job(recipe, outline.dataset, options, [np.array([one, one]) for one in counts])
-    groups = plan_targets(job.constraints, counts, 1) if dials else None
+    groups = plan_targets(job.constraints, counts, 1) if dials and not job.signs.all() else None
     steering = min(dial_share(job.constraints, counts, budget) * len(targets), 0.4) if groups else 0
+    drifting = _DRIFT * bool(drift_spans(schema))
     learning = budget.part(
-        1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD
+        1 - _SIZES - _DIRECTIONS * bool(groups) - steering - _PLACING - _THRESHOLD - drifting
     )
     learnt, directions = yield from together(
         _learn(outline, job, learning),
-        learn_directions(outline, groups, budget.part(_DIRECTIONS)) if groups else at_once(None),
+        learn_directions(outline, groups, budget.part(_DIRECTIONS), job.signs != 0)
+        if groups
+        else at_once(None),
     )
     plain: Scorer = learnt
     if isinstance(learnt, Additive):
         outline, learnt, directions = _ranked(outline, learnt, directions)
-        plain = _trees(learnt, np.ones(1), outline)
+        plain = _trees(learnt, np.ones(1), outline, job)
     scored = PartLogOdds(dataset=outline.dataset, part="train", scorer=plain)
     start = np.log(outline.rows[1] / outline.rows[0]) + np.arange(-1.5, 5.1, 0.75)
-    bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=[0])
-    dial = (
-        NoisyDial(outline, plain, directions, job.constraints, counts, bands)
-        if directions
-        else None
-    )
+    labels = [0, 1] if options.alert_rate else [0]
+    bands = yield from count_bands(scored, start.tolist(), budget.part(_PLACING), labels=labels)
+    curve = bands.snapshot(outline.rows_each).curve
+    fpr, constraints = curve.fpr_at(options), [one.on(curve) for one in job.constraints]
+    dial = NoisyDial(outline, plain, directions, constraints, counts, bands) if directions else None
     fits, each = [], budget.part(1 / len(targets))
     for target in targets:
         scorer, details, moved = plain, {}, 0.0
         if dial:
-            aims = [replace(one, target=target) for one in job.constraints]
+            aims = [replace(one, target=target) for one in constraints]
             setting = yield from dial.set(aims, each.part(steering))
             details = {"steering": setting.details(aims)}
-            moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(options.fpr, [0])[0]
+            moved = dial.ladder(setting.weights, [0])[0] - bands.ladder(fpr, [0])[0]
             if setting.weights.any():
-                scorer = added(plain, _trees(dial.directions, setting.weights, outline))
+                scorer = added(plain, _trees(dial.directions, setting.weights, outline, job))
         model = Model(
             recipe=recipe,
             schema=schema,
             encoding=outline.dataset.encoding,
             scorer=scorer,
-            fpr=options.fpr,
+            fpr=fpr,
+            alert_rate=options.alert_rate,
             constraint=options.constraint,
             target_ratio=target,
+            controls=job.controls,
             profiles=tuple(_profiles(outline)),
             plain_trees=tree_count(plain)
             if scorer is not plain and isinstance(plain, Trees)
             else None,
         )
-        cuts = [cut + moved for cut in bands.ladder(options.fpr, _THRESHOLD_RUNGS)]
-        model, ladder = yield from _calibrated(model, outline, cuts, each.part(_THRESHOLD))
+        cuts = [cut + moved for cut in bands.ladder(fpr, _THRESHOLD_RUNGS)]
+        model, ladder = yield from _calibrated(
+            model, outline, cuts, each.part(_THRESHOLD), each.part(drifting)
+        )
         fits.append(PrivateFit(model, details, ladder))
     return fits
 
 
 def _learn(outline: Outline, job: Job, budget: Budget) -> Exchange[Additive | Scorer]:
     if job.recipe.model == "xgboost":
-        return (yield from boost_privately(outline, budget))
+        return (yield from boost_privately(outline, budget, job.controls))
     kind = (
         Method
         if job.recipe.fairness == "reweight"
@@ -108,8 +116,10 @@ def _learn(outline: Outline, job: Job, budget: Budget) -> Exchange[Additive | Sc
     return (yield from train_net(outline, job, kind(job), budget))
 
 
-def _trees(model: Additive, weights: np.ndarray, outline: Outline) -> Trees:
-    return model.trees(weights, outline.bins, outline.dataset.encoding.bin_counts)
+def _trees(model: Additive, weights: np.ndarray, outline: Outline, job: Job) -> Trees:
+    return model.trees(
+        weights, outline.bins, outline.dataset.encoding.bin_counts, job.controls.depth
+    )
 
 
 def _ranked(
@@ -152,18 +162,23 @@ def _profiles(outline: Outline) -> list[Profile]:
 
 
 def _calibrated(
-    model: Model, outline: Outline, cuts: list[float], budget: Budget
+    model: Model, outline: Outline, cuts: list[float], budget: Budget, for_drift: Budget
 ) -> Exchange[tuple[Model, list[float]]]:
     scored, apart = (
         PartLogOdds(dataset=model.dataset, part="train", scorer=model.scorer),
         model.schema.split.by_customer,
     )
     bands = yield from count_bands(scored, [*cuts, cuts[-1] + 1.5], budget, labels_apart=apart)
-    slope, offset = bands.snapshot(outline.rows_each).calibration
-    cut, *ladder = (
-        slope * one + offset
-        for one in [*bands.ladder(model.fpr, [0]), *bands.ladder(model.fpr, _FIGURE_RUNGS)]
-    )
-    threshold = threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
-    ladder = np.round([*ladder, ladder[-1] + 1, ladder[-1] + 2.5], 3).tolist()
-    return model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold), ladder
+    snapshot = bands.snapshot(outline.rows_each)
+    (slope, offset), model = snapshot.calibration, model.but(fpr=snapshot.curve.fpr_at(model))
+
+    def threshold(aim: Model) -> float:
+        cut = slope * bands.ladder(snapshot.curve.fpr_at(aim), [0])[0] + offset
+        return threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
+
+    model = model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold(model))
+    if for_drift.rho:
+        drift = yield from noisy_drift(model, for_drift)
+        model = model.but(threshold=threshold(allowing_for(model, drift)))
+    ladder = [slope * one + offset for one in bands.ladder(model.fpr, _FIGURE_RUNGS)]
+    return model, np.round([*ladder, ladder[-1] + 1, ladder[-1] + 2.5], 3).tolist()
