@@ -73,6 +73,7 @@ def with_card(
             group=schema.steered,
             watch=schema.specs[len(schema.steered) :],
             target_ratio=model.target_ratio,
+            alert_rate=model.alert_rate,
         ),
         data={
             "sites": list(origin.sites),

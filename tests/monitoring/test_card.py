@@ -113,3 +113,30 @@ def test_groups_that_are_estimated_count_by_their_chances():
     model = federated(rows, group="women~p", clients=1).model
     rate = fedfair.monitor(model, rows)["overall"]["groupings"]["women~p"]["p"]["selection_rate"]
     assert rate == pytest.approx(np.average(model.predict(rows), weights=rows.p))
+
+
+@pytest.mark.parametrize("arm", ["federated", "private"])
+def test_a_model_of_sampled_negatives_is_at_home_on_all_rows(arm):
+    def sampled(rows):
+        kept = rows[(rows.fraud == 1) | (rows.index % 5 == 0)]
+        return kept.assign(stands_for=np.where(kept.fraud == 1, 1, 5))
+
+    rows, new = sampled(applicants(30_000, 1)), applicants(10_000, 2)
+    settings = {"arms": arm, "clients": 1} | ({"epsilon": 20} if arm == "private" else {})
+    model = federated(rows, weight="stands_for", **settings).model
+    whole, weighted = (fedfair.monitor(model, one) for one in (new, sampled(new)))
+    assert not whole["alerts"] and not weighted["alerts"]
+    flags = np.average(model.predict(rows), weights=rows.stands_for)
+    assert whole["reference"]["selection_rate"] == pytest.approx(flags, rel=0.05)
+    assert whole["reference"]["rows"] == pytest.approx(rows.stands_for.sum(), rel=0.02)
+    assert weighted["overall"]["rows"] == sampled(new).stands_for.sum()
+    assert fedfair.monitor(model, sampled(new).drop(columns="stands_for"))["alerts"]
+    check = model.card["calibration"]["overall"]["all"]
+    assert check["rows"] == pytest.approx(model.card["test"]["rows"], rel=0.05)
+
+
+def test_the_card_lists_the_controls(tmp_path):
+    controls = {"monotone": "risk:up", "depth": 2, "alert_rate": 0.1}
+    federated(ROWS[:1500], clients=1, **controls).model.save(tmp_path)
+    for words in "--monotone risk:up", "--depth 2", "--alert-rate 0.1":
+        assert words in (tmp_path / "card.html").read_text("utf-8")

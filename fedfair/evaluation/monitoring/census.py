@@ -14,10 +14,10 @@ from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.shift import Counted
 from fedfair.privacy.bounds import Cells
 from fedfair.report.results.card import Weighing
+from fedfair.schema.weights import QUANTA
 
-_PARTS = 1024
-"""Weights and chances are whole numbers of such parts, so their sums are exact."""
-_ROW = _PARTS**2
+_ROW = QUANTA**2
+"""Weights and chances are whole numbers of quanta, so their products add up exactly."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def census_cells(
     }
     for index, (grouping, groups) in enumerate(zip(gauge.groupings, reading.groups, strict=True)):
         if grouping.estimated:
-            chances = np.rint(groups.T.astype(np.float64, "C") * _PARTS) / _PARTS
+            chances = np.rint(groups.T.astype(np.float64, "C") * QUANTA) / QUANTA
             tables[str(index)] = Cells(flagged[None], 2 * size, flag_value * chances)
         else:
             cells = flagged + groups * np.int32(2 * size)
@@ -117,15 +117,18 @@ class CountCensus(Question, family="evaluation"):
         reading = self.stretch.read(site, self.gauge, rows.positions)
         tables = census_cells(self.gauge, size, rows, reading)
         customers = None if rows.customers is None else pd.factorize(rows.customers)[0]
+        given = np.ones(len(rows.positions)) if rows.weights is None else rows.weights
         labelled = np.bincount(rows.periods[rows.labelled], minlength=size)
         sums = {"labelling": labelled >= MIN_ROWS_TO_NAME}
         for weighing in self.weighings:
-            weights = np.full(len(rows.positions), float(_ROW))
+            weights = given * _ROW
             if weighing == "customers" and customers is not None:
-                weights = np.rint(_PARTS / np.bincount(customers)).clip(1)[customers] * _PARTS
+                over = (np.bincount(customers, given) / self.stretch.heaviest).clip(1)
+                weights = np.rint(given * QUANTA / over[customers]).clip(given > 0) * QUANTA
             found = {name: table.total(weights) for name, table in tables.items()}
-            if customers is not None:
-                found |= self._excess(customers, weights, rows.periods, reading)
+            if customers is not None or rows.weights is not None:
+                units = np.arange(len(given)) if customers is None else customers
+                found |= self._excess(units, weights, rows.periods, reading)
             else:
                 found |= {
                     f"excess {key}": np.zeros((size + 1, n)) for key, n in self._sizes.items()
@@ -163,17 +166,18 @@ def survey(
     gauge: Gauge, stretch: Stretch, weighings: Sequence[Weighing]
 ) -> Exchange[dict[Weighing, Survey]]:
     total = yield from ask(CountCensus(gauge=gauge, stretch=stretch, weighings=tuple(weighings)))
-    return {one: _survey(gauge, stretch.size, total, one) for one in weighings}
+    return {one: _survey(gauge, stretch, total, one) for one in weighings}
 
 
-def _survey(gauge: Gauge, size: int, total: Sums, weighing: Weighing) -> Survey:
-    rows = {key.removeprefix(f"{weighing} "): sums / _ROW for key, sums in total.items()}
+def _survey(gauge: Gauge, stretch: Stretch, total: Sums, weighing: Weighing) -> Survey:
+    size, each = stretch.size, stretch.rows_in_one
+    rows = {key.removeprefix(f"{weighing} "): sums / _ROW * each for key, sums in total.items()}
     periods = periods_in(gauge, size, rows)
 
     def with_repeats(place: int, census: Census) -> Census:
         def repeats(key: str, groups: Sequence[Counted]) -> list[float]:
             pairs = zip(rows[f"excess {key}"][place], groups, strict=True)
-            return [1 + float(excess) / (one.total or 1) for excess, one in pairs]
+            return [each * (1 + float(excess) / (one.total or 1)) for excess, one in pairs]
 
         (overall,) = repeats("all", [census.flags])
         by_group = [

@@ -8,6 +8,7 @@ import pandas as pd
 from fedfair.data.periods import slot_name
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.errors import NotEnoughData
+from fedfair.evaluation.audit.sources import Population
 from fedfair.evaluation.monitoring.alerts import PRESENT, Evidence
 from fedfair.evaluation.monitoring.census import Census, Survey, survey
 from fedfair.evaluation.monitoring.labels import USABLE, labelled_figures, labels_so_far
@@ -128,7 +129,7 @@ def _calendar(
 
 
 def _survey(plan: MonitorPlan, calendar: Calendar, budget: Budget | None) -> Exchange[Survey]:
-    stretch = ByPeriod(calendar=calendar, label=plan.label)
+    stretch = ByPeriod(calendar=calendar, label=plan.label, weight=plan.weight)
     if budget:
         found = yield from noisy_survey(plan.gauge, stretch, budget)
     else:
@@ -178,12 +179,11 @@ def _labels(
     if not (plan.label and (asked := list(dict.fromkeys(filter(None, wanted))))):
         return [overall, *states], [None] * len(wanted)
     roles = Roles(label=plan.label, groupings=plan.gauge.groupings, by_customer=plan.has_customers)
+    rows = Population(roles=roles, weight=plan.weight)
     shares = [0.5, *[0.5 / (len(asked) - 1)] * (len(asked) - 1)] if asked[1:] else [1]
     figures = yield from together(
         *(
-            labelled_figures(
-                roles, plan.gauge, calendar.but(slots=one), budget and budget.part(own)
-            )
+            labelled_figures(rows, plan.gauge, calendar.but(slots=one), budget and budget.part(own))
             for one, own in zip(asked, shares, strict=True)
         )
     )

@@ -50,7 +50,9 @@ class Gauge(Value):
         cls, model: Model, edges: Sequence[Sequence[float]], groupings: Sequence[Grouping]
     ) -> Self:
         """The sites get only what it takes to score."""
-        bare = model.but(card=None, profiles=(), schema=model.schema.but(split=Split()))
+        bare = model.but(
+            card=None, profiles=(), schema=model.schema.but(split=Split(), weight=None, amount=None)
+        )
         return cls(model=bare, edges=tuple(map(tuple, edges)), groupings=tuple(groupings))
 
     @classmethod

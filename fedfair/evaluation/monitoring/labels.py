@@ -9,7 +9,6 @@ from fedfair.evaluation.audit.sources import Cohort, Population, ScoreSource
 from fedfair.evaluation.monitoring.census import Census
 from fedfair.evaluation.monitoring.gauge import Gauge
 from fedfair.evaluation.monitoring.stretches import Calendar, reading_at
-from fedfair.evaluation.request import Roles
 from fedfair.federation.questions import Exchange
 from fedfair.metrics.confusion import MIN_GROUP, Floor
 from fedfair.metrics.figures import Decisions, decisions
@@ -68,11 +67,12 @@ def labels_so_far(census: Census, *, shared: bool = True) -> LabelsSoFar:
 
 
 def labelled_figures(
-    roles: Roles, gauge: Gauge, calendar: Calendar, budget: Budget | None
+    rows: Population, gauge: Gauge, calendar: Calendar, budget: Budget | None
 ) -> Exchange[Decisions]:
     """An audit of the model's flags, on the rows of these periods."""
+    roles = rows.roles
     label = LabelInPeriods(**roles.label.model_dump(), calendar=calendar)
-    asked = Population(roles=roles.but(label=label)), GaugedFlags(gauge=gauge), [0.5]
+    asked = rows.but(roles=roles.but(label=label)), GaugedFlags(gauge=gauge), [0.5]
     counts = yield from (noisy_tally(*asked, budget) if budget else tally(*asked))
     confusions = counts.at(0.5)
     named = {g.spec: (g.names, one) for g, one in zip(roles.groupings, confusions, strict=False)}

@@ -32,6 +32,8 @@ class CountNoisyCensus(Bounded, family="evaluation"):
         rows = self.stretch.at(site)
         reading = self.stretch.read(site, self.gauge, rows.positions)
         tables = census_cells(self.gauge, self.stretch.size, rows, reading, self.flag_value)
+        for table in tables.values() if rows.weights is not None else ():
+            table.values = table.values * rows.weights
         return Contributions(rows.positions, dict(tables))
 
 
@@ -51,13 +53,15 @@ class CountNoisyPeriods(Bounded, family="evaluation"):
 def noisy_survey(gauge: Gauge, stretch: Stretch, budget: Budget) -> Exchange[Survey]:
     """Flags are rare, so their few tables get as much of the budget as all the inputs."""
     value = math.sqrt(len(gauge.edges) / (1 + len(gauge.groupings)))
-    length = math.sqrt(2 * len(gauge.edges))
+    length, each = math.sqrt(2 * len(gauge.edges)) * stretch.heaviest, stretch.rows_in_one
     total = yield from budget.spend_on(
         CountNoisyCensus, length, gauge=gauge, stretch=stretch, flag_value=value
     )
-    rows = {name: sums / (1 if name == "series" else value) for name, sums in total.items()}
-    noise = budget.noise(length)
+    rows = {name: each * sums / (1 if name == "series" else value) for name, sums in total.items()}
+    noise = each * budget.noise(length)
     periods = periods_in(gauge, stretch.size, rows, noise, noise / value)
+    if weight := stretch.weight:
+        periods = [one.repeating(weight.evidence.max() * weight.rows_in_quantum) for one in periods]
     return Survey(sum(periods[1:], periods[0]), periods)
 
 

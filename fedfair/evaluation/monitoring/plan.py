@@ -17,6 +17,7 @@ from fedfair.report.results.card import CardResults, Weighing, damaged_card, rea
 from fedfair.schema.columns import Column
 from fedfair.schema.description import Descriptions, customer_named
 from fedfair.schema.labels import Label, label_of
+from fedfair.schema.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class MonitorPlan:
     yardstick: Yardstick
     time: Column | None
     label: Label | None
+    weight: Weights | None
+    """The model's, where the rows have its column."""
     notes: list[str]
 
     @property
@@ -77,6 +80,9 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
     absent = [one.name for one in columns if column_key(one.name) not in names]
     if absent:
         notes.append(f"Not judged, as the model does without them: {listed(absent)}.")
+    weight = model.schema.weight
+    if weight and not all(descriptions.kinds.get(column_key(one.name)) for one in weight.columns):
+        weight = None  # Rows in service are not sampled.
     weighing: Weighing = "customers" if noisy else "rows"
     try:
         reference = card.reference
@@ -103,6 +109,7 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
         yardstick,
         descriptions.columns().get(time),
         label_of(reading, names[label]) if label in names else None,
+        weight,
         notes,
     )
 

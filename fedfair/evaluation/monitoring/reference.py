@@ -25,7 +25,10 @@ _ROWS = 150_000
 def sides_of_split(model: Model, rows: float, *, noisy: bool = False) -> list[Stretch]:
     """`rows` is about how many have a label."""
     share = min(1, _ROWS * (3 if noisy else 1) / max(rows, 1))
-    return [SplitSide(schema=model.schema, side=one, share=share) for one in ("train", "test")]
+    return [
+        SplitSide(schema=model.schema, side=one, share=share, weight=model.schema.weight)
+        for one in ("train", "test")
+    ]
 
 
 def count_reference(

@@ -16,6 +16,7 @@ from fedfair.schema.columns import Column
 from fedfair.schema.labels import Label
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema
+from fedfair.schema.weights import QUANTA, Weights
 
 
 class Stretched(NamedTuple):
@@ -24,9 +25,13 @@ class Stretched(NamedTuple):
     """Each row's, counted from 0."""
     labelled: np.ndarray
     customers: np.ndarray | None
+    weights: np.ndarray | None
+    """Where the usual weight is about 1."""
 
 
 class Stretch(Value):
+    weight: Weights | None = None
+
     @property
     def size(self) -> int:
         """How many periods it has."""
@@ -38,6 +43,19 @@ class Stretch(Value):
 
     @abstractmethod
     def at(self, site: Site) -> Stretched: ...
+
+    @property
+    def rows_in_one(self) -> float:
+        """For which a weight of 1 stands."""
+        return QUANTA * self.weight.rows_in_quantum if self.weight else 1
+
+    @property
+    def heaviest(self) -> float:
+        """The most that one customer counts for where the sites add noise."""
+        return max(self.weight.caps or self.weight.means) / QUANTA if self.weight else 1
+
+    def _weights(self, site: Site, labels: np.ndarray) -> np.ndarray | None:
+        return self.weight.quanta(site, labels) / QUANTA if self.weight else None
 
     def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Gauged:
         table = site.table
@@ -60,9 +78,17 @@ class SplitSide(Stretch):
         is_test = np.zeros(site.table.rows, bool)
         is_test[rows.positions["test"]] = True
         wanted = (rows.labels >= 0) & (is_test == (self.side == "test"))
+        weights = self._weights(site, rows.labels)
+        wanted &= True if weights is None else weights > 0
         at = np.flatnonzero(wanted & sampled(rows.units, 0xCA2D, self.share))
         customers = None if rows.customers is None else rows.customers[at]
-        return Stretched(at, np.zeros(len(at), np.int16), np.ones(len(at), bool), customers)
+        return Stretched(
+            at,
+            np.zeros(len(at), np.int16),
+            np.ones(len(at), bool),
+            customers,
+            None if weights is None else weights[at],
+        )
 
 
 class Calendar(Value):
@@ -101,7 +127,13 @@ class ByPeriod(Stretch):
         places, customers = self.calendar.places_at(site), site.customer_numbers
         at = np.flatnonzero(places >= 0)
         labelled = self.label.at(site)[at] >= 0 if self.label else np.zeros(len(at), bool)
-        return Stretched(at, places[at], labelled, None if customers is None else customers[at])
+        weights = self._weights(site, np.zeros(len(places), np.int8))  # Labelled or not.
+        return Stretched(
+            at,
+            places[at],
+            labelled,
+            *(None if one is None else one[at] for one in (customers, weights)),
+        )
 
     def read(self, site: Site, gauge: Gauge, positions: np.ndarray) -> Gauged:
         """The figures with labels need the flags again."""

@@ -14,6 +14,7 @@ from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bounds import Bounded, Cells, Contributions, RowVectors
 from fedfair.privacy.budget import Budget
 from fedfair.report.results.calibration import Calibration, GroupCalibration, ScoreCheck
+from fedfair.schema.weights import QUANTA
 
 
 class SumNoisyScores(Bounded, family="evaluation"):
@@ -33,6 +34,8 @@ class SumNoisyScores(Bounded, family="evaluation"):
         positions, rows, log_odds = self.scored.at(site)
         scores = 1 / (1 + np.exp(-log_odds))
         values = np.array([1 - rows.labels, rows.labels, scores, np.sqrt(1 - scores**2)])
+        if rows.weights is not None:
+            values *= rows.weights / QUANTA
         flags = (scores >= self.threshold).astype(np.int32)[None]
         vectors: dict[str, RowVectors] = {}
         for index, grouping in enumerate(self.scored.groupings):
@@ -49,21 +52,24 @@ def noisy_calibration(model: Model, budget: Budget) -> Exchange[Calibration]:
     """On the test rows."""
     groupings = model.schema.groupings
     scored = PartLogOdds(dataset=model.dataset, part="test", scorer=model.scorer)
-    length = math.sqrt(2 * max(len(groupings), 1))
+    length, each, repeats = math.sqrt(2 * max(len(groupings), 1)), 1.0, 1.0
+    if weight := model.schema.weight:
+        length *= max(weight.caps or weight.means) / QUANTA
+        each, repeats = QUANTA * weight.rows_in_quantum, weight.evidence[1] * weight.rows_in_quantum
     total = yield from budget.spend_on(
         SumNoisyScores, length, scored=scored, threshold=model.threshold
     )
-    noise = budget.noise(length)
+    noise = each * budget.noise(length)
 
     def of_groups(table: np.ndarray) -> GroupCalibration:
         """From sums by group and flag."""
         cells = table.shape[1]
         return {
-            "all": _check(table.sum(axis=(1, 2)), noise * math.sqrt(2 * cells)),
-            "flagged": _check(table[..., 1].sum(axis=1), noise * math.sqrt(cells)),
+            "all": _check(table.sum(axis=(1, 2)), noise * math.sqrt(2 * cells), repeats),
+            "flagged": _check(table[..., 1].sum(axis=1), noise * math.sqrt(cells), repeats),
         }
 
-    tables = [total[str(index)].reshape(4, -1, 2)[:3] for index in range(len(total))]
+    tables = [each * total[str(index)].reshape(4, -1, 2)[:3] for index in range(len(total))]
     by_group = {
         grouping.spec: {
             name: found
@@ -75,11 +81,12 @@ def noisy_calibration(model: Model, budget: Budget) -> Exchange[Calibration]:
     return {"overall": of_groups(tables[0]), "groupings": by_group}
 
 
-def _check(sums: np.ndarray, noise: float) -> ScoreCheck | None:
+def _check(sums: np.ndarray, noise: float, repeats: float) -> ScoreCheck | None:
+    """`repeats` positives tell as much as one that has no weight."""
     negatives, positives, expected = sums.tolist()
     if (rows := negatives + positives) < max(MIN_ROWS_TO_NAME, 6 * noise):
         return None
     positives, expected = (min(max(one, 0), rows) for one in (positives, expected))
     # The positives that are expected are noisy too, and the interval is what they are judged by.
-    reach = Z * math.sqrt(max(positives, expected) + 2 * noise**2)
+    reach = Z * math.sqrt(repeats * max(positives, expected) + 2 * noise**2)
     return score_check(rows, positives, expected, (max(positives - reach, 0), positives + reach))
