@@ -14,11 +14,12 @@ from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.confusion import Confusion, Floor
 from fedfair.metrics.constraint import MEASURES, Constraint
-from fedfair.metrics.curve import Curve, flagged_by_cut, window_rates
+from fedfair.metrics.curve import Aim, Curve, flagged_by_cut, window_rates
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
+from fedfair.schema.weights import Weights
 from fedfair.threads import kernel
 
 STEPS_IN_LEVEL = 64
@@ -42,10 +43,11 @@ class CountScores(Question, family="evaluation"):
         for name in self.parts:
             part = self.dataset.part(site, name)
             margins, sizes = self.scorer.margins(part), self.dataset.schema.sizes[: self.groupings]
+            weights = np.empty(0) if part.weights is None else part.weights
             for grouping, size in enumerate(sizes or [1]):
                 places = part.group_and_label(grouping) if sizes else part.labels.astype(np.int16)
                 sums[f"{name} {grouping}"] = counts = np.zeros((size, 2, _LEVELS), np.int64)
-                _count(margins, places, counts.reshape(-1, _LEVELS))
+                _count(margins, places, weights, counts.reshape(-1, _LEVELS))
         return sums
 
 
@@ -54,25 +56,39 @@ def take_snapshots(
 ) -> Exchange[list["Snapshot"]]:
     question = CountScores(dataset=dataset, scorer=scorer, parts=parts, groupings=groupings)
     total = yield from ask(question)
-    return [Snapshot(*tables_in(total, f"{part} ")) for part in parts]
+    return [Snapshot.of(tables_in(total, f"{part} "), dataset.schema.weight) for part in parts]
 
 
 class Snapshot:
-    def __init__(self, *counts: np.ndarray) -> None:
-        """For each grouping, its groups by labels by all the levels of `LOG_ODDS`."""
+    def __init__(self, *counts: np.ndarray, per_negative: float = 1) -> None:
+        """For each grouping, its groups by labels by all the levels of `LOG_ODDS`.
+
+        `per_negative` is the count that tells as much as one negative row.
+        """
         occupied = np.flatnonzero(counts[0].any(axis=(0, 1)))
         span = slice(occupied[0], occupied[-1] + 1) if len(occupied) else slice(1)
-        self.whole = counts
+        self.whole, self.per_negative = counts, per_negative
         self.counts = [one[..., span].copy() for one in counts]
         self.log_odds = LOG_ODDS[span]
         self.curve = Curve(self.counts[0].sum(axis=0))
 
+    @classmethod
+    def of(cls, counts: Sequence[np.ndarray], weights: Weights | None) -> "Snapshot":
+        """Sums of quanta become as many rows of the rarer label as would tell as much."""
+        if not weights:
+            return cls(*counts)
+        each = weights.evidence[weights.rarer]
+        return cls(*(one / each for one in counts), per_negative=weights.evidence[0] / each)
+
     def __add__(self, other: "Snapshot") -> "Snapshot":
-        return Snapshot(*map(np.add, self.whole, other.whole))
+        return Snapshot(*map(np.add, self.whole, other.whole), per_negative=self.per_negative)
 
     def rates(self, constraint: Constraint) -> tuple[np.ndarray, np.ndarray]:
         """For each group, a steady estimate of the flags that count, and the rows that do."""
-        fpr, counts = constraint.fpr, self.counts[constraint.grouping]
+        fpr, counts = (
+            self.curve.fpr_at(constraint),
+            self.counts[constraint.grouping] / self.per_negative,
+        )
         high, _, low = window_rates(fpr)
         rows, negatives = counts.sum(axis=1), counts[:, 0]
         totals = constraint.compared(counts).sum(axis=1)
@@ -98,25 +114,25 @@ class Snapshot:
         flagged, part = flagged_by_cut(counts)[:, ::-1], places - below
         return (flagged[:, below] * (1 - part) + flagged[:, below + 1] * part).mean(axis=1)
 
-    def confusion(self, fpr: float, constraint: Constraint | None = None) -> Confusion:
+    def confusion(self, aim: Aim, constraint: Constraint | None = None) -> Confusion:
         """By the constraint's groups, or else of all rows."""
+        fpr = self.curve.fpr_at(aim)
         if constraint is None:
             return Confusion.at(self.curve.counts[None], self.curve.cut(fpr))
-        counts = self.counts[constraint.grouping]
+        counts = self.counts[constraint.grouping] / self.per_negative
         return Confusion.at(counts, self.curve.cut(fpr), is_group=constraint.is_group)
 
-    def figures(self, fpr: float, constraints: Sequence[Constraint]) -> dict[str, float | None]:
+    def figures(self, aim: Aim, constraints: Sequence[Constraint]) -> dict[str, float | None]:
         """Each ratio is the lowest among the constraints' groupings."""
         figures = {
             "loss": self.loss(),
             "auc": self.curve.auc(),
-            "tpr_at_fpr": self.confusion(fpr).rate("tpr").value,
+            "tpr_at_fpr": self.confusion(aim).rate("tpr").value,
         }
-        confusions = [self.confusion(fpr, constraint) for constraint in constraints]
+        floor = Floor(self.curve.fpr_at(aim))
+        confusions = [self.confusion(aim, constraint) for constraint in constraints]
         for measure in MEASURES.values():
-            ratios = [
-                one.ratio(measure.rate, Floor(fpr), interval=False).value for one in confusions
-            ]
+            ratios = [one.ratio(measure.rate, floor, interval=False).value for one in confusions]
             figures[measure.key] = min((r for r in ratios if r is not None), default=None)
         return figures
 
@@ -125,9 +141,10 @@ class Snapshot:
         losses = np.logaddexp(0, _SIGNS * (slope * self.log_odds + offset))
         return float((self.curve.counts * losses).sum() / self.curve.counts.sum())
 
-    def threshold_log_odds(self, fpr: float) -> float:
+    def threshold_log_odds(self, aim: Aim) -> float:
         """Where flags begin."""
-        return float(self.log_odds[min(self.curve.cut(fpr), len(self.log_odds) - 1)])
+        cut = self.curve.cut(self.curve.fpr_at(aim))
+        return float(self.log_odds[min(cut, len(self.log_odds) - 1)])
 
     @cached_property
     def calibration(self) -> tuple[float, float]:
@@ -155,7 +172,9 @@ class Snapshot:
 
 
 @kernel
-def _count(margins: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    margins: np.ndarray, places: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> None:
     for row in range(len(margins)):
         level = min(max((margins[row] + MARGIN_LIMIT) // STEPS_IN_LEVEL, 0), _LEVELS - 1)
-        counts[places[row], level] += 1
+        counts[places[row], level] += np.int64(weights[row]) if len(weights) else 1

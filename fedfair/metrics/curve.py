@@ -1,18 +1,32 @@
 """The ROC curve, from counts of negatives and positives at each distinct score."""
 
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from fedfair.metrics.intervals import Interval, Z
 
+_LEAST_FPR = 1e-4
+
+
+class Aim(Protocol):
+    """Where a threshold is to lie: at `alert_rate` of all rows, or else at `fpr`."""
+
+    @property
+    def fpr(self) -> float: ...
+    @property
+    def alert_rate(self) -> float | None: ...
+
 
 class Curve:
     """`counts` is labels by levels, lowest score first. A cut flags its level and all above it."""
 
-    def __init__(self, counts: np.ndarray) -> None:
-        self.counts = counts
-        self.negatives, self.positives = (int(total) for total in counts.sum(axis=1))
+    def __init__(self, counts: np.ndarray, sizes: np.ndarray | None = None) -> None:
+        """Where `counts` are weights, `sizes` has the rows of each label that tell as much."""
+        self.counts, totals = counts, counts.sum(axis=1)
+        self.negatives, self.positives = totals.tolist()
+        self.sizes = totals if sizes is None else sizes
 
     @cached_property
     def flagged(self) -> np.ndarray:
@@ -29,6 +43,19 @@ class Curve:
         """The cuts at a higher FPR, at `fpr` and at a lower one, which show how rates move."""
         return [self.cut(share) for share in window_rates(fpr)]
 
+    def aimed_window(self, aim: Aim) -> list[int]:
+        if not aim.alert_rate:
+            return self.window(aim.fpr)
+        return Curve(np.array([self.counts.sum(axis=0), 0 * self.counts[1]])).window(aim.alert_rate)
+
+    def fpr_at(self, aim: Aim) -> float:
+        """An alert rate as the FPR that it means for these scores. Tied rows count in part."""
+        if not aim.alert_rate:
+            return aim.fpr
+        alerts, false = self.flagged.sum(axis=0)[::-1], self.flagged[0, ::-1]
+        fpr = np.interp(aim.alert_rate * alerts[-1], alerts, false) / max(false[-1], 1e-9)
+        return float(np.clip(fpr, _LEAST_FPR, 1 - _LEAST_FPR))
+
     def auc(self) -> float | None:
         if not (self.negatives and self.positives):
             return None
@@ -37,16 +64,16 @@ class Curve:
     def auc_variance(self) -> float:
         """DeLong's."""
         totals = np.array([self.negatives, self.positives])
-        return float((self.counts * self.influences**2).sum(axis=1) @ (totals / (totals - 1)))
+        return float((self.counts * self.influences**2).sum(axis=1) @ (totals / (self.sizes - 1)))
 
     def auc_interval(self, variance: float | None = None) -> Interval | None:
         """On the logit scale, with DeLong's variance unless one is given."""
         auc = self.auc()
-        if auc is None or min(self.negatives, self.positives) < 2:
+        if auc is None or self.sizes.min() < 2:
             return None
         variance = variance or self.auc_variance()
         if not 0 < auc < 1:
-            doubt = min(1, 3 / min(self.negatives, self.positives))  # The rule of three.
+            doubt = min(1, 3 / float(self.sizes.min()))  # The rule of three.
             return (1 - doubt, 1.0) if auc else (0.0, doubt)
         reach = Z * np.sqrt(variance) / (auc * (1 - auc))
         low, high = 1 / (1 + (1 - auc) / auc * np.exp([reach, -reach]))

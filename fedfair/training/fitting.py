@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from fedfair.catalog import FAMILIES, METHODS, RESAMPLERS
 from fedfair.data.sites import Site
 from fedfair.evaluation.assessment import CountSteps, score_curve, window_steps
+from fedfair.evaluation.periods import allowing_for, latest_drift
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.metrics.curve import Curve
@@ -62,10 +63,12 @@ def fit(
         encoding=job.dataset.encoding,
         scorer=scorer,
         fpr=options.fpr,
+        alert_rate=options.alert_rate,
         profiles=prepared.profiles,
         plain_trees=plain_trees,
         constraint=options.constraint,
         target_ratio=options.target_ratio,
+        controls=job.controls,
     )
     model, curve = yield from with_threshold((yield from method.finish(model)))
     return Fitted(model, job, curve, *borrowed)
@@ -77,16 +80,26 @@ def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
 
 
 def with_threshold(model: Model) -> Exchange[tuple[Model, Curve]]:
-    """The model with its threshold set on the validation rows, and their curve."""
+    """The model with its threshold set on the validation rows, and their curve.
+
+    With a time column, the threshold then follows the latest rows before the test period.
+    """
     curve = yield from score_curve(CountSteps(model=model, part="validation"))
-    return _frozen_at(model, window_steps(curve, model.fpr)[1]), curve
+    model = _frozen_at(model, window_steps(curve, model)[1])
+    if (drift := (yield from latest_drift(model, curve.sizes.sum()))) != 1:
+        model = _frozen_at(model, window_steps(curve, allowing_for(model, drift))[1])
+    return model.but(fpr=curve.fpr_at(model)), curve
 
 
 def _has_dial(job: Job) -> bool:
-    """The unmitigated trees are the dial's plain ones, so a study with both trains them once."""
+    """The unmitigated trees are the dial's plain ones, so a study with both trains them once.
+
+    The dial may turn either way, so it cannot use a monotone input. The closed loop can.
+    """
     wanted = "reweight" in (job.recipe.fairness, *job.options.fairness) and job.constraints
     return (
         bool(wanted)
+        and not job.controls.monotone
         and job.recipe.model == "xgboost"
         and job.recipe.fairness in ("none", "reweight")
     )
