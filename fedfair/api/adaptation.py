@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fedfair.api.analysis import Models, models_to_audit
+from fedfair.api.repeating import note_command, word_for
 from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.data.names import column_key
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site, Source
@@ -54,13 +55,11 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
     )
     _require_fit(site, shared, must_move=asked.threshold_only or shared.fpr != saved_fpr)
-    command = ["fedfair", "adapt", _named(model, "MODEL"), _named(data, "FRAME"), *asked.as_flags()]
-    command += [] if test is None else ["--test", _named(test, "FRAME")]
-    return site_result(site, shared, options, threshold_only=asked.threshold_only, command=command)
-
-
-def _named(given: object, otherwise: str) -> str:
-    return str(given) if isinstance(given, str | Path) else otherwise
+    result = site_result(site, shared, options, threshold_only=asked.threshold_only)
+    words = ["adapt", word_for(model, "MODEL"), word_for(data, "FRAME"), *asked.as_flags()]
+    words += [] if test is None else ["--test", word_for(test, "FRAME")]
+    note_command(result, words, [data, test])
+    return result
 
 
 def _require_effect(shared: Model, asked: AdaptOptions) -> None:

@@ -1,16 +1,20 @@
 """Audit, select, explain and sweep, on files and frames. Several of them are a site each."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from fedfair import progress
+from fedfair.api.repeating import note_command, word_for
 from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
+from fedfair.data.baf import is_baf
 from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.evaluation.audit.exchange import Audit, federated_audit
 from fedfair.evaluation.explanation.exchange import Explanation, federated_explanation
 from fedfair.evaluation.request import reading_options
+from fedfair.evaluation.result import Result
 from fedfair.evaluation.selection import Selection, federated_selection
 from fedfair.federation.questions import Exchange, alone
 from fedfair.models.folder import load
@@ -22,7 +26,7 @@ from fedfair.report.results.stored import stored_results
 from fedfair.report.results.study import Pick, StudyResults
 from fedfair.training.study import Study
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Result)
 Saved: TypeAlias = Model | Study | str | Path
 Models: TypeAlias = Saved | Sequence[Saved] | Mapping[str, Saved]
 
@@ -33,7 +37,8 @@ def audit(data: Data, *, model: Models | None = None, **given: Any) -> Audit:
     The keywords are the fields of `AuditOptions`, such as `label`, `score`, `group`, `min_group`.
     """
     options, models = AuditOptions.of(**given), models_to_audit(model)
-    return _run(lambda floor: federated_audit(options, models, floor), data, options, models)
+    words = ["audit", *_model_flags("--model", _words(model))]
+    return _run(partial(federated_audit, options, models), words, data, options, models)
 
 
 def select(data: Data, *, model: Models | None = None, **given: Any) -> Selection:
@@ -42,13 +47,16 @@ def select(data: Data, *, model: Models | None = None, **given: Any) -> Selectio
     The keywords are those of `audit`, and `rank`, `min_f1`, `min_ratio` and so on.
     """
     options, models = SelectOptions.of(**given), models_to_select(model)
-    return _run(lambda floor: federated_selection(options, models, floor), data, options, models)
+    words = ["select", *_model_flags("--model", _words(model))]
+    return _run(partial(federated_selection, options, models), words, data, options, models)
 
 
 def explain(model: Models, data: Data, **given: Any) -> Explanation:
     """Importance, proxies and any `effect`. A study gives its accurate and fair models."""
     options, models = ExplainOptions.of(**given), models_to_explain(model)
-    return _run(lambda floor: federated_explanation(options, models, floor), data, options, models)
+    named = _words(model)
+    words = ["explain", *_model_flags("--beside", named[:-1]), *named[-1:]]
+    return _run(partial(federated_explanation, options, models), words, data, options, models)
 
 
 def models_to_audit(given: Models | None) -> dict[str, Model]:
@@ -89,21 +97,40 @@ def _opened(saved: Saved, pick: Pick) -> list[tuple[str, Model]]:
     return [(name, load(path)) for name, path in (paths or {str(saved): folder}).items()]
 
 
+def _words(given: Models | None) -> list[str]:
+    if isinstance(given, Mapping):
+        given = list(given.values())
+    return [
+        word_for(one, "MODEL") for one in ([given] if isinstance(given, Saved) else given or [])
+    ]
+
+
+def _model_flags(flag: str, names: list[str]) -> list[str]:
+    return [word for name in names for word in (flag, name)]
+
+
 def _run(
     exchange_for: Callable[[int], Exchange[T]],
+    words: list[str],
     data: Data,
     request: Request,
     models: dict[str, Model],
 ) -> T:
     """One table's owner may see groups of any size, and needs no transport."""
     options = reading_options(request, models.values())
-    count = len(sources_in(data))
-    sites = SimulatedSites(data, None, options, SiteOptions(clients=count)).sites
+    sources = list(sources_in(data).values())
+    sites = SimulatedSites(data, None, options, SiteOptions(clients=len(sources))).sites
     for site, model in product(sites, models.values()):
         model.warn_of_drift(site.table)
     progress.step("counting")
     if len(sites) == 1:
-        return alone(exchange_for(1), sites[0])
-    from fedfair.federation.in_process import federate
+        result = alone(exchange_for(1), sites[0])
+    else:
+        from fedfair.federation.in_process import federate
 
-    return federate(exchange_for(MIN_ROWS_TO_NAME), sites)
+        result = federate(exchange_for(MIN_ROWS_TO_NAME), sites)
+    files = [word_for(source, "FRAME") for source in sources]
+    note_command(result, [*words, *files, *request.as_flags()], sources)
+    if is_baf(sites[0].table.names):
+        result.note(data=result["data"] | {"baf_columns": True})
+    return result

@@ -7,10 +7,10 @@ from typing import Any
 from fedfair import progress
 from fedfair.api.arms import SimulatedArms
 from fedfair.api.partitions import site_column
+from fedfair.api.repeating import digests, word_for
 from fedfair.api.simulated_sites import Data, SimulatedSites, sources_in
 from fedfair.data.generator import generate
 from fedfair.data.generator.banks import BANK
-from fedfair.data.reading.parts import sha256_of
 from fedfair.data.sites import Source
 from fedfair.data.sure_format import unpack_sure
 from fedfair.federation.in_process import federate
@@ -92,7 +92,7 @@ def _study(
     study = federate(federated_study(options, report=report, arms=arms), members.sites)
     study.simulation = record
     if report:
-        record["sha256"] = {n: sha256_of(Path(n)) for n in record["files"] if Path(n).exists()}
+        record["sha256"] = digests(record["files"])
     if out is not None:
         progress.stage(f"writing {out}")
         study.save(out, overwrite=places.overwrite, report=report)
@@ -108,11 +108,8 @@ def _generated(how: SiteOptions, seed: int) -> Source:
 
 
 def _record(data: Data | None, test: Data | None, how: SiteOptions) -> Simulation:
-    def name(source: Source) -> str:
-        return str(source) if isinstance(source, str | Path) else "FRAME"
-
-    named = [] if data is None else [name(source) for source in sources_in(data).values()]
-    tests = [] if test is None else [name(source) for source in sources_in(test).values()]
+    named = [] if data is None else [word_for(one, "FRAME") for one in sources_in(data).values()]
+    tests = [] if test is None else [word_for(one, "FRAME") for one in sources_in(test).values()]
     return {
         "files": [*named, *tests],
         "data": named,

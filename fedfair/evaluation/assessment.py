@@ -115,7 +115,10 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
         ask(CountFlags(model=model, part=part, cuts=tuple(cuts))), _auc_variance(model, part, curve)
     )
     at = Tally(total, cuts, model.schema.groupings).at
-    return figures_of(model, at, window, curve.auc(), curve.auc_interval(variance))
+    figures = figures_of(model, at, window, curve.auc(), curve.auc_interval(variance))
+    if "positive customers" in total:
+        figures["frozen"]["positive_customers"] = int(total["positive customers"][0])
+    return figures
 
 
 def figures_of(

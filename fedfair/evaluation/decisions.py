@@ -46,6 +46,8 @@ def count_decisions(
     )
     alike = customers, rows.labels[scored], reached[scored], cuts
     whole = _cluster_sums(0, 1, *alike)
+    if by_customer:
+        sums["positive customers"] = np.array([len(np.unique(customers[rows.labels[scored] == 1]))])
     for index, size in enumerate(sizes or [1]):
         if index not in estimated:
             own = _cluster_sums(rows.groups[index][scored], size, *alike) if sizes else whole

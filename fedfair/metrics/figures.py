@@ -26,6 +26,8 @@ class Rates(TypedDict, total=False):
     positives: int | None
     false_positives: int | None
     true_positives: int | None
+    positive_customers: int
+    """Only where a customer may have several rows: those who have a positive one."""
     tpr: float | None
     tpr_interval: Interval | None
     fpr: float | None

@@ -1,15 +1,18 @@
 """The report on an audit."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from fedfair.metrics.confusion import Rate
 from fedfair.metrics.constraint import MEASURES
-from fedfair.metrics.figures import GroupRates, Ratio
+from fedfair.metrics.figures import RATIOS, Decisions, GroupRates, Ratio
 from fedfair.metrics.verdict import FAIR_RATIO, verdict_on
+from fedfair.options import Options
 from fedfair.report.document import (
     Block,
     Cards,
     Cell,
+    Decision,
     Document,
     Finding,
     Grid,
@@ -26,11 +29,12 @@ from fedfair.report.noise import (
     size_name,
     size_text,
 )
+from fedfair.report.origin import rows_origin
 from fedfair.report.record import about, record
 from fedfair.report.results.analysis import AuditedRows, AuditResults, ModelAudit
 from fedfair.report.terms import AUDIT_TERMS
-from fedfair.report.verdicts import TONES, verdict_cell, who_is_affected, worst_first
-from fedfair.report.wording import RATE_NAMES, figure, nouns_for, ratio_text, score_text
+from fedfair.report.verdicts import TONES, Served, verdict_cell, who_is_affected, worst_first
+from fedfair.report.wording import RATE_NAMES, figure, nouns_for, rate_cell, ratio_text, score_text
 
 _AGAINST_THE_BAR = {
     "fair": "lies wholly at or above {:g}",
@@ -47,14 +51,41 @@ _THRESHOLDS = {
 def audit_document(results: AuditResults) -> Document:
     models, data = results.models, results.data
     findings = [found for name, one in models.items() for found in audit_findings(name, one, data)]
+    verdict, figures = _verdict({name: _served(one, results) for name, one in models.items()})
+    opening = Decision(verdict, [Section("", [figures, Cards(findings)])], rows_origin(data))
     sections = [
         Section(f"Audit of {name}", list(model_blocks(one, results)))
         for name, one in models.items()
     ]
     sections += [record(results), AUDIT_TERMS]
-    return Document(
-        "Fairness audit", about_rows(results), Cards(findings), sections, row_notes(results)
-    )
+    return Document("Fairness audit", about_rows(results), opening, sections, row_notes(results))
+
+
+def _served(figures: ModelAudit, results: AuditResults) -> Served:
+    """Every grouping is judged, and the counts are given however few they are."""
+    aimed = figures["threshold_from"] in ("these rows", "saved") and len(results.models) == 1
+    options = Options().model_copy(update={"fpr": results.data["fpr"] if aimed else 1})
+    decided = cast(Decisions, {**figures["overall"], "groupings": figures["groupings"]})
+    positives, noisy = max(decided["positives"] or 0, 0), results.epsilon is not None
+    return Served(decided, options, nouns_for(results.data), positives, 0, noisy)
+
+
+def _verdict(models: dict[str, Served]) -> tuple[Finding, Block]:
+    """One verdict, and what each model catches."""
+    if len(models) == 1:
+        ((name, served),) = models.items()
+        return served.finding(f"Verdict on {name}"), served.tiles()
+    ranked = dict(sorted(models.items(), key=lambda item: worst_first(item[1].verdict)))
+    named = {v: [name for name, one in ranked.items() if one.verdict == v] for v in TONES}
+    worst = next(verdict for verdict in TONES if named[verdict])
+    text = " ".join(f"{v.capitalize()}: {listed(names, 5)}." for v, names in named.items() if names)
+    headline = f"{worst.capitalize()}: {len(named[worst]):,} of {len(models):,} models"
+    rows: list[list[str | Cell]] = [
+        [name, one.standing_cell(), *(rate_cell(one.figures, rate) for rate in ("tpr", "fpr"))]
+        for name, one in ranked.items()
+    ]
+    header = ["model", "verdict", RATE_NAMES["tpr"], RATE_NAMES["fpr"]]
+    return Finding("Verdict", text, "", TONES[worst], headline), Grid(header, rows)
 
 
 def about_rows(results: AuditResults) -> str:
@@ -84,11 +115,14 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
         grouping, verdict = groupings[spec], verdicts[spec]
         heading, ratio = f"{name}, by {spec}", grouping["fpr_ratio"]
         under = [
-            f"{_words(kind)} ({ratio_text(one['value'] or 0)})"
+            f'{_words(kind)}, which compares "{RATE_NAMES[one["rate"]]}", '
+            f"{figure(ratio_text, one['value'], one['interval'])}"
             for kind, one in grouping["ratios"].items()
-            if one["fair"] is False and one["rate"] != "fpr"
+            if verdict_on(one["interval"]) == "unfair" and one["rate"] != "fpr"
         ]
-        others = f" Other ratios under {FAIR_RATIO:g}: {listed(under)}." if under else ""
+        others = f" Other ratios under {FAIR_RATIO:g} beyond chance: {'; '.join(under)}." * bool(
+            under
+        )
         text, doubt = f"No FPR ratio ({grouping['no_ratio_because']}).", ""
         if ratio is not None:
             affected = who_is_affected(grouping, MEASURES["fpr"], nouns_for(data))
@@ -96,7 +130,7 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
             text += f"The FPR ratio is {ratio_text(ratio)}, where 1 is equal."
             low, high = map(ratio_text, grouping["fpr_ratio_interval"] or (0, 1))
             where = _AGAINST_THE_BAR[verdict].format(FAIR_RATIO)
-            doubt = f"The ratio's 95% interval, {low} to {high}, {where}."
+            doubt = f"The FPR ratio's 95% interval, {low} to {high}, {where}."
         yield Finding(heading, text + others, doubt, TONES[verdict], verdict.capitalize())
 
 
@@ -106,7 +140,7 @@ def model_blocks(figures: ModelAudit, results: AuditResults) -> Iterator[Block]:
     if why := _THRESHOLDS.get(figures["threshold_from"]):
         which = "which flags about" if noisy else "the lowest that flags at most"
         why = why.format(which=which, fpr=100 * data["fpr"])
-        yield f"Rows are flagged from a score of {figures['threshold']!r}, {why}."
+        yield f"Rows are flagged from a score of {_threshold(figures['threshold'] or 0)}, {why}."
     if figures["unscored"]:
         yield f"Left out {plural(figures['unscored'], 'row')} with no score or flag."
     for spec, grouping in figures["groupings"].items():
@@ -123,6 +157,11 @@ def model_blocks(figures: ModelAudit, results: AuditResults) -> Iterator[Block]:
     sums = [f"{RATE_NAMES[rate]} {_range(figures['summed_ranges'], rate)}" for rate in rates]
     if len(figures["groupings"]) > 1:
         yield f"Summed ranges: {', '.join(sums)}."
+
+
+def _threshold(score: float) -> str:
+    short = f"{score:.4g}" if abs(score) < 1000 else f"{score:.0f}"
+    return short if float(short) == score else f"about {short} (results.json has every digit)"
 
 
 def _range(ranges: dict[Rate, float | None], rate: Rate) -> Cell:
@@ -154,4 +193,6 @@ def _ratio(kind: str, ratio: Ratio) -> list[str | Cell]:
 
 
 def _words(kind: str) -> str:
-    return kind.replace("_", " ")
+    """The literature's name, and the one that the other pages use."""
+    known = [one.name for one in MEASURES.values() if one.rate == RATIOS[kind]]
+    return kind.replace("_", " ") + "".join(f" (the {name})" for name in known)

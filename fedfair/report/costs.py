@@ -1,7 +1,7 @@
 """What fairness and privacy cost, in positives missed and negatives wrongly flagged."""
 
 from fedfair.metrics.confusion import Estimate
-from fedfair.report.document import Finding, sentences
+from fedfair.report.document import Finding, listed, sentences
 from fedfair.report.noise import budget_text, promise
 from fedfair.report.results.study import Price, Run
 from fedfair.report.summary import Summary
@@ -12,9 +12,20 @@ _SKIPPED = "Skipped the arm private. "
 
 
 def fairness_cost(summary: Summary) -> Finding | None:
-    heading, runs = "What fairness costs", summary.results.compared_runs()
-    if not summary.results.constraints:
+    """Only what is steered has a price. Beside a watched grouping, the words say which that is."""
+    if not (steered := [one.spec for one in summary.results.constraints]):
         return None
+    if not (watched := summary.results.watched):
+        return _fairness(summary, "fairness")
+    found = _fairness(summary, f"fairness by {listed(steered, 3)}")
+    unpriced = (
+        f"The cost of fairness by {listed(watched, 3)} is not measured: that was only watched."
+    )
+    return found._replace(text=sentences(found.text, unpriced))
+
+
+def _fairness(summary: Summary, what: str) -> Finding:
+    heading, runs = f"What {what} costs", summary.results.compared_runs()
     if len(runs) < 2 or runs[0].fairness != "none":
         plain = any(run.fairness == "none" for run in runs)
         text = (
@@ -25,7 +36,7 @@ def fairness_cost(summary: Summary) -> Finding | None:
         return Finding(heading, text, headline="Not measured")
     plain_run, fair_run = runs
     if summary.recommended is plain_run:
-        heading = "What more fairness would cost"
+        heading = f"What more {what} would cost"
         lead = "This model has no fairness method, and the fairest that has one is set against it"
     else:
         lead = "That is against a model with no fairness method"
@@ -49,10 +60,12 @@ def privacy_cost(summary: Summary) -> Finding:
         return Finding(heading, text, headline="Not measured")
     lead = f"That is if the sites add noise, as a deployment does ({budget_text(private.epsilon)})"
     served = summary.served(private)
-    verdict = f"The verdict on that model is {served.verdict}." if served.steered else ""
+    verdict = ""
+    if served.steered or served.unfair_by:
+        verdict = f"By its noisy figures, the verdict on that model is {served.standing_cell()}."
     found = _cost(summary, heading, lead, (best, private), summary.results.privacy_price, verdict)
     return found._replace(
-        tone="bad" if served.verdict == "unfair" else "",
+        tone="bad" if served.unfair_by else "",
         aside=promise(private.epsilon, summary.data, private.delta),
     )
 
@@ -63,7 +76,8 @@ def _privacy(summary: Summary, epsilon: float, delta: float | None) -> Finding:
     text = "The shared model's figures carry noise too, and their brackets allow for it."
     if summary.results.simulation:
         simulated = "This noise is simulated from --seed, so it protects nobody."
-        text = sentences(simulated, text, "Add the arm federated to see what privacy costs.")
+        exact = "Any cost, and each site's figures, are counted without it."
+        text = sentences(simulated, text, exact, "Add the arm federated to see what privacy costs.")
         return Finding("Privacy", text, "", "", headline, f"In a deployment: {words}")
     aside = "Its cost is not measured, as that takes exact sums. A simulation shows it."
     return Finding("Privacy", sentences(words, text), "", "", headline, aside)

@@ -8,7 +8,7 @@ from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import SweepOptions
 from fedfair.report.document import Block, Cell, Code, Grid, Section, count_cell, listed
 from fedfair.report.noise import size_name
-from fedfair.report.results import Results, Subject
+from fedfair.report.results import Repeatable, Results, Subject
 from fedfair.report.results.analysis import AuditResults, ExplanationResults
 from fedfair.report.results.site import SiteResults
 from fedfair.report.results.study import StudyResults
@@ -44,9 +44,7 @@ def study_record(results: StudyResults, *, noisy: bool) -> Section:
             if size["rows"] or not noisy  # A private run sets no validation rows aside.
         ]
     facts = {
-        "files": "; ".join(
-            f"{name} (SHA-256 {digest})" for name, digest in simulation.get("sha256", {}).items()
-        ),
+        "files": _files(simulation.get("sha256", {})),
         f"inputs ({len(data['inputs']):,})": listed(data["inputs"], 200),
         "missing values": listed(
             (f"{n} {percent(share)}" for n, share in data["missing"].items()), 50
@@ -62,13 +60,16 @@ def study_record(results: StudyResults, *, noisy: bool) -> Section:
     return Section(_TITLE, blocks, page_only=True)
 
 
-def record(results: AuditResults | ExplanationResults) -> Section:
-    return Section(_TITLE, [_facts(results, {})], page_only=True)
+def record(results: AuditResults | ExplanationResults | SiteResults) -> Section:
+    files, command = {}, []
+    if isinstance(results, Repeatable):
+        files = {"files": _files(results.sha256)}
+        command = _repeat(results.command) if results.command else []
+    return Section(_TITLE, [_facts(results, files), *command], page_only=True)
 
 
-def site_record(results: SiteResults) -> Section:
-    command = _repeat(results.command) if results.command else []
-    return Section(_TITLE, [_facts(results, {}), *command], page_only=True)
+def _files(sha256: dict[str, str]) -> str:
+    return "; ".join(f"{name} (SHA-256 {digest})" for name, digest in sha256.items())
 
 
 def _repeat(words: list[str]) -> list[Block]:

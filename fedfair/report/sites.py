@@ -1,6 +1,5 @@
 """The page for one site, about its own customers, and each site's row in a study."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,25 +20,23 @@ from fedfair.report.document import (
 )
 from fedfair.report.groups import group_rows
 from fedfair.report.noise import budget_text
-from fedfair.report.record import about, site_record
+from fedfair.report.origin import rows_origin
+from fedfair.report.record import about, record
 from fedfair.report.results.site import SiteResults
 from fedfair.report.terms import SITE_TERMS
-from fedfair.report.verdicts import verdict_cell, worst_first
+from fedfair.report.verdicts import worst_first
 from fedfair.report.wording import (
     RATE_NAMES,
-    change_text,
     figure,
     nouns_for,
     percent,
     rate_cell,
     ratio_text,
-    signed,
     tpr_name,
 )
 
 _RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
 _MAX_ROWS = 8
-GENERATED = "A demonstration: these rows are generated."
 
 
 def site_document(results: SiteResults) -> Document:
@@ -52,8 +49,8 @@ def site_document(results: SiteResults) -> Document:
         threshold_only=results.threshold_only,
         shared_epsilon=results.shared_epsilon,
     )
-    page = site_page(advice, GENERATED if results.data.get("generated") else "")
-    sections = [*page.sections, site_record(results), SITE_TERMS]
+    page = site_page(advice, rows_origin(results.data))
+    sections = [*page.sections, record(results), SITE_TERMS]
     subtitle = about(results, results.data, page.subtitle)
     return replace(page, subtitle=subtitle, sections=sections)
 
@@ -62,9 +59,11 @@ def site_page(advice: Advice, origin: str) -> Document:
     site, own, nouns = advice.site, advice.own, advice.nouns
     decision = [Section("Who is flagged", list(own.grouping_blocks()))]
     details = [Section("How its model was made", site["notes"], page_only=True)]
-    if not own.too_few:
+    cards = [advice.join(), advice.serve()]
+    if own.too_few:
+        decision[:0] = [Section("", [Cards(cards)])]
+    else:
         checks = site.get("calibration")
-        cards = [advice.join(), advice.serve()]
         cards += [calibration_finding(checks, nouns)] if checks else []
         decision[:0] = [Section("", [Cards(cards), own.tiles(_RATES)])]
         details[:0] = [
@@ -97,7 +96,7 @@ def _models(advice: Advice) -> Iterator[Block]:
             rows.append(
                 [
                     name,
-                    verdict_cell(served.verdict),
+                    served.standing_cell(),
                     *(rate_cell(served.figures, rate) for rate in ("tpr", "fpr")),
                     figure(ratio_text, *served.lowest_ratio[:2]),
                     replace(rate_cell(figures, "tpr_at_fpr"), bar=figures["tpr_at_fpr"]),
@@ -128,13 +127,13 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
     """Of many sites, those with the worst verdicts."""
     shown = list(enumerate(sites, start=1))
     if len(sites) > _MAX_ROWS:
-        shown = sorted(shown, key=lambda one: worst_first(one[1].own.verdict))[:_MAX_ROWS]
+        shown = sorted(shown, key=lambda one: worst_first(one[1].own.standing))[:_MAX_ROWS]
     ends = [end for _, one in shown for end in one.gain.interval or ()]
     reach, (positive, negative) = max(map(abs, ends), default=0) or 1, sites[0].nouns
     rows = [
         [
             Cell(one.site["name"], page=number),
-            verdict_cell(one.own.verdict),
+            one.own.standing_cell(),
             one.join_cell(),
             one.gain_cell(reach),
             *(
@@ -147,30 +146,15 @@ def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:
     gained = f"more {positive}s caught"
     yield Grid(["site", "verdict", "join?", gained, RATE_NAMES["tpr"], RATE_NAMES["fpr"]], rows)
     if len(sites) > _MAX_ROWS:
-        unfair = sum(one.own.verdict == "unfair" for one in sites)
+        unfair = sum(one.own.standing == "unfair" for one in sites)
         yield (
             f"These are the {_MAX_ROWS} of {len(sites):,} sites with the worst verdicts. "
             f"Unfair in all: {unfair:,}."
         )
-    yield from _together(sites)
+    if (others := sites[0].others) and others.gain:
+        yield others.gain.text(sites[0].nouns)
     yield Aside(
         "Each site finishes the shared model on its own rows, and is judged on them. Its gain is "
         f"against a model that it trains alone, with as many {negative}s wrongly flagged. The "
         "upright line marks no gain."
-    )
-
-
-def _together(sites: Sequence[Advice]) -> Iterator[str]:
-    """Gains that are each within chance can add up to one that is not. No two sites share a row."""
-    gains = [(g.value, g.interval) for one in sites if (g := one.gain).value is not None]
-    if len(known := [(gain, interval) for gain, interval in gains if interval]) < 2:
-        return
-    total = sum(gain for gain, _ in known)
-    reach = math.hypot(*((high - low) / 2 for _, (low, high) in known))
-    low, high = math.floor(total - reach), math.ceil(total + reach)
-    who = "the sites" if len(known) == len(sites) else f"the {len(known):,} sites with a figure"
-    yield (
-        f"In all, {who} catch {change_text(total, sites[0].nouns.positive)} than alone. "
-        f"Chance allows {signed(low)} to {signed(high)}"
-        + (", so there may be no gain." if low <= 0 <= high else ".")
     )

@@ -1,6 +1,7 @@
 """The report on a study: its decision, each site's page, and how the model was found."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from fedfair.metrics.confusion import Estimate, Rate
 from fedfair.metrics.constraint import MEASURES
@@ -8,10 +9,11 @@ from fedfair.metrics.frontier import undominated
 from fedfair.report import charts
 from fedfair.report.document import Aside, Block, Cell, Document, Grid, Section, plural, sentences
 from fedfair.report.explanation import explanation_sections
-from fedfair.report.findings import origin_of, study_decision
+from fedfair.report.findings import study_decision
 from fedfair.report.groups import group_rows
 from fedfair.report.methods import method_sections
 from fedfair.report.noise import LABELS_APART, labels_are_apart, size_name, size_text
+from fedfair.report.origin import study_origin
 from fedfair.report.record import about, study_record
 from fedfair.report.results.study import StudyResults
 from fedfair.report.sites import site_page
@@ -45,7 +47,7 @@ def study_document(results: StudyResults) -> Document:
     title = "Search for a less discriminatory model" if swept else "Model report"
     # The verdict itself says so where the positives are too few.
     warnings = [one for one in results.warnings if not summary.best or "too few to rank" not in one]
-    pages = [site_page(advice, origin_of(summary)) for advice in summary.sites]
+    pages = [site_page(advice, study_origin(results)) for advice in summary.sites]
     return Document(title, subtitle, study_decision(summary), sections, warnings, pages)
 
 
@@ -54,7 +56,7 @@ def _comparison(summary: Summary) -> Iterator[Block]:
     columns: dict[str, Callable[[Line], str | Cell]] = {
         "trained": lambda line: line.arm + " (the shared model)" * (line is summary.best),
         "model": lambda line: line.name,
-        summary.tpr_name: lambda line: line.tpr.cell(percent),
+        summary.tpr_name: lambda line: _caught(summary, line),
     }
     for measure in dict.fromkeys([MEASURES["fpr"], summary.measure] if grouped else []):
         name = "lowest " * (len(summary.results.constraints) > 1) + measure.name
@@ -80,6 +82,18 @@ def _comparison(summary: Summary) -> Iterator[Block]:
         yield from (f"{line.arm} {line.name}: {note}" for note in line.first.notes)
 
 
+def _caught(summary: Summary, line: Line) -> Cell:
+    """A cost is counted without noise, so the figure that it rests on stands by the noisy one."""
+    cell, run, best = line.tpr.cell(percent), line.first, summary.recommended
+    if run.epsilon is None or line.tpr.value is None:
+        return cell
+    cost = (price := summary.results.privacy_price) and price["cost"]
+    if best and run is summary.private and isinstance(cost, float) and len(line.runs) == 1:
+        exact = percent((best.test["tpr_at_fpr"] or 0) - cost)
+        return replace(cell, note=f"with noise; {exact} without, as in the cost of privacy")
+    return replace(cell, note="with noise")
+
+
 def _how_compared(summary: Summary) -> Aside:
     options = summary.options
     seeds = f" Each is a mean ± its standard deviation over {options.seeds} seeds."
@@ -91,6 +105,8 @@ def _how_compared(summary: Summary) -> Aside:
         "saved threshold."
         + seeds * (options.seeds > 1)
         + " A private model's figures carry noise, as the coordinator would see them." * noisy
+        + " The costs on the first screen are counted without it."
+        * (noisy and not summary.noisy_sizes)
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fedfair.metrics.constraint import MEASURES, Measure, fair_ratio
 from fedfair.metrics.figures import Decisions, estimate, pooled_ratio
 from fedfair.metrics.intervals import Interval
-from fedfair.report.advice import FEW_AT_A_SITE, Advice
+from fedfair.report.advice import Advice, Others, summed_gain
 from fedfair.report.document import Cell
 from fedfair.report.results.study import FEW_POSITIVES, Run, StudyResults
 from fedfair.report.verdicts import Served
@@ -74,9 +74,11 @@ class Summary:
         self.noisy_sizes = self.noisy and not results.simulation
         """A simulation counts its rows exactly."""
         self.positives = max(self.data["parts"]["test"]["positives"] or 0, 0)
-        self.too_few = self.positives < FEW_POSITIVES
-        enough = FEW_POSITIVES if self.too_few else FEW_AT_A_SITE
-        self.sites = [Advice(site, self.options, self.nouns, enough) for site in results.sites]
+        shared = self.served(self.recommended) if self.recommended else None
+        self.too_few = shared.too_few if shared else self.positives < FEW_POSITIVES
+        self.gain = None if self.too_few else summed_gain(results.sites)
+        others = Others(shared, self.gain) if shared else None
+        self.sites = [Advice(site, self.options, self.nouns, others) for site in results.sites]
 
     @property
     def private(self) -> Run | None:
@@ -86,6 +88,8 @@ class Summary:
 
     def served(self, run: Run) -> Served:
         figures, noisy = run.test["frozen"], run.epsilon is not None
+        if noisy and self.data.get("by_customer") and (found := figures.get("positives")):
+            figures = {**figures, "positive_customers": found}  # Noisy counts are of customers.
         return Served(figures, self.options, self.nouns, self.positives, FEW_POSITIVES, noisy)
 
     def ratio(self, line: Line) -> Averaged:

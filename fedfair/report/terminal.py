@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len, set_cell_size
 
@@ -65,7 +66,9 @@ def _lines(blocks: Iterable[Block]) -> Iterator[str]:
 
 def _shown(cell: str | Cell) -> str:
     """The terminal has no colour, so a bad verdict is in capitals."""
-    return str(cell).upper() if isinstance(cell, Cell) and cell.tone == "bad" else str(cell)
+    if isinstance(cell, Cell) and cell.tone == "bad":
+        cell = replace(cell, text=cell.text.upper())
+    return str(cell)
 
 
 def _loud(headline: str) -> str:

@@ -18,6 +18,7 @@ _RATIOS = [
     ("alert rate", "The share of all rows that are flagged."),
 ]
 _AUDITS = [
+    ("predictive equality", "Another name for the FPR ratio. The verdict rests on it alone."),
     ("F1", "The harmonic mean of precision and the share caught."),
     ("range", "The highest group's rate less the lowest's. Summed ranges add up the groupings."),
 ]

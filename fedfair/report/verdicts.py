@@ -36,6 +36,13 @@ def verdict_cell(verdict: Verdict) -> Cell:
     return Cell(verdict, tone=TONES[verdict])
 
 
+def standing_cell(verdict: Verdict, unfair_by: Sequence[str], groupings: int) -> Cell:
+    """Unfair if any grouping is, even a watched one. Of several, it says which."""
+    if not unfair_by:
+        return verdict_cell(verdict)
+    return replace(verdict_cell("unfair"), note=f"by {listed(unfair_by, 3)}" * (groupings > 1))
+
+
 def worst_first(verdict: Verdict) -> int:
     return list(TONES).index(verdict)
 
@@ -91,12 +98,17 @@ class Served:
     nouns: Nouns
     positives: int
     enough: int
-    """With fewer positives, nothing is said of what it catches."""
+    """With fewer customers among the positives, nothing is said of what it catches."""
     noisy: bool = False
 
     @property
+    def customers(self) -> int:
+        """Those whom the positives belong to. One customer's rows are one piece of evidence."""
+        return min(self.positives, self.figures.get("positive_customers", self.positives))
+
+    @property
     def too_few(self) -> bool:
-        return self.positives < self.enough
+        return self.customers < self.enough
 
     @property
     def measure(self) -> Measure:
@@ -122,6 +134,14 @@ class Served:
         return [spec for spec, one in self.groupings.items() if one["verdict"] == "unfair"]
 
     @property
+    def standing(self) -> Verdict:
+        """The verdict to act on: a watched grouping cannot make it fair, but can make it unfair."""
+        return "unfair" if self.unfair_by else self.verdict
+
+    def standing_cell(self) -> Cell:
+        return standing_cell(self.verdict, self.unfair_by, len(self.groupings))
+
+    @property
     def lowest_ratio(self) -> Estimate:
         known = [
             (r, one["interval"]) for one in self.steered.values() if (r := one["ratio"]) is not None
@@ -138,9 +158,15 @@ class Served:
         tone = "bad" if self.unfair_by else TONES[self.verdict]
         if not self.too_few:
             return Finding(heading, text, "", tone, headline)
-        held = "about " * self.noisy + plural(self.positives, self.nouns.positive)
+        about, needed = "about " * self.noisy, f"{self.enough}"
+        held = about + plural(self.positives, self.nouns.positive)
+        if self.customers < self.positives:
+            held, needed = (
+                f"{held} of {about}{plural(self.customers, 'customer')}",
+                f"{needed} such customers",
+            )
         few = (
-            f"The test rows hold {held}, and it takes {self.enough} to say how well a model works. "
+            f"The test rows hold {held}, and it takes {needed} to say how well a model works. "
             "Bring more rows."
         )
         if tone == "unsure":
@@ -187,13 +213,13 @@ class Served:
         }
         cells = {}
         for rate in rates:
-            (name, part, whole, of), (value, interval, _) = tiles[rate], estimate(figures, rate)
+            (name, part, whole, of), interval = tiles[rate], estimate(figures, rate).interval
             # Noisy counts need not add up, so only their shares are shown.
             counts = "" if self.noisy or None in (part, whole) else f"{part:,} of {whole:,} {of}"
             over = rate == "fpr" and interval and interval[0] > self.options.fpr
             aim = f"above the {100 * self.options.fpr:g}% aimed at" if over else ""
             note = ", ".join(filter(None, [counts.strip(), aim]))
-            cells[name] = replace(rate_cell(figures, rate), bar=value, note=note)
+            cells[name] = replace(rate_cell(figures, rate), note=note)
         return Tiles(cells)
 
     def grouping_blocks(self) -> Iterator[Block]:
@@ -212,6 +238,7 @@ class Served:
             )
         yield Grid(["by", "verdict", f"most {how}", f"least {how}", self.measure.name], rows)
         yield Aside(
+            "The longest bar is the largest share. "
             f"The {self.measure.name} divides the smaller share by the larger, so 1 is equal. "
             "Brackets give the range that chance allows. Fair means that all of it is "
             f"{FAIR_RATIO:g} or more, and unfair that all of it is less."

@@ -156,7 +156,9 @@ def concluded(opening: Opening, found: Findings, shares: Split | None = None) ->
     if baf.is_baf(descriptions.names):
         known = [f"label {roles.label.column}", *(f"group {spec}" for spec in options.group[:1])]
         known += [f"time column {options.time}"] if options.time else []
-        notes.insert(0, f"Recognised BAF data: {', '.join(known)}, and its missing-value codes.")
+        notes.insert(
+            0, f"Recognised BAF's columns: {', '.join(known)}, and its missing-value codes."
+        )
     if unlabelled:
         other = " or is neither --positive nor --negative" * bool(options.negative)
         notes.append(f"Left out {unlabelled:,} rows whose label is missing{other}.")

@@ -97,7 +97,8 @@ def common_rows(inputs: tuple[Column, ...]) -> Exchange[tuple[tuple[int, ...], f
 def count_periods(column: str, label: Label) -> Exchange[Buckets]:
     def holds_the_cut(buckets: Buckets) -> np.ndarray:
         ends, cut = np.cumsum(buckets.counts), (1 - Split().test_share) * buckets.counts.sum()
-        return (ends - buckets.counts <= cut) & (cut < ends)
+        holds = (ends - buckets.counts <= cut) & (cut < ends)
+        return holds | np.append(False, holds[:-1])  # The test period may begin with the next.
 
     keys = PeriodKeys(column=column, label=label)
     return (yield from descend(keys, 1, (16, 12, 12, 12, 12), partial(map, holds_the_cut)))[0]

@@ -1,7 +1,6 @@
 """What a site gets from the shared model: alone, shared and adapted."""
 
-from collections.abc import Sequence
-
+from fedfair.data.baf import is_baf
 from fedfair.data.sites import Site
 from fedfair.evaluation.assessment import assess
 from fedfair.evaluation.calibration import calibration
@@ -54,7 +53,6 @@ def site_result(
     *,
     threshold_only: bool = False,
     path: str = "model",
-    command: Sequence[str] = (),
 ) -> Result:
     """The site's own model, with results that can be saved beside it."""
     found = adapt_at(site, shared, options, threshold_only=threshold_only)
@@ -66,6 +64,7 @@ def site_result(
         label=schema.label,
         groups=schema.specs,
         by_customer=schema.split.by_customer,
+        baf_columns=is_baf(site.table.names),
     )
     result = Result(
         SiteResults(
@@ -74,7 +73,6 @@ def site_result(
             site=figures,
             threshold_only=threshold_only,
             shared_epsilon=shared.privacy.epsilon if shared.privacy else None,
-            command=list(command),
         )
     )
     result.model = found.model

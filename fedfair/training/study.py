@@ -16,6 +16,7 @@ from fedfair.options.simulation import ARMS
 from fedfair.report.page import write_page
 from fedfair.report.results import RESULTS
 from fedfair.report.results.analysis import Explained
+from fedfair.report.results.released import Released
 from fedfair.report.results.site import SiteFigures
 from fedfair.report.results.study import (
     Pick,
@@ -43,6 +44,7 @@ class Study:
     explanations: Explained = field(default_factory=lambda: Explained())
     """What the report shows beyond the runs."""
     sites: list[SiteFigures] = field(default_factory=list)
+    released: dict[str, Released] = field(default_factory=dict)
     price: Price | None = None
     privacy_price: Price | None = None
     simulation: Simulation = field(default_factory=lambda: Simulation())
@@ -165,6 +167,7 @@ class Study:
             runs=list(self.runs),
             explanations=self.explanations,
             sites=self.sites,
+            released=self.released,
             price=self.price,
             privacy_price=self.privacy_price,
         )

@@ -29,6 +29,7 @@ from fedfair.options.analysis import AuditOptions, ExplainOptions, Request, Sele
 from fedfair.options.privacy import PrivacyOptions
 from fedfair.options.training import DataOptions, sweep_options
 from fedfair.report.results import RESULTS
+from fedfair.report.results.released import released_by
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder, require_free
 from fedfair.training import federated_study
@@ -68,6 +69,8 @@ def _study(args: Namespace, job: str, options: Options, targets: Sequence[float]
         study = sites.run(exchange)
         progress.stage("handing the model to the sites")
         receipts, faults = sites.collect(Deliver(model=study.model), Receipt)
+        sent = {name: receipt.comparison for name, receipt in receipts.items()}
+        study.released = released_by(sent, options)
         with new_folder(out, marker=RESULTS, overwrite=args.overwrite) as draft:
             study.save(draft, report=not args.no_report)
             record = _record(sites, receipts, faults)
@@ -106,6 +109,10 @@ def _find(
         result = sites.run(exchange_for(request, models, MIN_ROWS_TO_NAME, sites.budget))
     if sites.budget:
         result.note(epsilon=sites.budget.epsilon)
+    named = [args.model] if isinstance(args.model, str) else args.model
+    named = [*named, *(word for one in getattr(args, "beside", []) for word in ("--beside", one))]
+    flags = request.as_flags() + PrivacyOptions.of(**given(args, PrivacyOptions)).as_flags()
+    result.note(command=["fedfair-server", job, "HUB", *named, *flags])
     present(result, args)
 
 

@@ -160,7 +160,7 @@ def test_baf_conventions_are_recognised():
     rows = fedfair.generate(20_000)
     study = fedfair.simulate(rows, arms="federated", fairness="none")
     assert study.notes[0].startswith(
-        "Recognised BAF data: label fraud_bool, group customer_age>=50"
+        "Recognised BAF's columns: label fraud_bool, group customer_age>=50"
     )
     assert study.runs[0].test["rows"] == (rows.month >= 6).sum()
     column = study.model.features.index("prev_address_months_count")

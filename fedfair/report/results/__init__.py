@@ -42,6 +42,8 @@ class Subject(TypedDict):
     """Whether a customer may have several rows."""
     generated: NotRequired[bool]
     """Set by the deployed demo. A simulation knows it from having been given no data."""
+    baf_columns: NotRequired[bool]
+    """Whether the rows may be the generator's. A study knows it from its inputs."""
 
 
 class Results(Stored):
@@ -53,3 +55,10 @@ class Results(Stored):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+class Repeatable(Results):
+    command: list[str] = Field(default_factory=list)
+    """The words that repeat it, but for `--out`. A deployed site has none."""
+    sha256: dict[str, str] = Field(default_factory=dict)
+    """Of each file of rows that the command names."""

@@ -9,7 +9,7 @@ from fedfair.metrics.confusion import Rate
 from fedfair.metrics.figures import GroupingFigures, Rates
 from fedfair.metrics.intervals import Interval
 from fedfair.options.analysis import AuditOptions, ExplainOptions, SelectOptions
-from fedfair.report.results import Results, Subject
+from fedfair.report.results import Repeatable, Subject
 
 LIMITS = {
     "min_f1": "F1 at least {0:.4g}",
@@ -36,7 +36,7 @@ class ModelAudit(TypedDict):
     summed_ranges: dict[Rate, float | None]
 
 
-class AuditResults(Results):
+class AuditResults(Repeatable):
     kind: str = "audit"
     options: AuditOptions
     data: AuditedRows
@@ -107,7 +107,7 @@ class Effect(TypedDict):
     no_effect_because: str | None
 
 
-class ExplanationResults(Results):
+class ExplanationResults(Repeatable):
     kind: str = "explanation"
     options: ExplainOptions
     data: Subject

@@ -2,14 +2,13 @@
 
 from typing import Literal, NotRequired
 
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from fedfair.metrics.figures import Figures
 from fedfair.metrics.intervals import Interval
 from fedfair.metrics.verdict import Judgement, Verdict
 from fedfair.options import Options
-from fedfair.report.results import Results, Subject
+from fedfair.report.results import Repeatable, Subject
 from fedfair.report.results.calibration import Calibration
 
 
@@ -36,7 +35,7 @@ class SiteFigures(TypedDict):
     notes: list[str]
 
 
-class SiteResults(Results):
+class SiteResults(Repeatable):
     kind: str = "site"
     options: Options
     data: Subject
@@ -44,5 +43,3 @@ class SiteResults(Results):
     threshold_only: bool = False
     shared_epsilon: float | None = None
     """Where the shared model was trained with noise. These figures have none."""
-    command: list[str] = Field(default_factory=list)
-    """The words that repeat it, but for `--out`. A deployed site has none."""

@@ -15,10 +15,11 @@ from fedfair.metrics.verdict import Judgement, Verdict
 from fedfair.options import Options
 from fedfair.report.results import Results, Stored, Subject
 from fedfair.report.results.analysis import Explained
+from fedfair.report.results.released import Released
 from fedfair.report.results.site import SiteFigures
 
 FEW_POSITIVES = 100
-"""With fewer among the test rows, models cannot be ranked."""
+"""With fewer among the test rows, counted by customer, models cannot be ranked."""
 
 
 class Size(TypedDict):
@@ -131,6 +132,8 @@ class StudyResults(Results):
     runs: list[Run]
     explanations: Explained
     sites: list[SiteFigures] = Field(default_factory=list)
+    released: dict[str, Released] = Field(default_factory=dict)
+    """In a deployment, by the sites whose policies allow it."""
     price: Price | None = None
     """Of the second of the compared runs, against the first."""
     privacy_price: Price | None = None

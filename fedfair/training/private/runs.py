@@ -62,11 +62,14 @@ def first_count(schema: Schema, budget: Budget) -> Exchange[np.ndarray]:
     customers = yield from count_label(schema, "all", budget.part(_FIRST_COUNT))
     if (rarer := customers.min()) * budget.epsilon < _FLOOR:
         whose = "customers" if schema.split.by_customer else "rows"
+        found, enough = "far fewer", ""
+        if rarer * budget.epsilon >= _FLOOR / 4:  # Under that, the count is largely noise.
+            found = f"about {math.floor(rarer):,}"
+            enough = f" to about {math.ceil(1.1 * _FLOOR / rarer):,}"
         raise NotEnoughData(
-            f"Not enough data for the noise: about {rarer:,.0f} {whose} have the rarer label, and "
-            f"ε {budget.epsilon:g} takes {math.ceil(_FLOOR / budget.epsilon):,}. Bring more rows "
-            "or "
-            f"sites, raise --epsilon to about {math.ceil(1.1 * _FLOOR / rarer):,} if the sites' "
+            f"Not enough data for the noise: ε {budget.epsilon:g} takes "
+            f"{math.ceil(_FLOOR / budget.epsilon):,} {whose} with the rarer label, and a noisy "
+            f"count finds {found}. Bring more rows or sites, raise --epsilon{enough} if the sites' "
             "budgets allow, or use --exact with every site's consent."
         )
     return customers
