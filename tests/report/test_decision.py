@@ -10,7 +10,7 @@ import fedfair
 from fedfair.report.results.study import StudyResults
 from fedfair.report.terminal import results_text
 from tests.report.edits import as_deployed, best_run, drawn, plain, with_private_arm
-from tests.samples import applicants
+from tests.samples import applicants, federated, transactions
 
 RUNS = {
     "fair": (14_000, {"fpr": 0.45}),
@@ -158,6 +158,7 @@ def test_each_sites_page_is_about_its_own_rows(studies, read, name):
             own["true_positives"] + own["false_positives"],
             round(site["gain"] * positives),
         )
+        by = "by sex " * (name == "unfair")
         change = f"{abs(gain)} {'more' if gain > 0 else 'fewer'} than" if gain else "as many as"
         expected = [
             f"Report for {site['name']} on its own {own['rows']:,} test rows",
@@ -167,7 +168,7 @@ def test_each_sites_page_is_about_its_own_rows(studies, read, name):
             f"{share(own, 'selection_rate')} alert rate {alerts} of {own['rows']:,} rows",
             f"Of its {positives} frauds, its own model catches {change} one trained alone",
             "Chance allows {} to {}.".format(*counted(site["gain_interval"], positives)),
-            f"shared {site['shared_verdict']} {share(site['shared']['frozen'], 'tpr')}",
+            f"shared {site['shared_verdict']} {by}{share(site['shared']['frozen'], 'tpr')}",
             f"would wrongly flag {site['fpr_at_shared_threshold']:.1%} here",
             "None yet" if site["verdict"] == "unfair" else f"It is in the folder {site['path']}.",
         ]
@@ -214,12 +215,15 @@ def test_with_too_little_data_nothing_else_is_claimed(studies, read):
     results = with_private_arm(studies["tiny"])
     first, sites, details = read(results)
     few = (
-        "Too little data The test rows hold {} frauds, and it takes 100 to say how well a model "
+        "Too little data The test rows hold {} frauds, and it takes {} to say how well a model "
         "works. Bring more rows."
     )
-    assert first.endswith(few.format(results["data"]["parts"]["test"]["positives"]))
+    assert first.endswith(few.format(results["data"]["parts"]["test"]["positives"], 100))
     for site, page in zip(results["sites"], sites, strict=True):
-        assert few.format(site["adapted"]["positives"]) in page and "%" not in page
+        assert few.format(site["adapted"]["positives"], 30) in page and "%" not in page
+        assert "Which model to serve None yet Even all the sites' test rows" in page
+    results["sites"][0]["alone"] = None
+    assert "Join? Join It has too few rows to train a model alone." in read(results)[1][0]
     assert "chosen" not in details
 
 
@@ -244,7 +248,6 @@ def test_an_unfair_grouping_comes_first_and_is_in_the_headline_even_if_only_watc
 def test_of_many_sites_the_unfair_are_shown_and_each_has_a_page(fair, read):
     fair["sites"] = [copy.deepcopy(fair["sites"][0]) | {"name": f"bank {n}"} for n in range(20)]
     judge(fair["sites"][17], "adapted", "unfair")
-    fair["sites"][17]["shared_verdict"] = "unfair"
     first, pages, _ = read(fair)
     assert "Fair overall, but unfair at bank 17" in first and "bank 17 unfair" in first
     assert "8 of 20 sites" in first and "Unfair in all: 1." in first and len(pages) == 20
@@ -257,14 +260,14 @@ def test_gains_within_chance_can_add_up_to_one_beyond_it(fair, read):
         return read(fair | {"sites": [site] * count})[0]
 
     # Four independent errors of 8 make one of 16.
-    assert "catch 24 more frauds than alone. Chance allows +8 to +40." in sites(4)
+    assert "24 more frauds than alone. Chance allows +8 to +40, so together they gain" in sites(4)
     assert "Chance allows 0 to +24, so there may be no gain." in sites(2)
     assert "In all" not in sites(1)
 
 
-def judge(site, model, verdict):
+def judge(site, model, verdict, spec="sex"):
     interval = {"fair": [0.85, 1], "unsure": [0.7, 1], "unfair": [0.4, 0.6]}[verdict]
-    site[model]["frozen"]["groupings"]["sex"] |= {
+    site[model]["frozen"]["groupings"][spec] |= {
         "fpr_ratio": interval[0] + 0.1,
         "fpr_ratio_interval": interval,
     }
@@ -274,10 +277,12 @@ def judge(site, model, verdict):
     ("gain", "alone", "own", "shared", "join", "serve"),
     [
         ([0.001, 0.1], "fair", "fair", "fair", "Join", "Its own"),
-        ([-0.01, 0.1], "fair", "unsure", "unfair", "No clear gain", "Its own"),
-        ([-0.1, -0.001], "fair", "fair", "fair", "Better alone", "Its own"),
+        ([-0.05, 0.1], "fair", "unsure", "unfair", "No clear gain", "Its own, for now"),
+        ([-0.02, 0.1], "fair", "fair", "unfair", "Likely gain", "Its own"),
+        ([-0.1, 0.02], "fair", "fair", "fair", "Likely loss", "Its own"),
+        ([-0.1, -0.001], "fair", "fair", "fair", "Better alone", "Its own, for now"),
         ([-0.1, -0.01], "unfair", "fair", "fair", "Join", "Its own"),
-        ([-0.1, -0.01], "unfair", "unsure", "fair", "No clear gain", "Its own"),
+        ([-0.1, -0.01], "unfair", "unsure", "fair", "No clear gain", "Its own, for now"),
         ([0.01, 0.1], "fair", "unfair", "fair", "Not yet", "The shared model"),
         ([0.01, 0.1], "unfair", "unfair", "unsure", "Join", "None yet"),
         (None, None, "fair", "fair", "Join", "Its own"),
@@ -285,13 +290,122 @@ def judge(site, model, verdict):
 )
 def test_the_advice_weighs_gain_and_fairness(fair, read, gain, alone, own, shared, join, serve):
     site = fair["sites"][0]
-    site |= {"gain": gain and sum(gain) / 2, "gain_interval": gain, "shared_verdict": shared}
+    site |= {"gain": gain and sum(gain) / 2, "gain_interval": gain}
+    site["shared"]["tpr_at_fpr"] = site["adapted"]["tpr_at_fpr"]
+    site["alone"]["tpr_at_fpr"] = site["adapted"]["tpr_at_fpr"] - (site["gain"] or 0)
     judge(site, "adapted", own)
+    judge(site, "shared", shared)
     judge(site, "alone", alone) if alone else site.update(alone=None)
     first, (page, _), _ = read(fair)
     assert f"site-1 {own} {join.lower()} " in first
     assert f"Join? {join} " in page and f"Which model to serve {serve} " in page
     assert ("As delivered, the shared model is unfair" in page) == (shared == "unfair")
+
+
+@pytest.fixture
+def settled(fair):
+    """Every model is fair at every site, and all catch as many."""
+    for site in fair["sites"]:
+        for model in "alone", "shared", "adapted":
+            judge(site, model, "fair")
+            site[model]["tpr_at_fpr"] = 0.5
+        site["adapted"]["tpr_interval"] = [0.45, 0.55]
+    return fair
+
+
+def watching(results, spec):
+    """A second grouping, whose figures start as those of the first."""
+    results["options"]["watch"] = [spec]
+    results["data"]["groups"].append(spec)
+    tests = [run["test"] for run in results["runs"]]
+    tests += [site[model] for site in results["sites"] for model in ("alone", "shared", "adapted")]
+    for figures in [*tests, *(test["frozen"] for test in tests)]:
+        figures["groupings"][spec] = copy.deepcopy(figures["groupings"]["sex"])
+    return results
+
+
+def test_a_site_that_is_unfair_by_a_watched_grouping_is_named_and_serves_nothing(settled, read):
+    results = watching(settled, "region")
+    assert "unfair at" not in read(results)[0]
+    for model in "shared", "adapted":
+        judge(results["sites"][1], model, "unfair", "region")
+    first, (other, page), _ = read(results)
+    assert "Fair overall, but unfair at site-2" in first and "site-2 unfair by region" in first
+    assert "site-2  UNFAIR by region" in terminal(results)
+    assert "serve None yet On the test rows its own model is unfair by region" in page
+    assert "serve Its own That" in other
+
+
+def test_the_cost_of_fairness_says_which_groupings_it_prices(settled, read):
+    assert "What fairness costs" in read(settled)[0]
+    first = read(watching(settled, "region"))[0]
+    assert "What fairness by sex costs" in first
+    assert "The cost of fairness by region is not measured" in first
+
+
+def test_one_unfair_own_model_is_in_the_headline(settled, read):
+    judge(settled["sites"][0], "adapted", "unfair")
+    judge(settled["sites"][0], "shared", "unsure")
+    first, (page, _), _ = read(settled)
+    assert "Fair overall, but unfair at site-1" in first
+    assert "There is no model to serve yet at site-1." in first
+    assert "not shown to be fair. One trained alone is." in page
+
+
+def test_serving_advice_says_how_it_was_chosen_and_what_the_test_rows_show(settled, read):
+    def card():
+        return read(settled)[1][0].partition("Which model to serve ")[2].partition("Is a score")[0]
+
+    site = settled["sites"][0]
+    site["kept"] = "local"
+    assert "on validation rows, never on the test rows" in card() and "How sure" not in card()
+    site["shared"]["tpr_at_fpr"] = 0.52
+    assert "the shared model catches more: 52.0% against 50.0%" in card()
+    assert "may be chance" in card() and card().startswith("Its own That")
+    site["shared"]["tpr_at_fpr"] = 0.6
+    assert "may be chance" not in card() and card().startswith("Its own, for now")
+    judge(site, "shared", "unfair")
+    assert "catches more" not in card() and card().startswith("Its own That")
+    judge(site, "adapted", "unsure")
+    assert "one trained alone is shown to be fair, and this one is not. Audit it" in card()
+
+
+@pytest.mark.parametrize(("gain", "join"), [(0.2, "Likely gain"), (0, "No clear gain")])
+def test_a_small_site_gets_advice_from_what_all_the_sites_show(settled, read, gain, join):
+    small, large = settled["sites"]
+    small["adapted"]["positives"] = 20
+    small |= {"gain": 0, "gain_interval": [-0.1, 0.1], "kept": "shared"}
+    large |= {"gain": gain, "gain_interval": [gain - 0.05, gain + 0.05]}
+    page = read(settled)[1][0]
+    assert f"Join? {join} Its own test rows are too few" in page and "In all, the sites" in page
+    assert "serve Its own, for now" in page and "%" not in page
+    judge(small, "adapted", "unsure")
+    judge(best_run(settled), "test", "unfair")
+    assert "None yet It has only the shared model, which is unfair by sex" in read(settled)[1][0]
+
+
+def test_floors_count_customers_and_not_their_rows(read):
+    train, test = transactions(400, each=5), transactions(300, each=5, seed=1)
+    frauds = test[test.fraud == 1]
+    rows, customers = len(frauds), frauds.customer_id.nunique()
+    assert 30 <= customers < 100 <= rows
+    results = federated(train, test=test, arms="adapted", clients=3).results()
+    first, pages, _ = read(results)
+    assert f"hold {rows} frauds of {customers} customers, and it takes 100 such customers" in first
+    owned = [site["adapted"]["frozen"] for site in results["sites"]]
+    assert sum(own["positive_customers"] for own in owned) == customers
+    assert any(own["positive_customers"] < 30 <= own["positives"] for own in owned)
+    for own, page in zip(owned, pages, strict=True):
+        assert ("frauds caught" in page) == (own["positive_customers"] >= 30)
+
+
+def test_bars_on_the_first_screen_share_one_scale(studies, tmp_path):
+    first = drawn(studies["unfair"], tmp_path).partition("<nav")[0]
+    bars = re.findall(r'>([\d.]+)%<(?:(?!class="figure ">).)*?"width: ([\d.]+)%', first)
+    assert len(bars) == first.count('class="bar"') == 4
+    top = max(float(value) for value, _ in bars)
+    for value, width in bars:
+        assert float(width) == pytest.approx(100 * float(value) / top, abs=1)
 
 
 def test_moving_only_the_threshold_says_nothing_on_joining():

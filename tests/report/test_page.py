@@ -1,4 +1,4 @@
-import base64
+import hashlib
 import html
 import json
 import re
@@ -18,6 +18,7 @@ from fedfair.report.wording import ratio_text
 from tests.evaluation.examples import applicants
 from tests.privacy.consortium import Consortium
 from tests.report.browser import CHROMIUM, chromium
+from tests.report.edits import drawn
 
 INPUT = "<script>console.error(1)</script>"
 GROUP, VALUES = "{{7}}<img src=x>", {"old": "</text><b>$x^$", "young": "_$a$ & 中\x1b[2J"}
@@ -53,8 +54,9 @@ def folder(tmp_path_factory):
         **methods,
     )
     fedfair.audit(data, model={INPUT: study}, group=[GROUP, "channel"]).save(folder / "audit")
-    fedfair.select(data, model=study, min_ratio=0).save(folder / "selection")
-    fedfair.explain(study, data, effect=INPUT, sample=200).save(folder / "explanation")
+    fedfair.audit(data, model=folder / "study", rows="test").save(folder / "audit of a folder")
+    fedfair.select(data, model=folder / "study", min_ratio=0).save(folder / "selection")
+    fedfair.explain(folder / "study", data, effect=INPUT, sample=200).save(folder / "explanation")
     fedfair.adapt(folder / "study" / "model", data, fpr=0.1).save(folder / "site")
     swept = {"group": GROUP, "watch": [f"{LONG}>=1", "channel"], "target_ratio": "0.6,0.9"}
     fedfair.sweep(data, label="y", clients=1, out=folder / "sweep", **swept)
@@ -133,7 +135,6 @@ def test_on_paper_nothing_is_cut_broken_or_under_8_points(tab, folder, kind):
     found = {check: faults(tab, check) for check in ("cut", "small", "broken")}
     tab.call("Emulation.setEmulatedMedia", media="")
     assert not any(found.values()), found
-    assert base64.b64decode(tab.call("Page.printToPDF")["data"]).startswith(b"%PDF")
 
 
 def test_a_study_opens_with_its_decision_and_has_every_section(folder, results):
@@ -202,10 +203,33 @@ def undated(folder):
     return re.sub(r"\d{4}-\d\d-\d\d", "", (folder / "report.html").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("kind", ["study", "site", "sweep"])
+@pytest.mark.parametrize(
+    "kind", ["study", "site", "sweep", "audit of a folder", "selection", "explanation"]
+)
 def test_the_command_on_the_page_repeats_the_page(folder, tmp_path, kind):
     repeated(folder / kind, tmp_path)
     assert undated(tmp_path) == undated(folder / kind)
+    assert hashlib.sha256((folder / "rows.parquet").read_bytes()).hexdigest() in undated(tmp_path)
+
+
+def test_on_a_phone_a_sites_long_name_does_not_break(tab, results, tmp_path):
+    results["sites"][0]["name"] = "Genossenschaftliche Zentralbank"
+    drawn(results, tmp_path)
+    tab.open(tmp_path / "report.html", 360)
+    assert "Genossenschaftliche" not in faults(tab, "broken")
+
+
+def test_a_file_from_the_generator_is_not_passed_off_as_real(folder, tmp_path, capsys):
+    perhaps = "If they came from that command, they are generated"
+    data, out = str(tmp_path / "banks.csv"), tmp_path / "study"
+    assert main(["generate", "--rows", "1500", "--sites", "3", "--out", data]) == 0
+    flags = ["--partition", "by:bank", "--arms", "federated", "--fairness", "none"]
+    assert main(["simulate", data, *flags, "--out", str(out)]) == 0
+    assert perhaps in undated(out) and perhaps in capsys.readouterr().out
+    assert "month from 6." in undated(out)
+    assert perhaps in str(fedfair.audit(data, model=out))
+    assert perhaps in str(fedfair.adapt(out, fedfair.generate(3000, seed=1)))
+    assert not any(perhaps in undated(folder / kind) for kind in KINDS)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ import pytest
 from sklearn.metrics import roc_curve
 
 import fedfair
+from fedfair.options import Options
+from fedfair.report.results.released import released_by
 from simulations.demo_deployed import gather
 from tests.privacy.consortium import ROLES, Consortium
-from tests.report.edits import best_run, plain
+from tests.report.edits import best_run, drawn, plain
 from tests.samples import applicants
 
 TRAIN, TEST = applicants(4000), applicants(4000, seed=1)
@@ -54,6 +56,9 @@ def test_both_costs_are_those_of_the_saved_models_scores(tmp_path):
         else:
             assert heading == "privacy" and "To catch" not in card
     assert "(ε = 4)" in page and "protects nobody" not in page
+    noisy = next(run.test["tpr_at_fpr"] for run in study.runs if run.arm == "private")
+    exact = caught(*counts["private", "reweight"]) / TEST.fraud.sum()
+    assert re.search(rf"{noisy:.1%} \([^)]*\) with noise; {exact:.1%} without", page)
 
 
 def test_simulated_noise_is_not_passed_off_as_protection(tmp_path):
@@ -66,7 +71,12 @@ def test_simulated_noise_is_not_passed_off_as_protection(tmp_path):
 def test_the_page_says_why_the_private_arm_was_skipped(tmp_path):
     simulated(tmp_path, TRAIN[:600], TEST[:1200], fairness="none", clients=1)
     why = "Not measured This model was trained on exact sums, with no noise. Not enough data for"
-    assert why in text_of(tmp_path)
+    assert why in text_of(tmp_path) and "and a noisy count finds" in text_of(tmp_path)
+
+
+def test_a_count_that_is_mostly_noise_is_not_given(tmp_path):
+    with pytest.raises(fedfair.FedfairError, match=r"finds far fewer.*raise --epsilon if"):
+        simulated(tmp_path, TRAIN[:150], TEST[:50], arms="private", clients=1)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +87,8 @@ def deployed(tmp_path_factory):
         for seed in range(3)
     ]
     consortium = Consortium(tmp_path_factory.mktemp("deployed"), frames)
+    policy = consortium.sites[0].path / "policy.toml"
+    policy.write_text(policy.read_text().replace("figures = false", "figures = true"))
     return consortium, consortium.run("train", *ROLES, "--epsilon", 5), consortium.out
 
 
@@ -91,12 +103,36 @@ def test_the_coordinators_page_gives_noisy_shares_and_no_exact_count(deployed):
     assert "validation 0" not in page
 
 
-def test_the_printed_command_repeats_a_deployments_figures(deployed):
-    consortium, _, out = deployed
+def test_the_coordinators_page_shows_what_a_site_released_and_no_other_site(deployed):
+    _, _, out = deployed
+    sent = json.loads((out / "consortium.json").read_text())["sites"]["north"]["comparison"]
+    frozen, first = sent["federated"]["frozen"], text_of(out).partition("Comparison")[0]
+    verdict = frozen["groupings"]["sex"]["verdict"]
+    assert re.search(rf"north {verdict} {frozen['tpr']:.1%} \([^)]*\) {frozen['fpr']:.1%}", first)
+    assert "1 of 3 sites released figures" in first and "south" not in first
+
+
+def test_a_released_unfair_verdict_is_in_the_headline_and_nonsense_is_left_out(deployed, tmp_path):
+    _, results, out = deployed
+    sent = json.loads((out / "consortium.json").read_text())["sites"]["north"]["comparison"]
+    sent["federated"]["frozen"]["groupings"]["sex"]["fpr_ratio_interval"] = [0.3, 0.5]
+    others = {"south": {"federated": {"frozen": {"groupings": 3}}}, "west": None}
+    found = released_by({"north": sent | {"adapted": sent["federated"]}} | others, Options())
+    released = {name: one.model_dump() for name, one in found.items()}
+    page = plain(drawn(results | {"released": released}, tmp_path))
+    assert list(found) == ["north"] and "overall, but unfair at north" in page
+    assert "and so is the site's own model" in page
+
+
+def repeat(consortium, out):
     command = re.search("<pre>(.*)</pre>", (out / "report.html").read_text("utf-8"))[1]
     program, job, _, *flags = shlex.split(html.unescape(command))
     consortium.run(job, *flags[:-2])
     assert program == "fedfair-server" and text_of(consortium.out) == text_of(out)
+
+
+def test_the_printed_command_repeats_a_deployments_figures(deployed):
+    repeat(deployed[0], deployed[2])
 
 
 def test_a_sites_page_is_exact_and_says_so(deployed):
@@ -128,3 +164,4 @@ def test_a_noisy_analysis_says_that_it_is(deployed, command):
     assert "The sites added noise to keep their customers private (ε = 2)." in page
     if command == "audit":  # Rates that mix the labels are unknown, but not for want of rows.
         assert "group wrongly flagged caught customers, about" in page and "Too small" not in page
+        repeat(consortium, consortium.out)
