@@ -16,7 +16,9 @@ from fedfair.models.model import Model, Recipe
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
 from fedfair.options import Options
+from fedfair.options.controls import Controls
 from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.monotone import monotone_signs
 
 
 @dataclass
@@ -42,6 +44,15 @@ class Job:
     def constraints(self) -> tuple[Constraint, ...]:
         return steered(self.options, self.dataset.schema, self.rows_per_customer)
 
+    @cached_property
+    def controls(self) -> Controls:
+        return self.options.controls(self.recipe.model)
+
+    @property
+    def signs(self) -> np.ndarray:
+        """Of each feature's monotone constraint."""
+        return monotone_signs(self.controls, self.dataset.encoding)
+
     @property
     def counts(self) -> np.ndarray:
         """`group_counts` for a method that knows one grouping only."""
@@ -52,11 +63,25 @@ class Job:
         """Rows by part and label."""
         return self.counts.sum(axis=1)
 
+    @property
+    def masses(self) -> np.ndarray:
+        """The weight of the training rows of each label."""
+        weight = self.dataset.schema.weight
+        return self.labels[0] * weight.relative if weight else self.labels[0]
+
 
 class Weighting(Value):
     @abstractmethod
     def weights(self, part: Part) -> np.ndarray:
         """A float32 weight for each training row, of the order of 1."""
+
+
+def row_weights(dataset: Dataset, part: Part, weighting: Weighting | None) -> np.ndarray | None:
+    """The user's weights times the method's, or None where there are neither."""
+    given = dataset.training_weights(part)
+    if not weighting:
+        return given
+    return weighting.weights(part) if given is None else given * weighting.weights(part)
 
 
 class LossTerm(Value):

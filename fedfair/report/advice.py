@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from fedfair.metrics.confusion import Estimate
 from fedfair.metrics.figures import Figures
@@ -12,7 +12,16 @@ from fedfair.options import Options
 from fedfair.report.document import NO_DATA, Cell, Finding, Span, Tone, listed, plural, sentences
 from fedfair.report.results.site import SiteFigures
 from fedfair.report.verdicts import Served
-from fedfair.report.wording import Nouns, as_rows, change_text, figure, percent, signed, tpr_name
+from fedfair.report.wording import (
+    Nouns,
+    as_many,
+    as_rows,
+    change_text,
+    figure,
+    percent,
+    signed,
+    tpr_name,
+)
 
 FEW_AT_A_SITE = 30
 """Customers with a positive among its test rows. It only compares models, by a paired interval."""
@@ -63,7 +72,11 @@ def summed_gain(sites: Sequence[SiteFigures]) -> SummedGain | None:
 
 
 def _gain_at(site: SiteFigures) -> Estimate:
-    return as_rows(Estimate(site["gain"], site["gain_interval"]), site["adapted"]["positives"] or 0)
+    return as_rows(Estimate(site["gain"], site["gain_interval"]), _positives_at(site))
+
+
+def _positives_at(site: SiteFigures) -> int:
+    return site["adapted"].get("effective_positives", site["adapted"]["positives"]) or 0
 
 
 @dataclass(frozen=True)
@@ -74,11 +87,10 @@ class Advice:
     others: Others | None = None
     threshold_only: bool = False
     shared_epsilon: float | None = None
-    enough: ClassVar = FEW_AT_A_SITE
 
     def served(self, figures: Figures) -> Served:
-        positives = self.site["adapted"]["positives"] or 0
-        return Served(figures["frozen"], self.options, self.nouns, positives, self.enough)
+        positives = _positives_at(self.site)
+        return Served(figures["frozen"], self.options, self.nouns, positives, FEW_AT_A_SITE)
 
     @cached_property
     def own(self) -> Served:
@@ -114,12 +126,12 @@ class Advice:
         word, tone, why = self._join
         text = doubt = ""
         if (gain := self.gain.value) is not None and self.gain.interval:
-            positive, negative = self.nouns
+            positive = self.nouns.positive
             change = f"{abs(gain):,.0f} {'more' if gain > 0 else 'fewer'}" if gain else "as many"
             text = (
                 f"Of its {plural(self.own.positives, positive)}, its own model catches {change} "
-                f"{'than' if gain else 'as'} one trained alone, when both wrongly flag as many "
-                f"{negative}s."
+                f"{'than' if gain else 'as'} one trained alone, with "
+                f"{as_many(self.options, self.nouns)}."
             )
             doubt = "Chance allows {} to {}.".format(*map(signed, self.gain.interval))
         together = self.others.gain.text(self.nouns) if self.others and self.others.gain else ""
