@@ -179,6 +179,8 @@ def assess(model: Model, part: PartName, curve: Curve | None = None) -> Exchange
         figures["effective_positives"] = round(float(curve.sizes[1]))
     if periods:
         figures["periods"] = periods
+    if "positive customers" in total:
+        figures["frozen"]["positive_customers"] = int(total["positive customers"][0])
     return figures
 
 

@@ -47,6 +47,8 @@ def count_decisions(
         else np.arange(len(scored))
     )
     alike = customers, rows.labels[scored], reached[scored], cuts
+    if by_customer:
+        sums["positive customers"] = np.array([len(np.unique(customers[rows.labels[scored] == 1]))])
     quanta = np.full(len(reached), float(QUANTA)) if rows.weights is None else rows.weights
     places, width = (cuts + 2) * rows.labels.astype(np.intp) + reached, 2 * (cuts + 2)
 

@@ -99,7 +99,9 @@ def count_periods(column: str, label: Label) -> Exchange[Buckets]:
     def too_coarse(buckets: Buckets) -> np.ndarray:
         ends, cut = np.cumsum(buckets.counts), (1 - Split().test_share) * buckets.counts.sum()
         large = buckets.counts > _FINEST_PERIOD * buckets.counts.sum()
-        return large | ((ends - buckets.counts <= cut) & (cut < ends))
+        holds = (ends - buckets.counts <= cut) & (cut < ends)
+        # The test period may begin with the next span, which must be as fine to be named.
+        return large | holds | np.append(False, holds[:-1])
 
     keys = PeriodKeys(column=column, label=label)
     return (yield from descend(keys, 1, (16, 12, 12, 12, 12), partial(map, too_coarse)))[0]
