@@ -12,6 +12,7 @@ from fedfair.data.names import column_key
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site, Source
 from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.assessment import CountSteps, score_curve
+from fedfair.evaluation.monitoring.labels import require_sound_labels
 from fedfair.evaluation.request import (
     agree_roles,
     describe_sites,
@@ -54,7 +55,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
     site.name = Path(data).name.split(".")[0] if isinstance(data, str | Path) else "this site"
     shared.warn_of_drift(site.table, accepted=asked.accept_drift)
     _require_effect(shared, asked)
-    saved_aim = shared.fpr, shared.alert_rate
+    saved_aim, saved_time = (shared.fpr, shared.alert_rate), shared.schema.split.time
     goal = {
         name: getattr(asked, name) or getattr(shared, name)
         for name in ("fpr", "constraint", "target_ratio")
@@ -68,6 +69,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
         **reading.model_dump() | {"keep": asked.keep, "seed": shared.schema.split.seed}, **goal
     ).but(**shared.controls.given)
     moved = (shared.fpr, shared.alert_rate) != saved_aim
+    require_sound_labels(site, shared, asked.time or saved_time)
     _require_fit(site, shared, must_move=asked.threshold_only or moved)
     result = site_result(site, shared, options, threshold_only=asked.threshold_only)
     words = ["adapt", word_for(model, "MODEL"), word_for(data, "FRAME"), *asked.as_flags()]
@@ -101,10 +103,14 @@ def _require_fit(site: Site, shared: Model, *, must_move: bool) -> None:
             if shared.alert_rate
             else ("an FPR", shared.fpr, "negatives", negatives)
         )
+        lacking = int((shared.schema.outcome.at(site) < 0).sum())
+        remedy = (
+            f"{lacking:,} of its rows lack a label. Label more, or bring" if lacking else "Bring"
+        )
         raise NotEnoughData(
             f"Not enough data: a threshold for {aim} of {rate:g} takes "
             f"{FLAGS_FOR_A_THRESHOLD / rate:,.0f} {whose} among the validation rows, and "
-            f"{site.table.source} has {found:,}. Bring more rows."
+            f"{site.table.source} has {found:,}. {remedy} more rows."
         )
 
 

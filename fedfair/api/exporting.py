@@ -38,6 +38,9 @@ def export(
 
 def _with_names(model: Model, data: Source) -> Model:
     hashed = [one.column.name for one in model.encoding.inputs if one.hashed]
+    if not hashed and model.privacy:
+        progress.note("This private model's categories have their names, so --data adds none.")
+        return model
     if not hashed:
         raise FedfairError(
             "--data only names a private model's categories, and this one needs none."

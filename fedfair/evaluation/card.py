@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fedfair.evaluation.calibration import calibration
+from fedfair.evaluation.disclosure import without_remainders
 from fedfair.evaluation.monitoring.reference import count_reference, sides_of_split
 from fedfair.evaluation.noisy.calibration import noisy_calibration
 from fedfair.federation.questions import Exchange, together
@@ -14,6 +15,7 @@ from fedfair.privacy.budget import Budget
 from fedfair.report.results.calibration import Calibration
 from fedfair.report.results.card import Ancestor, CardResults, Reference, read_card
 from fedfair.schema.holdout import split_notes
+from fedfair.schema.weights import Weights
 
 _CALIBRATION = 0.4
 """Of what the card may spend on the test rows."""
@@ -74,6 +76,9 @@ def with_card(
             watch=schema.specs[len(schema.steered) :],
             target_ratio=model.target_ratio,
             alert_rate=model.alert_rate,
+            time=origin.options.time or schema.split.time,
+            weight=origin.options.weight or _column_of(schema.weight),
+            amount=origin.options.amount or _column_of(schema.amount),
         ),
         data={
             "sites": list(origin.sites),
@@ -96,7 +101,14 @@ def with_card(
         notes=list(origin.notes),
         reference=counts.reference,
     )
+    noisy = any(side["flags"]["noise"] for one in card.reference["counts"].values() for side in one)
+    if model.for_sharing and not noisy:
+        card = without_remainders(card, model)
     return model.but(card=card.as_json())
+
+
+def _column_of(sizes: Weights | None) -> str | None:
+    return sizes.columns[-1].name if sizes else None
 
 
 def _ancestor(model: Model) -> Ancestor:

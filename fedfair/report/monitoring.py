@@ -46,6 +46,7 @@ _REMEDIES: dict[Remedy, str] = {
 _KINDS: dict[AlertKind, str] = {
     "gaps": "Gaps",
     "unseen": "Unseen values",
+    "filler": "A filler",
     "drift": "Drift",
     "score": "Scores",
     "volume": "Volume of flags",
@@ -84,8 +85,20 @@ def monitoring_document(results: MonitorResults) -> Document:
 
 def _verdict(results: MonitorResults) -> Finding:
     heading, alerts = "Against the model's card", results.alerts
+    groupings = (results.overall["labelled"] or {}).get("groupings", {})
+    raised = {one["grouping"] for one in alerts if one["kind"] == "fairness"}
+    unfair = [s for s, one in groupings.items() if one["verdict"] == "unfair" and s not in raised]
+    still = f"By {listed(unfair)} the FPR ratio is under the bar, as it was on the card."
     if not alerts:
         text = "Nothing departs from the card by enough to matter and by more than chance."
+        if unfair:
+            return Finding(
+                heading,
+                f"{text} {still}",
+                "",
+                "caution",
+                f"No alert, but unfair by {listed(unfair)}",
+            )
         return Finding(heading, text, "", "good", "No alert")
     first = next(remedy for remedy in _REMEDIES if any(one["remedy"] == remedy for one in alerts))
     topics = listed(
@@ -94,7 +107,7 @@ def _verdict(results: MonitorResults) -> Finding:
         ),
         6,
     )
-    text = f"They concern {topics}."
+    text = sentences(f"They concern {topics}.", still * bool(unfair))
     latest = results.periods[-1]["name"] if results.periods else None
     if latest and not any({latest, ALL_ROWS} & set(one["periods"]) for one in alerts):
         text += f" None is in the latest period. Give --since {latest} to leave the others out."

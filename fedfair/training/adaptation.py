@@ -72,7 +72,6 @@ def adapt_at(
     result = Adaptation(shared, "shared", shared)
     if shared.flags_among(negatives, positives) >= FLAGS_FOR_A_THRESHOLD:
         result.model = result.shared = alone(with_threshold(shared), site)[0]
-        result.notes.append(f"Its threshold is {result.model.threshold:.4g}, from its own rows.")
     else:
         result.notes.append(
             f"With {negatives:,} negatives to set a threshold on, it keeps the consortium's."
@@ -80,6 +79,8 @@ def adapt_at(
     if not threshold_only:
         enough = result.shared is not shared and min(negatives, positives) >= _RARER_TO_VALIDATE
         _train(site, result, options, enough)
+    if result.shared is not shared:
+        result.notes.insert(0, f"Its threshold is {result.model.threshold:.4g}, from its own rows.")
     result.model = _without_demands(site, result.model)
     if result.kept != "shared" or shared.privacy:
         result.model = result.model.but(for_sharing=False, privacy=None)

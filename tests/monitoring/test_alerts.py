@@ -41,11 +41,16 @@ def test_undisturbed_rows_raise_nothing(model):
     ("rows", "alert", "remedy"),
     [
         (shifted(NEW, "age"), ("drift", "age"), "retrain"),
-        (NEW.assign(amount=NEW.amount + 0.01), ("drift", "amount"), "retrain"),
         (emptied(NEW, "amount"), ("gaps", "amount"), "mend"),
         (emptied(NEW, "channel"), ("gaps", "channel"), "mend"),
         (with_new_category(NEW, "channel"), ("unseen", "channel"), "mend"),
-        (NEW.fillna({"risk": 0}), ("gaps", "risk"), "mend"),
+        (
+            NEW.assign(tenure=NEW.tenure.mask(NEW.index % 12 == 0, -999)),
+            ("filler", "tenure"),
+            "mend",
+        ),
+        (NEW.assign(tenure=NEW.tenure.mask(NEW.index % 20 == 0, 1)), ("filler", "tenure"), "mend"),
+        (NEW.assign(age=NEW.age.mask(NEW.index % 12 == 0, 0)), ("filler", "age"), "mend"),
         (NEW.assign(age=12 * NEW.age), ("drift", "age"), "mend"),
     ],
 )
@@ -54,6 +59,93 @@ def test_a_planted_fault_is_found_in_its_column_alone(model, rows, alert, remedy
     assert {key: one for key, one in raised.items() if key[1] not in (None, "sex")} == {
         alert: remedy
     }
+
+
+@pytest.mark.parametrize(
+    ("rows", "kinds", "column"),
+    [
+        (NEW.assign(amount=NEW.amount + 0.01), ("filler", "drift"), "amount"),
+        (NEW.fillna({"risk": 0}), ("filler", "gaps"), "risk"),
+        (NEW.assign(sex=NEW.sex.map({"F": "female", "M": "male"})), ("unseen",), "sex"),
+        (NEW.assign(sex=NEW.sex.replace("F", "W")), ("unseen",), "sex"),
+        (NEW.assign(sex=NEW.sex.mask(NEW.index % 5 == 0)), ("gaps",), "sex"),
+        (NEW.assign(sex="F"), ("drift",), "sex"),
+        (NEW.assign(sex=None), ("gaps",), "sex"),
+    ],
+)
+def test_a_default_or_a_respelled_group_is_a_column_to_mend(model, rows, kinds, column):
+    assert found(model, rows.drop(columns="fraud")) == {(kind, column): "mend" for kind in kinds}
+
+
+def test_a_named_group_that_vanishes_and_a_rare_category_that_spreads_are_to_be_mended():
+    known = KNOWN[:4000].assign(channel=KNOWN.channel.mask(KNOWN.index % 200 == 0, "other"))
+    model, rows = federated(known, group="sex=F", clients=1).model, NEW[:3000].drop(columns="fraud")
+    assert found(model, rows.assign(sex=rows.sex.replace("F", "W"))) == {("drift", "sex"): "mend"}
+    spread = found(model, rows.assign(channel=rows.channel.mask(rows.index % 10 == 0, "other")))
+    assert spread["filler", "channel"] == "mend" and set(spread.values()) == {"mend"}
+
+
+def test_a_remedy_follows_from_its_own_period_and_a_cause_of_its_size(model):
+    def remedies(rows, kind):
+        raised = fedfair.monitor(model, rows, time="day")["alerts"]
+        return {p: one["remedy"] for one in raised if one["kind"] == kind for p in one["periods"]}
+
+    january = DATED.day < "2024-02-01"
+    broken = DATED.assign(risk=DATED.risk.mask(january, -9))
+    collapsed = broken.assign(fraud=DATED.fraud.mask(MARCH, SPARE.fraud))
+    assert remedies(collapsed, "tpr") == {
+        "all rows": "retrain",
+        "2024-03": "retrain",
+        "2024-01": "mend",
+    }
+    volume = remedies(broken.assign(risk=broken.risk + 0.5 * MARCH), "volume")
+    assert (volume["2024-01"], volume["2024-03"]) == ("mend", "threshold")
+    few_new = with_new_category(DATED, "channel", 0.01).assign(fraud=SPARE.fraud)
+    assert remedies(few_new, "unseen") and set(remedies(few_new, "tpr").values()) == {"retrain"}
+
+
+def test_an_unfair_ratio_is_an_alert_unless_the_card_showed_it():
+    model, rows = federated(applicants(8000, bias=2), clients=1).model, applicants(8000, 1, bias=2)
+    known = fedfair.monitor(model, rows)
+    assert not known["alerts"] and "By sex the FPR ratio is under the bar" in repr(known)
+    card = json.loads(json.dumps(model.card))
+    for part in "validation", "test":  # As noise leaves them.
+        card[part]["groupings"]["sex"] |= {"verdict": "unsure", "fpr_ratio": None, "groups": {}}
+    (alert,) = fedfair.monitor(model.but(card=card), rows)["alerts"]
+    ratio = known["overall"]["labelled"]["fpr_ratio"]
+    assert (alert["kind"], alert["value"], alert["remedy"]) == ("fairness", ratio, "retrain")
+
+
+def test_a_card_says_what_its_noise_hides(model):
+    card = json.loads(json.dumps(model.card))
+    for side in card["reference"]["counts"]["rows"]:
+        side["score"]["noise"] = 200
+    (note,) = fedfair.monitor(model.but(card=card), NEW[:500])["notes"]
+    assert "noise on the card can hide" in note and "7% of the rows" in note
+    assert not fedfair.monitor(model, NEW[:500])["notes"]
+
+
+def test_the_threshold_moves_only_on_labels_that_stand_for_all_rows(model):
+    def riskier(rows):
+        return flagged_more(rows, SPARE, model.predict, lambda one: one.age > 0).reset_index(
+            drop=True
+        )
+
+    rows = riskier(NEW)
+    reviewed = rows.assign(fraud=rows.fraud.where(model.predict(rows) == 1))
+    (alert,) = fedfair.monitor(model, reviewed)["alerts"]
+    assert "first label all of them, or a random sample" in alert["advice"]
+    for only in True, False:
+        with pytest.raises(fedfair.FedfairError, match=r"depend on the flag.*random sample"):
+            fedfair.adapt(model, reviewed, threshold_only=only)
+        with pytest.raises(fedfair.FedfairError, match=r"No row .* has a label"):
+            fedfair.adapt(model, rows.assign(fraud=None), threshold_only=only)
+    sample = rows.assign(fraud=rows.fraud.where(rows.index % 3 > 0))
+    moved = fedfair.adapt(model, sample, threshold_only=True).model
+    assert moved.predict(rows[rows.fraud == 0]).mean() == pytest.approx(0.05, abs=0.015)
+    late = DATED.assign(fraud=DATED.fraud.mask(MARCH & (model.predict(DATED) == 0)))
+    with pytest.raises(fedfair.FedfairError, match="flag in 2024-03"):
+        fedfair.adapt(model, late, threshold_only=True, time="day")
 
 
 def test_a_group_that_is_flagged_half_as_often_again_is_named(model):

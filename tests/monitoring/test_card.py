@@ -29,7 +29,11 @@ def test_each_folder_has_a_card_with_its_own_runs_figures(out):
     assert [run["arm"] for run in runs] == ["federated", "adapted", "adapted"]
     for run in runs:
         card, page = fedfair.load(out / run["path"]).card, out / run["path"] / "card.html"
-        assert card["test"] == run["test"]["frozen"] and card["created"] == str(date.today())
+        for key in "rows", "tpr", "fpr", "fpr_interval":
+            assert card["test"][key] == run["test"]["frozen"][key]
+        assert card["created"] == str(date.today())
+        for note in (one for one in card["notes"] if one.startswith("Its threshold is")):
+            assert f"{card['threshold']:.4g}," in note
         assert card["data"]["sites"] == ([run["site"]] if run["site"] else ["site-1", "site-2"])
         assert bool(card["made_from"]) == (run["arm"] == "adapted")
         for words in "--fpr 0.1", "2024-01 to 2024-05", "Calibration by group", "Limits":
@@ -47,6 +51,47 @@ def test_the_counts_are_the_rows_own_but_for_the_floor(out):
     assert (later["groups"]["sex"][2]["counts"], (last & (ROWS.sex == "X")).sum()) == ([0, 0], 2)
     tables = [one for side in (earlier, later) for one in (*side["inputs"].values(), side["score"])]
     assert {count for one in tables for count in one["counts"] if count < 10} == {0, 5}
+
+
+def test_no_subtraction_gives_a_group_under_the_floor(out):
+    model = fedfair.load(out)
+    card, test = model.card, ROWS[ROWS.month == 202405]
+    host, groups = test.sex.mode()[0], card["test"]["groupings"]["sex"]["groups"]
+    scored = model.score(test).assign(sex=test.sex.replace("X", host), fraud=test.fraud)
+    assert not {"rows", "positives"} & groups["X"].keys() and "largest" in card["notes"][-1]
+    for at, (name, own) in enumerate(scored.groupby("sex")):
+        assert groups[name]["rows"] == len(own) and groups[name]["positives"] == own.fraud.sum()
+        assert groups[name]["fpr"] == pytest.approx(own.flag[own.fraud == 0].mean())
+        stored = card["reference"]["counts"]["rows"][1]["groups"]["sex"][at]["counts"]
+        assert sum(stored) == len(own)
+    calibration = card["calibration"]
+    for part in "all", "flagged":
+        shown = [one[part] for one in calibration["groupings"]["sex"].values() if one[part]]
+        for key in ("rows", "positives", "expected") if shown else ():
+            assert sum(one[key] for one in shown) == pytest.approx(
+                calibration["overall"][part][key]
+            )
+    earlier = card["reference"]["counts"]["rows"][0]
+    assert sum(earlier["inputs"]["amount"]["counts"]) == sum(earlier["flags"]["counts"])
+
+
+def test_a_small_group_is_not_left_over_in_a_coarser_grouping(tmp_path):
+    rows = applicants(3000).assign(month=lambda rows: 202401 + rows.index % 5, area="north")
+    rows.loc[(rows.index % 2 == 0) & ((rows.sex == "M") | (rows.index == 4)), "area"] = "south"
+    rows.loc[4, "sex"] = "F"
+    model = federated(rows, watch="sex*area", time="month", clients=1).model
+    groupings, later = model.card["test"]["groupings"], model.card["reference"]["counts"]["rows"][1]
+    assert groupings["sex"]["groups"] and not groupings["sex*area"]["groups"]
+    assert not any(sum(one["counts"]) for one in later["groups"]["sex*area"])
+    model.save(tmp_path)
+    assert "withheld" in (tmp_path / "card.html").read_text("utf-8")
+    assert fedfair.monitor(model, rows)["overall"]["groupings"]["sex*area"]
+
+
+def test_a_moved_threshold_keeps_the_options_that_still_apply():
+    model = federated(ROWS, clients=1, time="month", amount="amount").model
+    options = fedfair.adapt(model, ROWS, threshold_only=True).model.card["options"]
+    assert (options["time"], options["amount"]) == ("month", "amount")
 
 
 def test_a_card_takes_no_round(monkeypatch):
@@ -140,3 +185,9 @@ def test_the_card_lists_the_controls(tmp_path):
     federated(ROWS[:1500], clients=1, **controls).model.save(tmp_path)
     for words in "--monotone risk:up", "--depth 2", "--alert-rate 0.1":
         assert words in (tmp_path / "card.html").read_text("utf-8")
+
+
+def test_export_takes_data_for_a_private_model_that_has_its_names(tmp_path):
+    model = federated(ROWS, arms="private", clients=1, epsilon=20).model
+    assert not any(one.hashed for one in model.encoding.inputs)
+    assert fedfair.export(model, tmp_path / "model.onnx", data=ROWS).stat().st_size

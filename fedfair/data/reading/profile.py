@@ -248,6 +248,6 @@ class ColumnProfile:
         shown = value if len(value) <= 60 else value[:57] + "..."
         return FedfairError(
             f"Column {self._name!r} of {self._reader.name} {fault}: {shown!r} in {where}. "
-            f"{advice}, or train without the column (--drop).",
+            f"{advice}. A model that is yet to be trained can do without the column (--drop).",
             shareable=f"Its column {self._name!r} {fault}.",
         )

@@ -19,8 +19,10 @@ from fedfair.evaluation.monitoring.checks import (
     Check,
     Tables,
 )
+from fedfair.evaluation.monitoring.fairness import by_factor, newly_unfair, vanished
+from fedfair.evaluation.monitoring.fillers import filled_cell
 from fedfair.metrics.confusion import MIN_GROUP
-from fedfair.metrics.figures import Decisions, estimate
+from fedfair.metrics.figures import Decisions, GroupingFigures, estimate
 from fedfair.metrics.shift import Counted, bar_for, log_rate, looks_at, psi
 from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.report.results.monitoring import AlertKind
@@ -29,6 +31,7 @@ from fedfair.schema.groups import Grouping
 _FAMILIES: dict[AlertKind, str] = {
     "gaps": "feed",
     "unseen": "feed",
+    "filler": "feed",
     "drift": "inputs",
     "score": "scores",
     "volume": "scores",
@@ -72,6 +75,8 @@ class _Test(NamedTuple):
     """Of the batch, and of the card's earlier and later rows."""
     weight: float = 1
     """Less, where another test is its mirror image."""
+    share: float | None = None
+    """Of the rows that hold a filler."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,10 @@ class Yardstick:
     """Those that are judged, each with its place among the series."""
     may_drift: Sequence[str]
     groupings: Sequence[Grouping]
+    texts: Sequence[str]
+    """The inputs that are categories."""
+    emptied: Sequence[Topic]
+    """The groups' columns that are there, and hold nothing."""
 
     def departures(self, now: Evidence, share: float, *, one_period: bool) -> list[Departure]:
         """`share` is these rows' part of the false alarms."""
@@ -100,11 +109,26 @@ class Yardstick:
         for test in tests:
             family = _FAMILIES[test.topic.kind]
             bar = bar_for(FALSE_ALARMS * share * _SHARES[family], looks[family])
-            weight = shared if test.topic.kind == "drift" else None
+            weight = shared if test.check is DRIFT else None
             expected = test.check.departure(test.sides, bar, weight, one_period=one_period)
             if expected and _is_bad(test, expected, now):
                 found.append((test, expected))
-        return [_departure(*one) for one in _without_echoes(found)]
+        departures = [_departure(*one) for one in _without_echoes(found)]
+        departures += [Departure(topic, 1, None) for topic in self.emptied]
+        named = {one.topic.grouping for one in departures if one.topic.kind == "fairness"}
+        unfair = self._unfair(now, share if one_period else 1)
+        return departures + [one for one in unfair if one.topic.grouping not in named]
+
+    def _unfair(self, now: Evidence, share: float) -> Iterator[Departure]:
+        """A card with few rows or much noise shows no change, however low a ratio falls."""
+        sides = [one.labelled for one in (now, *self.card) if one.labelled]
+        for grouping in self.groupings if now.labelled else ():
+            own, *card = (
+                one.get("groupings", {}).get(grouping.spec) or GroupingFigures() for one in sides
+            )
+            if newly_unfair(own, card, share):
+                topic = Topic("fairness", grouping.columns[0], grouping.spec)
+                yield Departure(topic, own["fpr_ratio"] or 0, card[-1].get("fpr_ratio"))
 
     @cached_property
     def moving(self) -> list[str]:
@@ -127,10 +151,51 @@ class Yardstick:
                 yield _Test(Topic("unseen", name), FEED, unseen)
             if name not in self.may_drift:
                 yield _Test(Topic("drift", name), DRIFT, [[one.part(PRESENT)] for one in series])
+                yield from self._filler(name, series, now.census.spikes)
+        yield from self._group_columns(sides)
         yield _Test(Topic("score"), DRIFT, [[side.series[-1].part(PRESENT)] for side in sides])
         yield _Test(Topic("volume"), RATE, [[side.flags] for side in sides])
         for index, grouping in enumerate(self.groupings):
             yield from _by_group("group", grouping, [side.groups[index] for side in sides])
+
+    def _filler(
+        self, name: str, series: Sequence[Counted], spikes: np.ndarray | None
+    ) -> Iterator[_Test]:
+        now, earlier, later = series
+        if name in self.texts:
+            spikes = None
+        elif spikes is None:
+            return
+        else:
+            spikes = spikes[self.inputs[name], : len(now.counts)]
+        if found := filled_cell(now, earlier + later, spikes):
+            tables = [[one.one_against_the_rest(found[0])] for one in series]
+            yield _Test(Topic("filler", name), FEED, tables, share=found[1])
+
+    def _group_columns(self, sides: Sequence[Census]) -> Iterator[_Test]:
+        """Rows whose group is empty or respelled are compared with nothing."""
+        done = set(self.inputs)
+        for index, grouping in enumerate(self.groupings):
+            factors = [] if grouping.estimated else grouping.factors
+            for at, factor in enumerate(factors):
+                if (name := factor.column.name) in done:
+                    continue
+                now, earlier, later = series = [
+                    by_factor(grouping, at, side.groups[index], stored=side is not sides[0])
+                    for side in sides
+                ]
+                if not (now and (was := earlier + later)):
+                    continue
+                done.add(name)
+                cells: dict[AlertKind, int] = {"gaps": -1}
+                if factor.rule == "values":
+                    cells["unseen"] = -2
+                if (lost := vanished(now, was, len(factor.names) - len(cells))) is not None:
+                    cells["drift"] = lost
+                for kind, cell in cells.items():
+                    group = factor.names[cell] if kind == "drift" else None
+                    tables = [[one.one_against_the_rest(cell)] for one in series]
+                    yield _Test(Topic(kind, name, grouping.spec, group), FEED, tables)
 
     def _with_labels(self, now: Evidence) -> Iterator[_Test]:
         if not now.labelled:
@@ -178,12 +243,14 @@ def _is_bad(test: _Test, expected: Tables, now: Evidence) -> bool:
         ratio = now.labelled["groupings"][test.topic.grouping]["fpr_ratio"]
         gap, was = (abs(log_rate(own) - log_rate(rest)) for own, rest in (test.sides[0], expected))
         return ratio is not None and ratio < FAIR_RATIO and gap > was
+    if test.topic.kind == "gaps" and test.topic.grouping:
+        return bool(rose)
     return {"unseen": rose, "tpr": not rose}.get(test.topic.kind, True)
 
 
 def _without_echoes(found: list[tuple[_Test, Tables]]) -> Iterator[tuple[_Test, Tables]]:
     """A broken feed shifts what is left of it, and one group's change is the others' too."""
-    broken = {test.topic.column for test, _ in found if _FAMILIES[test.topic.kind] == "feed"}
+    broken = {test.topic.column for test, _ in found if test.topic.kind in ("gaps", "unseen")}
 
     def itself(test: _Test, expected: Tables) -> bool:
         own, rest = (
@@ -194,7 +261,7 @@ def _without_echoes(found: list[tuple[_Test, Tables]]) -> Iterator[tuple[_Test, 
     movers = {
         (test.topic.kind, test.topic.grouping)
         for test, expected in found
-        if test.topic.group and itself(test, expected)
+        if test.check is BESIDE_THE_REST and itself(test, expected)
     }
     for test, expected in found:
         kind, column, grouping, _ = test.topic
@@ -206,6 +273,8 @@ def _without_echoes(found: list[tuple[_Test, Tables]]) -> Iterator[tuple[_Test, 
 
 def _departure(test: _Test, expected: Tables) -> Departure:
     now, was = test.sides[0][0], expected[0]
+    if test.share:
+        return Departure(test.topic, test.share, None)
     if test.check is not DRIFT:
         return Departure(test.topic, float(now.shares[1]), float(was.shares[1]))
     top = now.shares.argmax()

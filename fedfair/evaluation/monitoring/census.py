@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
+from fedfair.evaluation.monitoring.fillers import spike_counts
 from fedfair.evaluation.monitoring.gauge import Gauge, Gauged
 from fedfair.evaluation.monitoring.stretches import Stretch, Stretched
 from fedfair.federation.questions import Exchange, Question, Sums, ask
@@ -29,6 +30,8 @@ class Census:
     """As `flags`: the rows that are not flagged, and those that are."""
     labelled: Sequence[Counted] = ()
     """For those two kinds of row: those without a label, and those with one."""
+    spikes: np.ndarray | None = None
+    """Inputs by cells: the rows that share a number which stands out. Only without noise."""
 
     def __add__(self, other: "Census") -> "Census":
         def added(first: Sequence[Counted], second: Sequence[Counted]) -> list[Counted]:
@@ -111,6 +114,7 @@ class CountCensus(Question, family="evaluation"):
     gauge: Gauge
     stretch: Stretch
     weighings: tuple[Weighing, ...]
+    spikes: bool = False
 
     def answer(self, site: Site) -> Sums:
         rows, size = self.stretch.at(site), self.stretch.size
@@ -126,6 +130,8 @@ class CountCensus(Question, family="evaluation"):
                 over = (np.bincount(customers, given) / self.stretch.heaviest).clip(1)
                 weights = np.rint(given * QUANTA / over[customers]).clip(given > 0) * QUANTA
             found = {name: table.total(weights) for name, table in tables.items()}
+            if self.spikes:
+                found["spikes"] = spike_counts(self.gauge, size, rows.periods, reading, weights)
             if customers is not None or rows.weights is not None:
                 units = np.arange(len(given)) if customers is None else customers
                 found |= self._excess(units, weights, rows.periods, reading)
@@ -163,9 +169,10 @@ class CountCensus(Question, family="evaluation"):
 
 
 def survey(
-    gauge: Gauge, stretch: Stretch, weighings: Sequence[Weighing]
+    gauge: Gauge, stretch: Stretch, weighings: Sequence[Weighing], *, spikes: bool = False
 ) -> Exchange[dict[Weighing, Survey]]:
-    total = yield from ask(CountCensus(gauge=gauge, stretch=stretch, weighings=tuple(weighings)))
+    asked = CountCensus(gauge=gauge, stretch=stretch, weighings=tuple(weighings), spikes=spikes)
+    total = yield from ask(asked)
     return {one: _survey(gauge, stretch, total, one) for one in weighings}
 
 
@@ -186,6 +193,10 @@ def _survey(gauge: Gauge, stretch: Stretch, total: Sums, weighing: Weighing) -> 
                 zip(gauge.groupings, census.groups, strict=True)
             )
         ]
+        if (spikes := rows.get("spikes")) is not None:
+            census = replace(
+                census, spikes=spikes[:, place] if place < size else spikes.sum(axis=1)
+            )
         return census.repeating(overall, by_group)
 
     *periods, whole = map(with_repeats, range(size + 1), [*periods, sum(periods[1:], periods[0])])

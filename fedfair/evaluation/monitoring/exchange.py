@@ -1,6 +1,7 @@
 """Monitoring as an exchange, the same for one file and for a consortium. It takes four rounds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -37,6 +38,8 @@ from fedfair.report.results.monitoring import (
 
 _PERIODS, _CENSUS, _LABELS = 0.1, 0.55, 0.35
 """Shares of a budget."""
+_TO_ALERT, _WORTH_A_WORD = 5, 0.01
+"""The deviations at which an alert is likely, and a share of rows that should not go unseen."""
 
 
 class Monitoring(Result):
@@ -72,10 +75,15 @@ def federated_monitoring(
     if len(periods) != 1:
         shares = {ALL_ROWS: 0.5 if periods else 1} | shares
     alerts = alerts_of(
-        {n: departures(evidence[n], share, one_period=n != ALL_ROWS) for n, share in shares.items()}
+        {
+            n: departures(evidence[n], share, one_period=n != ALL_ROWS)
+            for n, share in shares.items()
+        },
+        {name for name, one in evidence.items() if one.labelled},
     )
     earlier, later = (side.census for side in plan.yardstick.card)
     card = earlier + later
+    plan.notes.extend(_blind_spots(plan, found.whole, card))
     overall, *by_period = (
         MonitoredPeriod(
             **_observed(plan, one.census, card, floor),
@@ -108,6 +116,18 @@ def federated_monitoring(
     )
 
 
+def _blind_spots(plan: MonitorPlan, now: Census, card: Census) -> Iterator[str]:
+    blurs = now.series[-1].blur, card.series[-1].blur
+    if (hidden := _TO_ALERT * math.hypot(*blurs)) > _WORTH_A_WORD:
+        yield (
+            f"The noise {'in these counts' if blurs[0] > blurs[1] else 'on the card'} can hide "
+            f"gaps, a new category or a filler in up to about {min(hidden, 1):.0%} of the rows. "
+            "For a card without noise, monitor a model from fedfair adapt on its site's own file."
+        )
+    if now.spikes is None:
+        yield "With noise, a number that fills many rows shows only as drift."
+
+
 def _calendar(
     plan: MonitorPlan, options: MonitorOptions, floor: int, budget: Budget | None
 ) -> Exchange[Calendar]:
@@ -133,7 +153,9 @@ def _survey(plan: MonitorPlan, calendar: Calendar, budget: Budget | None) -> Exc
     if budget:
         found = yield from noisy_survey(plan.gauge, stretch, budget)
     else:
-        found = (yield from survey(plan.gauge, stretch, [plan.weighing]))[plan.weighing]
+        found = (yield from survey(plan.gauge, stretch, [plan.weighing], spikes=True))[
+            plan.weighing
+        ]
     if plan.card.data.get("by_customer") and not plan.has_customers:
         repeats = max(side.census.flags.repeats for side in plan.yardstick.card)
         whole, *periods = (one.repeating(max(repeats, 1)) for one in (found.whole, *found.periods))

@@ -31,6 +31,8 @@ class Gauged:
     flags: np.ndarray
     groups: list[np.ndarray]
     """For each grouping: each row's group, or where it is estimated, rows by groups."""
+    values: np.ndarray
+    """Rows by inputs."""
 
 
 class Gauge(Value):
@@ -86,7 +88,7 @@ class Gauge(Value):
             one.codes(table) if (chances := one.chances(table)) is None else chances
             for one in self.groupings
         ]
-        return Gauged(cells, self.model.flags(scores, table), groups)
+        return Gauged(cells, self.model.flags(scores, table), groups, matrix)
 
 
 def _coarse(one: Input, profile: Profile) -> np.ndarray:

@@ -1,8 +1,12 @@
 """The labels that have arrived: whether they can stand for all rows, and the rates on them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from fedfair.data.periods import slot_name
 from fedfair.data.sites import Site
+from fedfair.errors import FedfairError, NotEnoughData
 from fedfair.evaluation.audit.counting import tally
 from fedfair.evaluation.audit.noisy import noisy_tally
 from fedfair.evaluation.audit.sources import Cohort, Population, ScoreSource
@@ -12,9 +16,13 @@ from fedfair.evaluation.monitoring.stretches import Calendar, reading_at
 from fedfair.federation.questions import Exchange
 from fedfair.metrics.confusion import MIN_GROUP, Floor
 from fedfair.metrics.figures import Decisions, decisions
-from fedfair.metrics.shift import deviations, log_rate
+from fedfair.metrics.shift import Counted, deviations, log_rate
+from fedfair.models.model import Model
 from fedfair.privacy.budget import Budget
+from fedfair.report.document import listed
 from fedfair.report.results.monitoring import LabelsSoFar, LabelState
+from fedfair.report.wording import percent
+from fedfair.schema.columns import Column
 from fedfair.schema.labels import Label
 
 USABLE: tuple[LabelState, ...] = ("late", "complete")
@@ -50,11 +58,7 @@ def labels_so_far(census: Census, *, shared: bool = True) -> LabelsSoFar:
         state = "none"
     elif known.independent < MIN_GROUP or not shared:
         state = "too few"
-    elif (
-        all(census.labelled)
-        and abs(log_rate(flagged) - log_rate(others)) > _UNEVEN
-        and deviations(flagged, others) > _BEYOND_CHANCE
-    ):
+    elif _follow_the_flags(census.labelled):
         state = "uneven"
     elif every.shares[1] + _BEYOND_CHANCE * every.blur < _COMPLETE:
         state = "late"
@@ -64,6 +68,51 @@ def labels_so_far(census: Census, *, shared: bool = True) -> LabelsSoFar:
         "among_flagged": flagged.rate().value,
         "among_others": others.rate().value,
     }
+
+
+def _follow_the_flags(labelled: Sequence[Counted]) -> bool:
+    others, flagged = labelled
+    return (
+        all(labelled)
+        and abs(log_rate(flagged) - log_rate(others)) > _UNEVEN
+        and deviations(flagged, others) > _BEYOND_CHANCE
+    )
+
+
+def require_sound_labels(site: Site, model: Model, time: str | None) -> None:
+    """Before a threshold or a tree is fitted to them. A period with no label does no harm."""
+    table, known = site.table, model.schema.outcome.at(site) >= 0
+    if not known.any():
+        raise NotEnoughData(
+            f"No row of {table.source} has a label in {model.schema.label!r}, and adapting needs "
+            "labels, even for a threshold. Label all recent rows, or a random sample of them."
+        )
+    if known.all():
+        return
+    flags = model.flags(model.score_inputs(model.encoding.encoded_inputs(table)), table)
+    calendar = Calendar(time=Column(name=time, kind="number") if time else None)
+    slots, places = np.unique(calendar.slots_at(site), return_inverse=True)
+    counts = np.bincount(4 * places + 2 * flags + known, minlength=4 * len(slots)).reshape(-1, 2, 2)
+    numbers = site.customer_numbers
+    rows = np.ones(1) if numbers is None else np.unique(numbers, return_counts=True)[1]
+    repeats = float(rows @ rows / rows.sum())
+
+    def uneven(table: np.ndarray) -> bool:
+        return _follow_the_flags([Counted(one, repeats) for one in table])
+
+    labelled = [at for at, one in enumerate(counts) if one[:, 1].any()]
+    bad = [at for at in labelled if uneven(counts[at])]
+    if not (bad or uneven(counts[labelled].sum(axis=0))):
+        return
+    others, flagged = (one[1] / one.sum() for one in counts[bad or labelled].sum(axis=0))
+    names = [slot_name(int(slots[at])) for at in bad] if len(bad) < len(labelled) else []
+    raise FedfairError(
+        f"In {table.source} the labels depend on the flag{f' in {listed(names)}' * bool(names)}: "
+        f"{percent(flagged)} of the flagged rows have one, and {percent(others)} of the others. A "
+        "threshold that was set on them would be wrong. "
+        f"{'Leave those rows out, wait' if names else 'Wait'} for the other labels, or keep only "
+        "the labels of a random sample of all rows."
+    )
 
 
 def labelled_figures(

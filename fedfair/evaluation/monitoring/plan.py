@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fedfair.data.names import column_key, missing_column
 from fedfair.errors import FedfairError
-from fedfair.evaluation.monitoring.alerts import Evidence, Yardstick
+from fedfair.evaluation.monitoring.alerts import Evidence, Topic, Yardstick
 from fedfair.evaluation.monitoring.gauge import Gauge
 from fedfair.evaluation.monitoring.reference import census_in
 from fedfair.evaluation.request import describe_sites, input_faults
@@ -97,6 +97,9 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
             "As on this private model's card, each customer counts as one row, except in the "
             "rates with labels."
         )
+    for grouping, *sides in zip(groupings, earlier.groups, later.groups, strict=True):
+        if not any(map(any, sides)):
+            notes.append(f"The card has no flags by {grouping.spec} to compare these rows with.")
     # Where one site alone fills an input, its bins would be that site's own.
     unbinned = [one.name for one in columns if not usable(one.name)]
     edges[:-1] = [[] if c.name in unbinned else e for c, e in zip(columns, edges, strict=False)]
@@ -105,6 +108,12 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
         {one.name: at for at, one in enumerate(columns) if one.name not in absent},
         [*unbinned, *(one.name for one in columns if one.dates or column_key(one.name) == time)],
         groupings,
+        [one.column.name for one in model.encoding.inputs if one.categories],
+        [
+            Topic("gaps", name, spec)
+            for name, spec in {n: g.spec for g in model.schema.groupings for n in g.columns}.items()
+            if column_key(name) in names and not descriptions.kinds.get(column_key(name))
+        ],
     )
     return MonitorPlan(
         card,

@@ -82,12 +82,17 @@ def _reference(gauge: Gauge, counts: dict[Weighing, list[Census]], periods: list
 
 
 def _floored(one: Counted) -> StoredCounts:
-    """A cell under the floor holds half of the floor, and a table under it nothing."""
+    """A cell under the floor holds half of the floor, and a table under it nothing.
+
+    The largest cell makes up the difference, or the total would tell it.
+    """
     counts, floor = one.counts, MIN_ROWS_TO_NAME * max(one.repeats, 1)
     if not one.noise:
         if one.total < floor:
             return {"counts": [0] * len(counts), "repeats": 1, "noise": 0}
         counts = np.where((counts > 0) & (counts < floor), floor / 2, counts)
+        largest = one.counts.argmax()
+        counts[largest] = max(counts[largest] + one.total - counts.sum(), floor / 2)
     return {
         "counts": counts.round(1).tolist(),
         "repeats": round(one.repeats, 3),

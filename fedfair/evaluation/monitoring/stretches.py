@@ -141,7 +141,8 @@ class ByPeriod(Stretch):
         if len(positions) == site.table.rows:
             return whole
         groups = [one[positions] for one in whole.groups]
-        return Gauged(whole.cells.take(positions, axis=1), whole.flags[positions], groups)
+        cells = whole.cells.take(positions, axis=1)
+        return Gauged(cells, whole.flags[positions], groups, whole.values[positions])
 
 
 def reading_at(site: Site, gauge: Gauge) -> Gauged:

@@ -10,7 +10,7 @@ from fedfair.options.monitoring import MonitorOptions
 from fedfair.report.results import Results, Subject
 
 AlertKind: TypeAlias = Literal[
-    "gaps", "unseen", "drift", "score", "volume", "group", "fpr", "tpr", "fairness"
+    "gaps", "unseen", "filler", "drift", "score", "volume", "group", "fpr", "tpr", "fairness"
 ]
 Remedy: TypeAlias = Literal["mend", "threshold", "retrain"]
 LabelState: TypeAlias = Literal["none", "too few", "uneven", "late", "complete"]
