@@ -14,7 +14,7 @@ demo-deployed: .venv/installed
 # The tests on real data skip where this is empty.
 test: export FEDFAIR_DATA ?= $(realpath ../shared/data)
 test: lint
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

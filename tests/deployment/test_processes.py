@@ -143,7 +143,10 @@ def test_deployed_findings_equal_those_from_the_files(deployment, command):
     )
     files = [site.files[0] for site in deployment.sites]
     expected = getattr(fedfair, command)(data=files, model=str(model))
-    assert json.loads(found.read_text()) == expected
+    deployed, expected = json.loads(found.read_text()), dict(expected)
+    assert deployed.pop("sha256") == {} != expected.pop("sha256")  # A hub sees no file.
+    assert deployed.pop("command")[0] != expected.pop("command")[0]
+    assert expected["data"].pop("baf_columns") and deployed == expected
 
 
 def test_a_deployed_sweep_equals_the_simulated_sweep(deployment):
