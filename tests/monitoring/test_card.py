@@ -188,6 +188,6 @@ def test_the_card_lists_the_controls(tmp_path):
 
 
 def test_export_takes_data_for_a_private_model_that_has_its_names(tmp_path):
-    model = federated(ROWS, arms="private", clients=1, epsilon=20).model
+    model = federated(applicants(4000), arms="private", clients=1, epsilon=20).model
     assert not any(one.hashed for one in model.encoding.inputs)
     assert fedfair.export(model, tmp_path / "model.onnx", data=ROWS).stat().st_size

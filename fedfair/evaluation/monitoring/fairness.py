@@ -15,6 +15,8 @@ from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.schema.groups import Grouping
 
 _ABOUT_AS_LOW, _VANISHED = 1.25, 0.1
+_INTERVAL, _AGAINST_THE_CARD = 0.05, 0.002
+"""The chance outside an interval. It takes more to overrule a card whose ratio was over the bar."""
 
 
 def by_factor(grouping: Grouping, at: int, groups: Sequence[Counted], *, stored: bool) -> Counted:
@@ -44,8 +46,10 @@ def newly_unfair(now: Mapping[str, Any], card: Sequence[Mapping[str, Any]], shar
     ratio, interval, _ = estimate(now, "fpr_ratio")
     if ratio is None or not interval:
         return False
-    high = ratio + (interval[1] - ratio) * bar_for(0.05 * share, 1) / Z
     was = [math.inf if one.get("fpr_ratio") is None else one["fpr_ratio"] for one in card]
+    chance = _AGAINST_THE_CARD if FAIR_RATIO <= was[-1] < math.inf else _INTERVAL
+    times, end = bar_for(chance * share, 1) / Z, interval[1]
+    high = ratio * (end / ratio) ** times if ratio else end * times**2
     shown = any(one.get("verdict") == "unfair" for one in card)
     shown |= min(was) <= max(high, _ABOUT_AS_LOW * ratio)
     return high < FAIR_RATIO and not (shown and was[-1] < FAIR_RATIO)
