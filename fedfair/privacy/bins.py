@@ -8,6 +8,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -250,7 +251,7 @@ def number_bins(found: NoisyCells) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(0, np.float32), np.array([found.missing, found.noise])
     # A wide cell was too thin to refine, not too narrow to split.
     counts, wide = found.counts, found.widths > 1 << 32 - sum(_NUMBER_STEPS[:3])
-    size = _FINEST * found.noise
+    size = float(_FINEST * found.noise)
     for _ in range(200):
         pieces = np.where(wide, 2 ** np.log2(counts / size).clip(0, 3).astype(int), 1)
         widths = np.repeat(found.widths // pieces, pieces)
@@ -273,10 +274,10 @@ def number_bins(found: NoisyCells) -> tuple[np.ndarray, np.ndarray]:
 def _cuts(starts: np.ndarray, widths: np.ndarray, rows: np.ndarray, size: float) -> list[int]:
     """Rows that were too few to find may lie between cells, and go with the lighter one."""
     ends, cuts, run = starts + widths, [], 0.0
-    for at in range(len(rows) - 1):
-        run += rows[at]
-        if run + rows[at + 1] / 2 > size and (run > size / 3 or rows[at + 1] > 2 * size):
-            cuts.append(ends[at] if rows[at] >= rows[at + 1] else starts[at + 1])
+    for at, (here, after) in enumerate(pairwise(rows.tolist())):
+        run += here
+        if run + after / 2 > size and (run > size / 3 or after > 2 * size):
+            cuts.append(ends[at] if here >= after else starts[at + 1])
             run = 0
     # Beside a value that most rows have, the few others may be what matters.
     first, last = (
