@@ -13,6 +13,8 @@ demo-deployed: .venv/installed
 
 # The tests on real data skip where this is empty.
 test: export FEDFAIR_DATA ?= $(realpath ../shared/data)
+# Two workers fill two cores, so OpenMP's and BLAS's own threads would only spin.
+test: export OMP_NUM_THREADS ?= 1
 test: lint
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 

@@ -128,8 +128,8 @@ def test_deployed_trees_equal_simulated_trees(deployment):
 
 
 def test_a_deployed_net_equals_the_simulated_net(deployment):
-    train = deployment.train("net", "--model", "mlp", "--fairness", "none")
-    simulated = deployment.simulated("net", model="mlp", fairness="none")
+    train = deployment.train("net", "--model", "mlp", "--fairness", "none", "--rounds", "6")
+    simulated = deployment.simulated("net", model="mlp", fairness="none", rounds=6)
     train.succeeded()
     assert model_files(deployment.root / "net") == model_files(simulated)
 
@@ -230,7 +230,7 @@ def test_no_crash_draws_fresh_noise_or_loses_a_charge(deployment):
 
     for site in deployment.sites:
         edit(site.path / "policy.toml", "budget = 8", "budget = 40")
-    command, seen = ("private", "--epsilon", "30", "--fairness", "none"), []
+    command, seen = ("private", "--epsilon", "30", "--fairness", "none", "--rounds", "24"), []
     for victim in range(2):
         train = deployment.in_mid_run(*command)
         deployment.kill_site(victim)
@@ -276,7 +276,7 @@ def test_a_site_that_stays_away_is_named_and_no_model_is_made(deployment):
 
 
 def test_the_coordinator_receives_noise_and_nothing_of_a_marked_row(deployment, monkeypatch):
-    received, options = [], fedfair.Options(fairness="none")
+    received, options = [], fedfair.Options(fairness="none", rounds=2)
     monkeypatch.setattr(strategy, "decode", lambda data: received.append(data) or decode(data))
     with meeting(deployment.hub, "train", options) as sites:
         sites.run(federated_study(options, report=True)).save(deployment.root / "marked")
@@ -319,7 +319,7 @@ def test_a_site_that_is_not_admitted_is_told_so(deployment):
 
 
 def test_no_program_connects_to_anything_but_the_hub(deployment):
-    train = deployment.in_mid_run("observed", "--fairness", "none")
+    train = deployment.in_mid_run("observed", "--fairness", "none", "--rounds", "14")
     (link,) = train.children()
     assert [link.environ()[name] for name in FLOWER_DEFAULTS] == ["0", "1", "1"]
     listening = [line.laddr for line in link.net_connections() if line.status == "LISTEN"]

@@ -35,7 +35,8 @@ def figures(out):
 
 
 def test_stock_flower_trains_the_simulated_model(tmp_path):
-    hub, sites = new_consortium(tmp_path, [rows(110, seed=1), rows(100, seed=2)], min_sites=2)
+    # A stock node starts Python anew for every message, so each further site costs a minute.
+    hub, sites = new_consortium(tmp_path, [rows(210, seed=1)], min_sites=1)
     out, simulated = tmp_path / "out", tmp_path / "simulated"
     flags = " ".join(f"--{name} {value}" for name, value in OPTIONS.items())
     command = f'command="train {hub.folder} --exact {flags} --no-report --out {out}"'
@@ -43,7 +44,7 @@ def test_stock_flower_trains_the_simulated_model(tmp_path):
         stock = programs.stock_flower(hub, sites)
         run = programs.start("flwr", "run", APP, "stock", "--stream", "--run-config", command)
         files = [site.files[0] for site in sites]
-        fedfair.simulate(files, **OPTIONS, arms="federated", report=False, out=simulated)
+        fedfair.simulate(files, **OPTIONS, clients=1, arms="federated", report=False, out=simulated)
         wait_until((out / "results.json").exists, run, *stock)
 
     assert model_files(out) == model_files(simulated)

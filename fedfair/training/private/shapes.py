@@ -8,7 +8,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
-from scipy.optimize import isotonic_regression
 
 from fedfair.federation.wire import Value
 from fedfair.privacy.bounds import Cells, Projected, RowVectors, Tables
@@ -193,6 +192,8 @@ class ShapeFit:
     def _put_in_order(self) -> None:
         """After each step, so that other inputs can take up what a monotone one may not say."""
         for term in np.flatnonzero(self._signs):
+            from scipy.optimize import isotonic_regression  # It would slow every program's start.
+
             present = 1 + np.flatnonzero(self._masses[term, 1:])
             for shape in self.shapes[:, term]:
                 shape[present] = isotonic_regression(
