@@ -106,6 +106,8 @@ def adult(quick):
         results = []
         for seed in range(1 if quick else 5):
             options = {"constraint": "parity", "target_ratio": 0.97, "seed": seed}
+            if fairness == "none":
+                del options["target_ratio"]
             run = federated(train, test, group, quick, model="mlp", fairness=fairness, **options)
             flags = pd.Series(run.fitted.predict(test))
             rates = flags.groupby(test.sex).mean()

@@ -77,11 +77,15 @@ def draw(axes: Axes, table: pd.DataFrame) -> None:
 def main(argv: list[str] | None = None) -> None:
     parser = parser_for(__doc__, ["credit", "adult", "census", "base"])
     add = parser.add_argument
-    add("--epsilon", nargs="+", type=float, default=[1, 2])
+    add("--epsilon", nargs="+", type=float, help="default: 1 and 2, or with --quick 20")
     add("--model", default="xgboost", choices=["xgboost", "logistic", "mlp"])
     add("--fairness", nargs="*", default=["none", "reweight"])
     add("--peers", nargs="*", choices=PRIVATE_PEERS, default=[], help="default: none")
-    run_study("privacy", parser.parse_args(argv), measure, draw)
+    args = parser.parse_args(argv)
+    # The other studies' rows would be too few for this much noise.
+    args.epsilon = args.epsilon or ([20] if args.quick else [1, 2])
+    args.rows = args.rows or (None if args.quick else 300_000)
+    run_study("privacy", args, measure, draw)
 
 
 if __name__ == "__main__":
