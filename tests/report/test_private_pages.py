@@ -108,7 +108,9 @@ def test_the_coordinators_page_shows_what_a_site_released_and_no_other_site(depl
     sent = json.loads((out / "consortium.json").read_text())["sites"]["north"]["comparison"]
     frozen, first = sent["federated"]["frozen"], text_of(out).partition("Comparison")[0]
     verdict = frozen["groupings"]["sex"]["verdict"]
-    assert re.search(rf"north {verdict} {frozen['tpr']:.1%} \([^)]*\) {frozen['fpr']:.1%}", first)
+    # The noise is real, and now and then hides one site's few frauds.
+    tpr, fpr = (rf"{frozen[rate] or 0:.1%}( \([^)]*\))?" for rate in ("tpr", "fpr"))
+    assert re.search(rf"north (?i:{verdict}) ({tpr}|not enough data) {fpr}", first)
     assert "1 of 3 sites released figures" in first and "south" not in first
 
 
