@@ -23,7 +23,7 @@ def figures(model, rows, labels, groups):
     return {"tpr_at_fpr": tpr, "fpr_ratio": ratio, "auc": roc_auc_score(labels, score)}
 
 
-def xgboost_auc(train, test, label, inputs):
+def xgboost_auc(train, test, label, inputs, **settings):
     """Of pooled XGBoost, with the reference settings that the manual states."""
     rows = pd.concat([train, test])[inputs]
     rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
@@ -36,6 +36,7 @@ def xgboost_auc(train, test, label, inputs):
         max_bin=64,
         enable_categorical=True,
         n_jobs=1,
+        **settings,
     ).fit(rows[: len(train)], train[label])
     return roc_auc_score(test[label], peer.predict_proba(rows[len(train) :])[:, 1])
 

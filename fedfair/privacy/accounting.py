@@ -29,6 +29,11 @@ class Scope(NamedTuple):
     side: Side = "all"
     schema: Schema | None = None
 
+    @classmethod
+    def of_part(cls, part: str | None, schema: Schema | None) -> "Scope":
+        """Validation rows are on the training side. With no schema there is no split."""
+        return cls("test" if part == "test" else "train", schema) if schema else cls()
+
 
 def lies_apart(schema: Schema, *, customers: bool, test_file: bool) -> bool:
     """Whether no customer has rows on both sides, so that each side may spend the whole budget."""

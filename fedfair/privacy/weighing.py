@@ -23,7 +23,7 @@ class CountWeightsNoisily(Bounded, family="data"):
     @property
     def scope(self) -> Scope:
         schema = self.rows.schema
-        return Scope("test" if self.rows.part == "test" else "train", schema) if schema else Scope()
+        return Scope.of_part(self.rows.part, schema)
 
     def contributions(self, site: Site) -> Contributions:
         at, cells = self.rows.cells(site)

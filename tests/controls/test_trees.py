@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
-from xgboost import XGBClassifier
 
 import fedfair
 from fedfair.data.table import Table
 from fedfair.options.controls import Controls
 from fedfair.training.trees.ordering import in_order
+from tests.oracles import xgboost_auc
 from tests.samples import applicants, federated
 
 SIGNS = {"wave": 1, "tenure": 1, "debt": -1}
@@ -105,17 +104,7 @@ def test_they_are_as_accurate_as_xgboosts():
         ROWS, test=NEW, clients=1, monotone=dict(zip(SIGNS, ["up", "up", "down"], strict=True))
     )
     inputs, fitted = list(ROWS.columns[1:-1]), ROWS.sample(frac=0.8, random_state=0)
-    peer = XGBClassifier(
-        n_estimators=300,
-        max_depth=4,
-        learning_rate=0.1,
-        reg_lambda=20,
-        colsample_bytree=0.5,
-        max_bin=64,
-        monotone_constraints=SIGNS,
-        n_jobs=1,
-    ).fit(fitted[inputs], fitted.fraud)
-    theirs = roc_auc_score(NEW.fraud, peer.predict_proba(NEW[inputs])[:, 1])
+    theirs = xgboost_auc(fitted, NEW, "fraud", inputs, monotone_constraints=SIGNS)
     assert study.runs[0].test["auc"] > theirs - 0.003
 
 

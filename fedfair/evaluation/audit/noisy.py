@@ -25,7 +25,7 @@ class AuditedScores(Scored, Series, family="evaluation"):
     @property
     def scope(self) -> Scope:
         schema, part = self.population.schema, self.population.part
-        return Scope("test" if part == "test" else "train", schema) if schema else Scope()
+        return Scope.of_part(part, schema)
 
     @property
     def groupings(self) -> Sequence[Grouping]:

@@ -30,7 +30,7 @@ class _OfModel(Bounded):
 
     @property
     def scope(self) -> Scope:
-        return Scope("test" if self.part == "test" else "train", self.model.schema)
+        return Scope.of_part(self.part, self.model.schema)
 
 
 class SumContributionSizes(_OfModel, family="evaluation"):

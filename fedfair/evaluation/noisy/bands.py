@@ -56,7 +56,7 @@ class PartLogOdds(Scored, family="evaluation"):
 
     @property
     def scope(self) -> Scope:
-        return Scope("test" if self.part == "test" else "train", self.dataset.schema)
+        return Scope.of_part(self.part, self.dataset.schema)
 
     @property
     def groupings(self) -> Sequence[Grouping]:
