@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 import fedfair
 from fedfair.data.sites import open_site
-from fedfair.schema.dataset import Part
 from fedfair.schema.monotone import monotone_signs
+from fedfair.schema.part import Part
 from fedfair.training.trees import stock
 from simulations.peer_methods.rows import threshold
 from simulations.scripts import Output, real_file, script_parser

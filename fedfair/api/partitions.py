@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fedfair.data.indexing import counts_of, positions_by_code
 from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import MAX_SITES
@@ -56,9 +57,7 @@ def partition(
             )
         owners[rng.choice(units, sites, replace=False)] = np.arange(sites)
         owners = owners[spread]
-    order = np.argsort(owners, kind="stable")
-    ends = np.cumsum(np.bincount(owners, minlength=len(names)))
-    return dict(zip(names, np.split(order, ends[:-1]), strict=True))
+    return dict(zip(names, positions_by_code(owners, len(names)), strict=True))
 
 
 def site_names(sites: int) -> list[str]:
@@ -93,7 +92,7 @@ def _by_column(table: Table, column: str, sites: int | None) -> tuple[list[str],
     """A site for each value, or the values in order dealt into `sites` runs."""
     text = table.text(column)
     keys = [*text.keys, "(missing)"]
-    used = {keys[code] for code in np.unique(text.codes)}
+    used = {keys[code] for code in np.flatnonzero(counts_of(text.codes, len(keys), -1)) - 1}
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", key) for key in used - {keys[-1]})
     values = sorted(
         used, key=lambda key: (key == keys[-1], float(key) if numeric and key != keys[-1] else key)

@@ -1,6 +1,6 @@
 """Simulated sites: the user's files or frames, dealt out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 from fedfair.api.partitions import owners_by_value, partition, site_column, site_names
 from fedfair.data import baf
 from fedfair.data.customers import Customers, People, copies_in, customer_keys, find_people
+from fedfair.data.indexing import positions_by_code
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site, Source, open_table, open_test_table, site_of
 from fedfair.data.table import Stacked, Table
@@ -27,6 +28,12 @@ class _Holding(NamedTuple):
     keys: np.ndarray
     """Of each row's customer."""
     set_aside: dict[str, str]
+
+    def dealt(self, shares: Iterable[np.ndarray]) -> list[tuple["_Holding", np.ndarray]]:
+        """Each share of the rows, with their positions."""
+        known = self.keys.any()  # Zeros that nobody writes to take no memory.
+        keys = (lambda at: self.keys[at]) if known else (lambda at: self.keys[: len(at)])
+        return [(_Holding(self.table.take(at), keys(at), self.set_aside), at) for at in shares]
 
 
 class SimulatedSites:
@@ -97,8 +104,7 @@ class SimulatedSites:
                 np.where(known < 0, owners, known),
                 bool((known < 0).all()),
             )
-        shares = (np.flatnonzero(owners == index) for index in range(len(tables)))
-        return [(_Holding(test.table.take(at), test.keys[at], {}), at) for at in shares]
+        return test.dealt(positions_by_code(owners, len(tables)))
 
     def _shares(self, options: DataOptions) -> dict[str, tuple[_Holding, np.ndarray]]:
         if len(self._given) > 1 or (self._how.clients, self._how.partition) == (1, "iid"):
@@ -115,9 +121,8 @@ class SimulatedSites:
         shares = partition(
             table, how, options.seed, lambda: label_of(options).read(table), customers
         )
-        return {
-            name: (_Holding(table.take(at), keys[at], set_aside), at) for name, at in shares.items()
-        }
+        dealt = _Holding(table, keys, set_aside).dealt(shares.values())
+        return dict(zip(shares, dealt, strict=True))
 
 
 def people_in(table: Table, options: DataOptions) -> People:
@@ -137,14 +142,19 @@ def _test_sources(test: Data | None, sites: list[str]) -> list[Source]:
 
 def _joined(holdings: list[_Holding]) -> _Holding:
     tables, keys, _ = zip(*holdings, strict=True)
-    return _Holding(Stacked(tables) if tables[1:] else tables[0], np.concatenate(keys), {})
+    if not tables[1:]:
+        return _Holding(tables[0], keys[0], {})
+    known = any(one.any() for one in keys)
+    joined = Stacked(tables)
+    return _Holding(joined, np.concatenate(keys) if known else np.zeros(joined.rows, np.uint64), {})
 
 
 def _in_order(holdings: list[_Holding]) -> list[tuple[_Holding, np.ndarray]]:
     """Each with the positions of its rows, once they are joined."""
     ends = np.cumsum([one.table.rows for one in holdings])
     return [
-        (one, np.arange(end - one.table.rows, end)) for one, end in zip(holdings, ends, strict=True)
+        (one, np.arange(end - one.table.rows, end, dtype=np.int32))
+        for one, end in zip(holdings, ends, strict=True)
     ]
 
 

@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
+from fedfair.data.indexing import blocks, counts_of, narrow_range
 from fedfair.data.table import Text
 from fedfair.threads import inlined_kernel, kernel
+
+_BITS_A_ROW = 128
+"""Up to here, a bit for each customer and value takes less room than a hash table."""
 
 
 @inlined_kernel
@@ -33,17 +37,23 @@ def name_hash(name: str) -> np.uint64:
     return hash_array(np.array([name], object), categorize=False)[0]
 
 
+def hashes_of_labels(text: Text) -> np.ndarray:
+    return hash_array(np.array(text.keys, object), categorize=False)
+
+
 def label_hashes(text: Text) -> np.ndarray:
     """Each row's label as a hash, which is 0 where it is missing."""
-    return text.lookup(hash_array(np.array(text.keys, object), categorize=False), 0)
+    return text.lookup(hashes_of_labels(text), 0)
 
 
-def add_column(hashes: np.ndarray, column: np.ndarray, name: str) -> None:
-    """Fold in float32 numbers or label hashes. It adds, so the order of columns does not matter."""
-    if column.dtype == np.float32:
-        _add_numbers(hashes, column.view(np.uint32), name_hash(name))
-    else:
-        hashes += salted(column, name_hash(name))
+def add_column(hashes: np.ndarray, numbers: np.ndarray, name: str) -> None:
+    """Fold in float32 numbers. It adds, so the order of columns does not matter."""
+    _add_numbers(hashes, numbers.view(np.uint32), name_hash(name))
+
+
+def label_terms(text: Text, name: str) -> np.ndarray:
+    """What each label adds to a row's hash, and last what a missing one does."""
+    return salted(np.append(hashes_of_labels(text), np.uint64(0)), name_hash(name))
 
 
 @kernel
@@ -57,10 +67,35 @@ def _add_numbers(hashes: np.ndarray, bits: np.ndarray, salt: np.uint64) -> None:
 
 def sampled(hashes: np.ndarray, salt: int, share: float | np.ndarray) -> np.ndarray:
     """Whether each row is in a sample of this share, whichever site holds it."""
-    return salted(hashes, np.uint64(salt)) < share * 2.0**64
+    chosen = np.empty(len(hashes), bool)
+    for block in blocks(len(hashes)):
+        own = share[block] if isinstance(share, np.ndarray) and share.ndim else share
+        np.less(salted(hashes[block], np.uint64(salt)), own * 2.0**64, out=chosen[block])
+    return chosen
 
 
 def first_of_each(values: np.ndarray, customers: np.ndarray) -> np.ndarray:
     """Whether each row is the first in which its customer has its value, a whole number."""
+    span = narrow_range(values)
+    if span and (bits := len(span) * (1 + int(customers.max()))) <= _BITS_A_ROW * len(values):
+        places = np.subtract(values, span.start, dtype=np.int32, casting="unsafe")
+        seen = np.zeros(bits // 8 + 1, np.uint8)
+        return _first_marked(places, customers.astype(np.int64, copy=False), len(span), seen)
     pairs = mix(values.astype(np.uint64)) + salted(customers.astype(np.uint64), np.uint64(1))
-    return ~pd.Series(pairs).duplicated().to_numpy()
+    return ~pd.Series(pairs, copy=False).duplicated().to_numpy()
+
+
+def customers_by_label(text: Text, customers: np.ndarray) -> np.ndarray:
+    return counts_of(text.codes[first_of_each(text.codes, customers)], len(text.labels))
+
+
+@kernel
+def _first_marked(
+    places: np.ndarray, customers: np.ndarray, width: int, seen: np.ndarray
+) -> np.ndarray:
+    first = np.empty(len(places), np.bool_)
+    for row in range(len(places)):
+        bit = customers[row] * width + places[row]
+        first[row] = not seen[bit >> 3] >> (bit & 7) & 1
+        seen[bit >> 3] |= 1 << (bit & 7)
+    return first

@@ -1,12 +1,14 @@
 """A time column as numbers that are ordered by time, and the way that it counts."""
 
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from fedfair.data.dates import ADVICE, DateOrder, WrittenDates, epoch_seconds, within_year
+from fedfair.data.indexing import coded, counts_of, picked
 from fedfair.data.spellings import missing_words, number_label
 from fedfair.errors import FedfairError
 
@@ -50,15 +52,20 @@ class TimeColumn:
         self._name, self._dated = str(series.name), False
         self._written: WrittenDates | None = None
         self._labels: pd.Series | None = None
+        self._codes: np.ndarray | None = None
+        """Each row's place among the times, or −1. Without them, each row has a time of its own."""
         self._periods: dict[DateOrder | None, np.ndarray] = {}
         if series.dtype.kind in "Mbiuf":
+            if series.dtype.kind in "iu" and (few := coded(series.to_numpy())):
+                self._codes, series = few[0], pd.Series(few[1])
             self._times = self._typed(series)
             return
         categories = series.astype("category").cat
         labels = pd.Series(categories.categories.astype("str")).str.strip()
         known = ~missing_words(pa.array(labels))
         self._labels = labels[known]
-        self._codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[categories.codes]
+        places = np.append(np.where(known, known.cumsum() - 1, -1), -1)
+        self._codes = places.astype(categories.codes.dtype)[categories.codes]
         if (times := self._standard(self._labels)) is None:
             self._written, self._dated = WrittenDates(self._labels, self._name), True
         else:
@@ -70,44 +77,61 @@ class TimeColumn:
         orders = self._written.likely_orders if self._written else []
         return orders[0] if len(orders) == 1 else None
 
-    def periods(self, order: DateOrder | None = None) -> np.ndarray:
+    def periods(self, order: DateOrder | None, rows: np.ndarray | slice) -> np.ndarray:
         """Float64, with NaN where missing."""
         if order not in self._periods:
-            times = self._written.seconds(order) if self._written else self._times
-            by_row = times if self._labels is None else np.append(times, np.nan)[self._codes]
-            self._periods[order] = by_row
-        return self._periods[order]
+            self._periods[order] = self._written.seconds(order) if self._written else self._times
+        if self._codes is None:
+            return picked(self._periods[order], rows)
+        return np.append(self._periods[order], np.nan).take(picked(self._codes, rows))
 
     def kind(self, rows: np.ndarray | slice) -> str | None:
-        times = np.unique(self._in_any_order()[rows])
-        return self._kind(times[~np.isnan(times)])
+        times = self._in_any_order[self._held_by(rows)]
+        times = times[~np.isnan(times)]
+        return self._kind(times if self._dated else np.unique(times))
 
     def placeholders(self, rows: np.ndarray | slice) -> list[str]:
         """The values in these rows that often stand for no time, and lie far from the rest."""
-        every = self._in_any_order()
-        times = np.unique(every[~np.isnan(every)])
+        if not len(self._placeholders):
+            return []
+        times = self._rounded(self._in_any_order[held := self._held_by(rows)])
+        found = np.isin(times, self._placeholders)
+        if self._labels is not None:
+            return self._labels.iloc[held].iloc[found].tolist()
+        if self._dated:
+            return list(map(str, np.unique(times[found] // 86_400).astype(int).astype("M8[D]")))
+        return list(map(number_label, np.unique(times[found])))
+
+    @cached_property
+    def _placeholders(self) -> np.ndarray:
+        times = np.unique(self._rounded(self._in_any_order))
+        times = times[~np.isnan(times)]
         if self._dated:
             found = (times < -200 * _YEAR) | (times > 250 * _YEAR)
-            usual = np.isin(times // 86_400 * 86_400, _SECONDS) & ~found
+            usual = np.isin(times, _SECONDS) & ~found
         else:
             found, usual = np.zeros(len(times), bool), np.isin(times, _UNKNOWN_NUMBERS)
-        if len(others := times[~usual & ~found]):
+        if usual.any() and len(others := times[~usual & ~found]):
             kind = self._kind(others) or _PLAIN
             year = _YEAR if self._dated else _COUNTS[kind][2] if kind in _COUNTS else 0
             far = _FAR_YEARS * year or max(10 * np.ptp(others), 100)
             found[usual] = [np.abs(others - time).min() > far for time in times[usual]]
-        held = np.isin(every[rows], times[found])
-        if self._labels is not None:
-            return self._labels.iloc[np.unique(self._codes[rows][held])].tolist()
-        times = np.unique(every[rows][held])
-        if self._dated:
-            return list(
-                dict.fromkeys(map(str, (times // 86_400).astype(int).astype("datetime64[D]")))
-            )
-        return list(map(number_label, times))
+        return times[found]
 
+    def _rounded(self, times: np.ndarray) -> np.ndarray:
+        """A moment counts as its day."""
+        return np.floor(times / 86_400) * 86_400 if self._dated else times
+
+    def _held_by(self, rows: np.ndarray | slice) -> np.ndarray | slice:
+        """Where these rows' times are among all."""
+        if self._codes is None:
+            return rows
+        return np.flatnonzero(counts_of(picked(self._codes, rows), len(self._in_any_order)))
+
+    @cached_property
     def _in_any_order(self) -> np.ndarray:
-        return self.periods(self._written.likely_orders[0] if self._written else None)
+        written = self._written
+        return written.seconds(written.likely_orders[0]) if written else self._times
 
     def _kind(self, times: np.ndarray) -> str | None:
         if not len(times):

@@ -25,17 +25,19 @@ class PinnedTable(Table):
     ) -> None:
         """`fits` says, for some columns by key, which labels they may hold."""
         super().__init__(pd.DataFrame(columns=list(kinds)), table.source)
-        self.rows, self._pinned = (
-            table.rows,
-            {column_key(name): kind for name, kind in kinds.items()},
-        )
+        self.rows, self._rows = table.rows, slice(0, table.rows)
+        self._pinned = {column_key(name): kind for name, kind in kinds.items()}
         self.unfit: dict[str, int] = {}
         """For the site's own log: how many cells of a column were made missing."""
         for key, kind in self._pinned.items():
-            self._parsed[key] = np.full(table.rows, np.nan)
-            if key in table and kind != "empty":
-                self._parsed[key] = _column(table, key, kind, date_orders.get(key), fits.get(key))
-                if cells := _gaps(self._parsed[key]) - _gaps(table._whole(key)):
+            if key not in table or kind == "empty":
+                self._parsed[key] = np.broadcast_to(np.nan, table.rows)
+            elif kind in ("number", "date") and key not in fits and _is_typed(table, key):
+                self._parsed[key] = table._whole(key)
+            else:
+                text, order = table.text(key), date_orders.get(key)
+                self._parsed[key] = column = _fitted(text, kind, order, fits.get(key))
+                if cells := _gaps(column) - _gaps(text):
                     self.unfit[key] = cells
 
     def kind(self, name: str) -> Kind:
@@ -45,7 +47,7 @@ class PinnedTable(Table):
     def numbers(self, name: str) -> np.ndarray:
         if self.kind(name) == "text":
             raise refusal(f"Its column {name!r} holds text, not numbers.")
-        if not isinstance(self._whole(name), Text):
+        if _is_typed(self, name):
             return super().numbers(name)
         text = self.text(name)
         return text.lookup(
@@ -56,13 +58,13 @@ class PinnedTable(Table):
         return self.numbers(name).astype(np.float64)
 
 
-def _column(
-    table: Table, key: str, kind: Kind, order: DateOrder | None, fits: Callable[[str], bool] | None
+def _is_typed(table: Table, key: str) -> bool:
+    return not isinstance(table._whole(key), Text)
+
+
+def _fitted(
+    text: Text, kind: Kind, order: DateOrder | None, fits: Callable[[str], bool] | None
 ) -> np.ndarray | Text:
-    typed = not isinstance(table._whole(key), Text)
-    if typed and not fits:
-        return table.numbers(key) if kind in ("number", "date") else table.text(key)
-    text = table.text(key)
     if kind == "date":
         return text.lookup(days_of(text.labels, order), np.nan)
     if fits:

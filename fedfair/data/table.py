@@ -16,8 +16,18 @@ import pandas as pd
 import pyarrow as pa
 
 from fedfair.data.dates import DateOrder, are_dates, epoch_seconds
+from fedfair.data.indexing import (
+    as_positions,
+    blocks,
+    coded,
+    count_of,
+    counts_of,
+    picked,
+    shared_out,
+)
 from fedfair.data.names import column_key, missing_column
 from fedfair.data.periods import TimeColumn
+from fedfair.data.shelf import Shelved
 from fedfair.data.spellings import PLAIN_NUMBER, TRUTH_WORDS, matches, missing_words, number_label
 from fedfair.errors import FedfairError
 
@@ -50,14 +60,23 @@ class Text:
 
     def lookup(self, values: np.ndarray, missing: float) -> np.ndarray:
         """For each row, the entry of `values` for its label."""
-        return np.append(values, np.array(missing, values.dtype))[self.codes]
+        by_code = np.append(values, np.array(missing, values.dtype))
+        found = np.empty(len(self.codes), values.dtype)
+        for block in blocks(len(found)):
+            by_code.take(self.codes[block], out=found[block], mode="wrap")
+        return found
 
-    def take(self, rows: np.ndarray) -> Text:
-        codes = self.codes[rows]
+    def counts(self) -> np.ndarray:
+        """The rows that hold each label."""
+        return counts_of(self.codes, len(self.labels))
+
+    def take(self, rows: np.ndarray | slice) -> Text:
+        taken = Text(picked(self.codes, rows), self.labels)
         if len(self.labels) <= 256:
-            return Text(codes, self.labels)
-        used, codes = np.unique(np.append(codes, -1), return_inverse=True)
-        return Text(codes[:-1] - 1, [self.labels[code] for code in used[1:]])
+            return taken
+        occurs = taken.counts() > 0
+        labels = [self.labels[code] for code in np.flatnonzero(occurs).tolist()]
+        return Text(taken.lookup(occurs.cumsum(dtype=np.int32) - 1, -1), labels)
 
 
 class Table:
@@ -71,20 +90,27 @@ class Table:
         self.names = [str(name) for name in frame.columns]
         self._series = {column_key(name): series for name, series in frame.items()}
         self._units = {column_key(n): unit for n, unit in frame.attrs.get("units", {}).items()}
-        self._parsed: dict[str, np.ndarray | Text] = {}
+        self._parsed: dict[str, np.ndarray | Shelved | Text] = {
+            column_key(name): column for name, column in frame.attrs.get("shelved", {}).items()
+        }
         self._kinds: dict[str, Kind] = {}
         self._times: dict[str, TimeColumn] = {}
-        self._rows: np.ndarray | None = None
+        self._rows: np.ndarray | slice = slice(0, len(frame))
         self.rows = len(frame)
 
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self._series
 
-    def take(self, rows: np.ndarray) -> Table:
-        """The rows at these positions."""
+    def take(self, rows: np.ndarray | slice) -> Table:
+        """The rows at these positions, or in one of `blocks`."""
         taken = copy(self)
-        taken._rows = rows if self._rows is None else self._rows[rows]
-        taken.rows = len(rows)
+        if isinstance(self._rows, np.ndarray):
+            taken._rows = picked(self._rows, rows)
+        elif isinstance(rows, slice):
+            taken._rows = slice(self._rows.start + rows.start, self._rows.start + rows.stop)
+        else:
+            taken._rows = as_positions(rows + self._rows.start if self._rows.start else rows)
+        taken.rows = count_of(rows)
         return taken
 
     def without(self, names: Sequence[str]) -> Table:
@@ -112,7 +138,7 @@ class Table:
         """
         column = self._whole(name)
         if not isinstance(column, Text):
-            return column if self._rows is None else column[self._rows]
+            return column[self._rows] if isinstance(column, Shelved) else picked(column, self._rows)
         text = self.text(name)
         labels = pa.array(text.labels, pa.large_string())
         plain, parsed = matches(labels, PLAIN_NUMBER), np.full(len(labels), np.inf)
@@ -137,8 +163,9 @@ class Table:
         """The column as labels, whatever it holds."""
         column = self._whole(name)
         if isinstance(column, Text):
-            return column if self._rows is None else column.take(self._rows)
-        codes, numbers = pd.factorize(self.numbers(name))
+            whole = isinstance(self._rows, slice) and self.rows == len(column.codes)
+            return column if whole else column.take(self._rows)
+        codes, numbers = coded(values := self.numbers(name)) or pd.factorize(values)
         return Text(codes, list(map(number_label, numbers)))
 
     def periods(self, name: str, order: DateOrder | None = None) -> np.ndarray:
@@ -146,7 +173,7 @@ class Table:
 
         `order` settles dates such as 01/02/2024, unless other values of the column rule it out.
         """
-        return self._time_column(name).periods(order)[self._positions]
+        return self._time_column(name).periods(order, self._rows)
 
     def date_order(self, name: str) -> DateOrder | None:
         """The order that the values show. None if they are ambiguous, or their spelling is not."""
@@ -159,24 +186,22 @@ class Table:
         """How a time column counts, in words that hold no data. None if it holds no times."""
         self._whole(name)
         with suppress(FedfairError):
-            return self._time_column(name).kind(self._positions)
+            return self._time_column(name).kind(self._rows)
         return None
 
     def placeholder_times(self, name: str) -> list[str]:
         """The values of a time column that stand for unknown, such as 9999-12-31."""
-        return self._time_column(name).placeholders(self._positions)
-
-    @property
-    def _positions(self) -> np.ndarray | slice:
-        return slice(None) if self._rows is None else self._rows
+        return self._time_column(name).placeholders(self._rows)
 
     def _time_column(self, name: str) -> TimeColumn:
-        self._whole(name)
         if name not in self._times:
-            self._times[name] = TimeColumn(self._series[column_key(name)])
+            column, series = self._whole(name), self._series[column_key(name)]
+            if isinstance(column, Shelved):
+                series = pd.Series(column[:], name=series.name, copy=False)
+            self._times[name] = TimeColumn(series)
         return self._times[name]
 
-    def _whole(self, name: str) -> np.ndarray | Text:
+    def _whole(self, name: str) -> np.ndarray | Shelved | Text:
         key = column_key(name)
         if key not in self._series:
             raise missing_column(name, self.names, self.source)
@@ -199,12 +224,10 @@ class Stacked(Table):
     def __contains__(self, name: str) -> bool:
         return any(name in table for table in self._tables)
 
-    def take(self, rows: np.ndarray) -> Table:
-        """The rows at these positions, which must ascend."""
-        starts = np.cumsum([0, *(table.rows for table in self._tables)])
-        shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-        taken = zip(self._tables, shares, starts, strict=False)
-        return Stacked([table.take(share - start) for table, share, start in taken])
+    def take(self, rows: np.ndarray | slice) -> Table:
+        """The positions must ascend."""
+        shares = shared_out(rows, np.cumsum([0, *(table.rows for table in self._tables)]))
+        return Stacked([table.take(own) for table, own in zip(self._tables, shares, strict=True)])
 
     def without(self, names: Sequence[str]) -> Table:
         return Stacked([table.without(names) for table in self._tables])
@@ -257,7 +280,7 @@ class Stacked(Table):
         return [table for table in self._tables if name in table]
 
 
-def _kind(column: np.ndarray | Text, series: pd.Series) -> Kind:
+def _kind(column: np.ndarray | Shelved | Text, series: pd.Series) -> Kind:
     if isinstance(column, Text):
         if not column.labels:
             return "empty"
@@ -268,7 +291,8 @@ def _kind(column: np.ndarray | Text, series: pd.Series) -> Kind:
     if series.dtype.kind == "M":
         return "date"
     # The head nearly always settles it, which spares a pass over the column.
-    return "empty" if np.isnan(column[:64]).all() and np.isnan(column).all() else "number"
+    spans = (slice(64), *blocks(len(column)))
+    return "empty" if all(np.isnan(column[span]).all() for span in spans) else "number"
 
 
 def _parsed(series: pd.Series) -> np.ndarray | Text:

@@ -25,7 +25,7 @@ from fedfair.metrics.figures import Decisions, Figures, amount_caught, decisions
 from fedfair.metrics.intervals import Interval
 from fedfair.models.model import Model
 from fedfair.models.scorer import MARGIN_LIMIT, SCORES, grid_steps, step_at, threshold_at
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 from fedfair.schema.rows import PartName, rows_at
 from fedfair.schema.schema import Schema
 from fedfair.schema.weights import QUANTA

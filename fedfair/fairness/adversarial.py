@@ -19,7 +19,7 @@ from fedfair.metrics.constraint import Constraint
 from fedfair.models.nets.adam import Adam
 from fedfair.models.nets.dense import Dense
 from fedfair.models.nets.network import Network
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 
 _PRETRAINING_ROUNDS = 5
 _PRETRAINING_STEPS, _STEPS, _RATE = 100, 10, 0.0005

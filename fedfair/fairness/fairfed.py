@@ -17,7 +17,8 @@ from fedfair.federation.questions import Sums, to_fixed_point
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import MARGIN_UNIT
 from fedfair.schema.counting import tabulate
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 from fedfair.schema.rows import PartName
 
 _BETA, _MOST_BETA = 1.0, 30.0

@@ -17,8 +17,10 @@ from fedfair.models.nets.net import Net
 from fedfair.models.scorer import Scorer
 from fedfair.options import Options
 from fedfair.options.controls import Controls
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.monotone import monotone_signs
+from fedfair.schema.part import Part
+from fedfair.schema.thinning import Thinning
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Job:
     group_counts: list[np.ndarray]
     """For each grouping, rows by part (training, validation), group and label, after resampling."""
     rows_per_customer: float = 1
+    thinning: Thinning = field(default_factory=Thinning)
     history: list[dict[str, Any]] = field(default_factory=list)
     """Validation figures, an entry a round."""
     details: dict[str, Any] = field(default_factory=dict)

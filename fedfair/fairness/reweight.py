@@ -12,7 +12,7 @@ import numpy as np
 from fedfair.evaluation.snapshot import Snapshot
 from fedfair.fairness.loop import RatioLoop
 from fedfair.fairness.method import Job, Method, Weighting
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 
 _GAIN, _LIMIT = 0.35, 8
 _POSITIVE_SHARE = 0.5

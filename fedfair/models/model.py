@@ -21,8 +21,9 @@ from fedfair.models.one_row import RowEncoder
 from fedfair.models.scorer import Scorer, step_at
 from fedfair.options.controls import Controls
 from fedfair.schema.columns import Column, require_columns
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 from fedfair.schema.profile import Profile
 from fedfair.schema.schema import Schema
 from fedfair.storage.formats import json_text

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedfair.data.hashing import first_of_each
+from fedfair.data.hashing import customers_by_label
 from fedfair.data.personal import name_people
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.models.model import Model
@@ -17,10 +17,10 @@ def with_category_names(model: Model, site: Site) -> Model:
 
 def _named(one: Input, site: Site) -> Input:
     text = one.column.text(site.table)
-    codes = text.codes.astype(np.intp) + 1
-    if site.customers:
-        codes = codes[first_of_each(codes, site.customers.numbers)]
-    customers = np.bincount(codes, minlength=len(text.labels) + 1)[1:] * ~name_people(text.labels)
+    customers = (
+        customers_by_label(text, site.customers.numbers) if site.customers else text.counts()
+    )
+    customers *= ~name_people(text.labels)
     common = [at for at in np.argsort(customers, stable=True) if customers[at] >= MIN_ROWS_TO_NAME]
     names = {cell_name(hash_cell(text.keys[at])): text.labels[at] for at in common}
     named = one.but(categories=[names.get(cell or "", cell) for cell in one.categories])

@@ -11,8 +11,8 @@ from typing import ClassVar
 import numpy as np
 
 from fedfair.federation.wire import Value
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 
 MARGIN_UNIT = 4096
 MARGIN_LIMIT = 16 * MARGIN_UNIT

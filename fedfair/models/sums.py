@@ -12,8 +12,8 @@ from fedfair.models.nets.net import Net
 from fedfair.models.scorer import SCORES, Scorer, grid_steps
 from fedfair.models.trees.booster import Booster
 from fedfair.models.trees.ensemble import Trees
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 
 
 class TreeSum(Scorer):

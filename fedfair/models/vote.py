@@ -24,9 +24,9 @@ from fedfair.models.scorer import (
     threshold_at,
 )
 from fedfair.options.controls import Controls
-from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 from fedfair.storage.formats import json_text
 
 FILE = "vote.json"

@@ -7,7 +7,8 @@ from threadpoolctl import threadpool_limits
 
 from fedfair.data.hashing import salted
 from fedfair.resampling.balance import Balancer, Stratum
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 
 
 class Adder(Balancer):

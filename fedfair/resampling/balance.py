@@ -16,7 +16,8 @@ from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.options import Options
-from fedfair.schema.dataset import Dataset, Part, Resampler
+from fedfair.schema.dataset import Dataset, Resampler
+from fedfair.schema.part import Part
 from fedfair.schema.preparation import count_rows
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema

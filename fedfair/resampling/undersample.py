@@ -4,7 +4,8 @@ import numpy as np
 from imblearn.under_sampling import RandomUnderSampler
 
 from fedfair.resampling.balance import Balancer, Stratum
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 
 
 class Undersample(Balancer):

@@ -5,7 +5,7 @@ leading bits. Each later round splits the buckets that the coordinator picks by 
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +17,24 @@ from fedfair.federation.questions import Exchange, Query, Question, Sums, ask
 from fedfair.threads import kernel
 
 _MAX_BUCKETS = 1 << 22
+_ONE_EACH = np.empty(0, np.int64)
+
+
+class Runs(NamedTuple):
+    """Sorted keys of which each may stand for many rows."""
+
+    keys: np.ndarray
+    before: np.ndarray
+    """The rows before each key, and last all rows. If it is empty, each key is one row."""
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "Runs":
+        """In whichever form is smaller."""
+        changes = keys[1:] != keys[:-1]
+        if 2 * np.count_nonzero(changes) >= len(changes):
+            return cls(keys, _ONE_EACH)
+        starts = np.append(0, 1 + np.flatnonzero(changes))
+        return cls(keys[starts], np.append(starts, len(keys)))
 
 
 class Keys(Query):
@@ -28,7 +46,7 @@ class Keys(Query):
         return type(self).__name__
 
     @abstractmethod
-    def sorted_keys(self, site: Site) -> list[np.ndarray]:
+    def sorted_keys(self, site: Site) -> Sequence[np.ndarray | Runs]:
         """Each series, as sorted unsigned integers."""
 
 
@@ -61,7 +79,8 @@ class CountBuckets(Question, family="data"):
         row = 0
         for keys, parents in zip(series, self.parents, strict=True):
             if len(parents):
-                _count_children(keys, parents, self.free_bits, counts[row : row + len(parents)])
+                runs = keys if isinstance(keys, Runs) else Runs(keys, _ONE_EACH)
+                _count_children(*runs, parents, self.free_bits, counts[row : row + len(parents)])
                 row += len(parents)
         if self.free_bits == 0:
             site.forget(slot)
@@ -156,7 +175,7 @@ def _split(buckets: Buckets, picked: np.ndarray, children: np.ndarray, free_bits
 
 @kernel
 def _count_children(
-    keys: np.ndarray, parents: np.ndarray, free_bits: int, counts: np.ndarray
+    keys: np.ndarray, before: np.ndarray, parents: np.ndarray, free_bits: int, counts: np.ndarray
 ) -> None:
     shift, width = np.uint64(free_bits), np.uint64(counts.shape[1])
     for parent in range(len(parents)):
@@ -176,5 +195,5 @@ def _count_children(
                 and (np.uint64(keys[row + 2 * stride - 1]) - start) >> shift == child
             ):
                 stride *= 2
-            counts[parent, child] += stride
+            counts[parent, child] += before[row + stride] - before[row] if len(before) else stride
             row += stride

@@ -12,13 +12,15 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from fedfair.data.hashing import first_of_each
+from fedfair.data.hashing import customers_by_label
+from fedfair.data.indexing import counts_of
 from fedfair.data.personal import name_people
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.table import MAX_LABEL_LENGTH, Text
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.schema.buckets import Buckets, Keys, descend
+from fedfair.schema.buckets import Buckets, Keys, Runs, descend
+from fedfair.threads import over_items
 
 MAX_LABELS = 20_000
 """In one column. Beyond it, the most frequent are kept."""
@@ -60,23 +62,20 @@ class TextKeys(Keys):
     def own(self, site: Site) -> list[_Own]:
         def build() -> list[_Own]:
             texts, kinds, customers = self.columns(site)
-            return [self._count(text, kinds, customers, site.secret) for text in texts]
+            count = partial(self._count, kinds=kinds, customers=customers, secret=site.secret)
+            return over_items(count, texts, site.table.rows)
 
         return site.cached(f"labels of {self.slot}", self.digest, build)
 
-    def sorted_keys(self, site: Site) -> list[np.ndarray]:
-        return [np.repeat(own.tags, own.customers) for own in self.own(site)]
+    def sorted_keys(self, site: Site) -> list[Runs]:
+        return [Runs(own.tags, np.append(0, own.customers.cumsum())) for own in self.own(site)]
 
     def _count(
         self, text: Text, kinds: np.ndarray | int, customers: np.ndarray | None, secret: bytes
     ) -> _Own:
-        codes, size = text.codes.astype(np.intp) + 1, len(text.labels) + 1
-        rows = np.bincount(codes * self.kinds + kinds, minlength=size * self.kinds).reshape(
-            size, -1
-        )[1:]
-        people = rows.sum(axis=1)
-        if customers is not None:
-            people = np.bincount(codes[first_of_each(codes, customers)], minlength=size)[1:]
+        places = text.codes * np.int32(self.kinds) + kinds
+        rows = counts_of(places, len(text.labels) * self.kinds).reshape(-1, self.kinds)
+        people = rows.sum(axis=1) if customers is None else customers_by_label(text, customers)
         # However many customers share an address or an account, it is never a category.
         used = np.flatnonzero((people > 0) & ~name_people(text.labels))
         tags = _tags([text.keys[code] for code in used], secret)

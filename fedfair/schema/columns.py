@@ -8,6 +8,7 @@ import numpy as np
 from fedfair.data.table import Table, Text
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
+from fedfair.threads import kernel
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -45,9 +46,10 @@ class Column(Value):
         read = table.periods(self.name, self.date_order) if self.dates else table.numbers(self.name)
         with np.errstate(over="ignore"):
             values: np.ndarray = read.astype(dtype or np.result_type(read, np.float32))
-        np.clip(values, -_LARGEST, _LARGEST, out=values)
+        if read.dtype.kind == "f":
+            values.clip(-_LARGEST, _LARGEST, out=values)
         if self.missing:
-            return np.where(self.stands_for_gap(values), values.dtype.type(np.nan), values)
+            _blank(values, self.stands_for_gap(values))
         return values
 
     def stands_for_gap(self, values: np.ndarray) -> np.ndarray:
@@ -67,3 +69,10 @@ def require_columns(columns: Iterable[Column], table: Table) -> None:
             f"The model needs columns that {table.source} lacks: {', '.join(map(repr, absent))}. "
             "Add them; a cell may be empty where its value is unknown."
         )
+
+
+@kernel
+def _blank(values: np.ndarray, gaps: np.ndarray) -> None:
+    """NumPy branches on each row, and gaps come at random."""
+    for row in range(len(values)):
+        values[row] = np.nan if gaps[row] else values[row]

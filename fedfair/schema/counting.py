@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fedfair.data.indexing import counts_of
 from fedfair.federation.questions import Sums
 
 
@@ -16,7 +17,7 @@ def tabulate(
 ) -> np.ndarray:
     """`size` groups by labels by `width` keys."""
     places = (2 * np.asarray(groups, np.int32) + labels) * width + keys
-    return np.bincount(places, minlength=2 * size * width).reshape(size, 2, width)
+    return counts_of(places, 2 * size * width).reshape(size, 2, width)
 
 
 def by_grouping(

@@ -1,162 +1,26 @@
-"""A dataset names the features that a site trains on, and a part is what the site makes of it."""
+"""A dataset names the features that a site trains on, and makes the site's parts."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from fedfair.data.indexing import picked
 from fedfair.data.sites import Site
-from fedfair.data.table import Text
+from fedfair.data.table import Table
 from fedfair.federation.questions import Exchange, at_once
 from fedfair.federation.wire import Value
 from fedfair.schema.buckets import Keys, float_keys
-from fedfair.schema.edges import bin_column
 from fedfair.schema.encoding import Encoding
-from fedfair.schema.rows import PartName, Rows, folds_of, rows_at
+from fedfair.schema.part import Features, Part
+from fedfair.schema.rows import PartName, folds_of, rows_at
 from fedfair.schema.schema import Schema
 from fedfair.threads import over_items
-
-T = TypeVar("T")
-
-
-@dataclass(eq=False)
-class Part:
-    """A site's training, validation or test rows. They are in no particular order."""
-
-    column: Callable[[int], np.ndarray]
-    """One feature, as float32."""
-    edges: np.ndarray
-    labels: np.ndarray
-    groups: list[np.ndarray]
-    """Each row's group, for each grouping."""
-    hashes: np.ndarray
-    """Of each row's content: the source of every random choice about a row."""
-    customers: np.ndarray | None = None
-    """Equal for the rows of one customer. It is None where every row is a customer."""
-    units: np.ndarray | None = None
-    """The hashes that the rows were split by, where those are their customers'."""
-    chances: list[np.ndarray | None] = field(default_factory=list)
-    """For each grouping that is estimated, rows by groups. `groups` then holds a draw from them."""
-    weights: np.ndarray | None = None
-    """In the quanta of `Schema.weight`."""
-    memo: dict[str, Any] = field(default_factory=dict)
-    """For models and methods to keep what they derive from these rows."""
-
-    @classmethod
-    def of(
-        cls,
-        matrix: np.ndarray,
-        edges: np.ndarray,
-        labels: np.ndarray,
-        groups: list[np.ndarray],
-        hashes: np.ndarray,
-        weights: np.ndarray | None = None,
-    ) -> Part:
-        part = cls(
-            lambda index: np.ascontiguousarray(matrix[:, index]),
-            edges,
-            labels,
-            groups,
-            hashes,
-            weights=weights,
-        )
-        part.__dict__["matrix"] = matrix
-        return part
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def with_features(self, matrix: np.ndarray, edges: np.ndarray) -> Part:
-        """The same rows."""
-        part = Part.of(matrix, edges, self.labels, self.groups, self.hashes, self.weights)
-        part.customers, part.units, part.chances = self.customers, self.units, self.chances
-        return part
-
-    def taken(self, at: np.ndarray, *, with_bins: bool = True) -> Part:
-        """Some of the rows."""
-        part = Part(
-            lambda index: self.column(index)[at],
-            self.edges,
-            self.labels[at],
-            [groups[at] for groups in self.groups],
-            self.hashes[at],
-            *(None if one is None else one[at] for one in (self.customers, self.units)),  # type: ignore[arg-type]
-        )
-        part.chances = [None if one is None else one[at] for one in self.chances]
-        part.weights = self.weights_at(at)
-        if with_bins and "bins" in self.__dict__:
-            part.__dict__["bins"] = self.bins.take(at, axis=1)
-        return part
-
-    def weighted(self, values: np.ndarray) -> np.ndarray:
-        return values if self.weights is None else values * self.weights
-
-    def weights_at(self, at: np.ndarray) -> np.ndarray | None:
-        return None if self.weights is None else self.weights[at]
-
-    def leading(self, features: int) -> Part:
-        """With only its first features."""
-        if features == len(self.edges):
-            return self
-        return self.derived(
-            "leading", features, lambda: replace(self, edges=self.edges[:features], memo={})
-        )
-
-    def folds(self, count: int) -> np.ndarray:
-        """A customer's rows share a fold."""
-        return self.derived(
-            "folds",
-            count,
-            lambda: folds_of(self.hashes if self.units is None else self.units, count),
-        )
-
-    def membership(
-        self, grouping: int, groups: np.ndarray, at: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
-        """Rows by these groups: 1 or 0, or the chance where the grouping is estimated."""
-        if (chances := self.chances[grouping] if self.chances else None) is not None:
-            return chances[at][:, groups].astype(np.float32)
-        return (self.groups[grouping][at, None] == groups).astype(np.float32)
-
-    def derived(self, slot: str, key: Hashable, build: Callable[[], T]) -> T:
-        """The result of `build`, kept until `slot` is asked for with another key."""
-        if self.memo.get(slot, (None,))[0] != key:
-            self.memo.pop(slot, None)
-            self.memo[slot] = key, build()
-        return self.memo[slot][1]
-
-    def group_and_label(self, grouping: int) -> np.ndarray:
-        """Each row's place in a flattened table of this grouping's groups by labels."""
-        return self.derived(f"groups {grouping}", 1, lambda: 2 * self.group(grouping) + self.labels)
-
-    def group(self, grouping: int) -> np.ndarray:
-        """Where no grouping is set, all rows are one group."""
-        return self.groups[grouping] if self.groups else np.zeros(len(self), np.int16)
-
-    @cached_property
-    def matrix(self) -> np.ndarray:
-        """Rows by features."""
-        columns = np.empty((len(self.edges), len(self)), np.float32)
-        for index in range(len(columns)):
-            columns[index] = self.column(index)
-        return np.ascontiguousarray(columns.T)
-
-    @cached_property
-    def bins(self) -> np.ndarray:
-        """Features by rows."""
-        bins = np.empty((len(self.edges), len(self)), np.uint8)
-        over_items(
-            lambda index: bin_column(self.column(index), self.edges[index], bins[index]),
-            range(len(bins)),
-            len(self),
-        )
-        return bins
 
 
 class Resampler(Value):
@@ -228,37 +92,35 @@ class Dataset(Value):
         at, edges = rows.positions[name], self.encoding.edges
         if self.encoding.transform:
             edges = np.full((len(inputs), edges.shape[1]), np.inf, np.float32)
-        folds = folds_of(rows.units[at]) if self.out_of_fold else None
-
-        def column(index: int) -> np.ndarray:
-            name = inputs[index].column.name
-            places = inputs[index].encode(input_at(rows, name, at))
-            if name not in self.out_of_fold:
-                return places
-            moved = self.out_of_fold[name][folds, np.nan_to_num(places).astype(np.intp)]
-            return np.where(np.isnan(places), places, moved)
-
-        groups = [groups[at] for groups in rows.groups]
-        customers = None if rows.customers is None else rows.customers[at]
-        units = None if rows.customers is None else rows.units[at]
-        chances = [None if one is None else one[at] for one in rows.chances]
-        weights = None if rows.weights is None else rows.weights[at]
-        return Part(
-            column,
-            edges,
-            rows.labels[at],
-            groups,
-            rows.hashes[at],
-            customers,
-            units,
-            chances,
-            weights,
-        )
+        return Part.at(rows, at, _InTable(self, site.table, rows.units, at), edges)
 
 
-def input_at(rows: Rows, name: str, positions: np.ndarray) -> Any:
-    values: np.ndarray | Text = rows.inputs[name]
-    return values.take(positions)
+@dataclass
+class _InTable(Features):
+    dataset: Dataset
+    table: Table
+    units: np.ndarray
+    """Of all the table's rows."""
+    at: np.ndarray
+
+    def column(self, index: int) -> np.ndarray:
+        one = self.dataset.encoding.inputs[index]
+        places = one.encode(one.column.read(self._rows))
+        if (by_fold := self.dataset.out_of_fold.get(one.column.name)) is None:
+            return places
+        moved = by_fold[self._folds, np.nan_to_num(places).astype(np.intp)]
+        return np.where(np.isnan(places), places, moved)
+
+    def taken(self, at: np.ndarray) -> Features:
+        return replace(self, at=picked(self.at, at))
+
+    @cached_property
+    def _rows(self) -> Table:
+        return self.table.take(self.at)
+
+    @cached_property
+    def _folds(self) -> np.ndarray:
+        return folds_of(picked(self.units, self.at))
 
 
 class FeatureKeys(Keys, family="data"):

@@ -15,8 +15,9 @@ from fedfair.schema.agreement import Agreement
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.groups import valued_columns
 from fedfair.schema.inputs import Input
-from fedfair.schema.preparation import Prepared, label_directions, labels_by_bin
+from fedfair.schema.preparation import Prepared, training_bins
 from fedfair.schema.profile import MIN_ROWS_TO_COMPARE, Profile
+from fedfair.schema.thinning import Thinning
 
 Oddity: TypeAlias = Literal[
     "scale", "range", "filler", "codes", "some codes", "group", "few groups", "label"
@@ -45,6 +46,7 @@ class Oddities(Value):
 
 class Compare(Disclosure, family="data"):
     dataset: Dataset
+    thinning: Thinning
     bins: np.ndarray
     """All sites' training rows, by input and bin."""
     directions: np.ndarray
@@ -57,14 +59,15 @@ class Compare(Disclosure, family="data"):
 
     def _inputs(self, site: Site) -> Iterator[tuple[Oddity, str]]:
         part, encoding = self.dataset.part(site, "train"), self.dataset.encoding
-        by_label = labels_by_bin(part)
+        by_label, leaning = training_bins(part, self.thinning)
+        some = part.taken(np.arange(0, len(part), 1 + len(part) // _SAMPLE), with_bins=False)
         for index, one in enumerate(encoding.inputs):
             own = by_label[index].sum(axis=0)
             others, name = self.bins[index] - own, one.column.name
             if min(own[1:].sum(), others[1:].sum()) < MIN_ROWS_TO_COMPARE or one.column.dates:
                 continue
             profile = Profile.of(encoding.edges[index], others)
-            values = part.column(index)[:: 1 + len(part) // _SAMPLE]
+            values = some.column(index)
             if not one.categories and profile.other_scale(values):
                 yield "scale", name
             elif len(profile.edges) < _FEW_VALUES and (alone := _own_codes(own[1:], others[1:])):
@@ -75,7 +78,7 @@ class Compare(Disclosure, family="data"):
                 yield "range", name
             elif not one.categories and _own_filler(values, profile):
                 yield "filler", name
-        own = label_directions(by_label)
+        own = leaning
         others = self.directions - own
         if own @ others < -0.7 * np.linalg.norm(own) * max(
             np.linalg.norm(others), np.linalg.norm(own) / 2
@@ -133,6 +136,7 @@ def find_differences(
     }
     question = Compare(
         dataset=prepared.dataset,
+        thinning=prepared.thinning,
         bins=prepared.bins,
         directions=prepared.directions,
         group_values=values,

@@ -7,7 +7,7 @@ from fedfair.data.sites import Site
 from fedfair.data.table import Text
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.schema.columns import Column
-from fedfair.schema.rows import content
+from fedfair.schema.rows import content_hashes
 from fedfair.schema.schema import Schema
 
 _ROWS_TO_COMPARE = 50
@@ -20,7 +20,7 @@ class CompareTestRows(Question, family="data"):
 
     def answer(self, site: Site) -> Sums:
         whole, mine = site.dealt_from or (site, slice(None))
-        inputs, hashes = content(whole, self.inputs)
+        hashes = content_hashes(whole, self.inputs)
         given = np.arange(len(hashes)) >= len(hashes) - whole.given_test_rows
 
         def count(rows: np.ndarray) -> np.ndarray:
@@ -40,7 +40,7 @@ class CompareTestRows(Question, family="data"):
                 np.ones_like(given),
                 repeated,
                 known,
-                *(usable(inputs[c.name]) for c in self.inputs),
+                *(usable(c.read(whole.table)) for c in self.inputs),
             ]
 
         return {"counts": np.array([count(m) for m in whole.cached("usable", self.digest, build)])}
@@ -60,8 +60,7 @@ def held_out_warnings(schema: Schema) -> Exchange[list[str]]:
     if (share := known[1] / rows[1]) > 0.1:
         warnings.append(
             f"{share:.0%} of the test rows are of customers who are in training too, so the "
-            "figures "
-            "hold for returning customers, and may be too high for new ones."
+            "figures hold for returning customers, and may be too high for new ones."
         )
     for column, (training, test) in zip(schema.inputs, usable / rows.clip(1), strict=True):
         if training - test > 0.5:

@@ -6,14 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from fedfair.data.indexing import counts_of, positions_where
 from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import Exchange, Question, Sums, ask
-from fedfair.schema.buckets import Buckets, Keys, cuts_below, descend, float_keys
+from fedfair.schema.buckets import Buckets, Keys, Runs, cuts_below, descend, float_keys
 from fedfair.schema.columns import Column
 from fedfair.schema.identifiers import PRIME, remainders, repeats, shuffle
 from fedfair.schema.labels import Label
-from fedfair.schema.rows import content
+from fedfair.schema.rows import content_hashes
 from fedfair.schema.schema import Split
 from fedfair.schema.timeline import Timeline, is_date
 
@@ -29,7 +30,7 @@ class CountLabels(Question, family="data"):
         """The sites' negative values are the same where their keyed hashes have no spread."""
         value = self.label.negative_value(site)
         tag = int.from_bytes(hashlib.shake_256(site.secret + (value or "").encode()).digest(2))
-        counts = np.bincount(self.label.at(site) + 1, minlength=3)
+        counts = counts_of(self.label.at(site), 3, -1)
         return {
             "counts": counts,
             "negative value": np.array([1, tag, tag**2]) * (value is not None),
@@ -42,7 +43,7 @@ class CountRowHashes(Question, family="data"):
     inputs: tuple[Column, ...]
 
     def answer(self, site: Site) -> Sums:
-        return {"counts": remainders(content(site, self.inputs)[1])[shuffle(site, "")]}
+        return {"counts": remainders(content_hashes(site, self.inputs))[shuffle(site, "")]}
 
 
 class NameRemainders(Question, family="data"):
@@ -60,8 +61,9 @@ class PeriodKeys(Keys, family="data"):
     column: str
     label: Label
 
-    def sorted_keys(self, site: Site) -> list[np.ndarray]:
-        return [float_keys(site.table.periods(self.column)[self.label.at(site) >= 0])]
+    def sorted_keys(self, site: Site) -> list[Runs]:
+        rows = site.table.take(positions_where(self.label.at(site) >= 0))
+        return [Runs.of(float_keys(rows.periods(self.column)))]
 
 
 def count_labels(label: Label) -> Exchange[np.ndarray]:

@@ -11,7 +11,8 @@ import re
 
 import numpy as np
 
-from fedfair.data.hashing import first_of_each, label_hashes
+from fedfair.data.hashing import customers_by_label, first_of_each, hashes_of_labels
+from fedfair.data.indexing import counts_of, narrow_range
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
@@ -57,28 +58,43 @@ class CountRemainders(Question, family="data"):
 
 
 def _count(site: Site, column: Column) -> np.ndarray:
-    long = 0
+    customers, counts = site.customer_numbers, None
     if column.kind == "text":
-        keys = label_hashes(column.text(site.table))
-        present = keys != 0
+        text = column.text(site.table)
+        keys = hashes_of_labels(text)
+        counts = text.counts() if customers is None else customers_by_label(text, customers)
+    elif column.name not in site.table or column.dates:
+        return np.zeros(PRIME + 2, np.int64)
+    elif (values := _whole_numbers(site, column.name)) is None:
+        return np.append(np.zeros(PRIME, np.int64), [1, 0])
     else:
-        values = (
-            site.table.numbers(column.name)
-            if column.name in site.table and not column.dates
-            else np.empty(0)
-        )
-        present = ~np.isnan(values)
-        if values.dtype.kind == "f":
-            if (values[:32] % 1 > 0).any() or (np.rint(values) != values)[present].any():
-                return np.append(np.zeros(PRIME, np.int64), [1, 0])
-            values = np.nan_to_num(values).clip(-(2.0**62), 2.0**62)
+        if (span := narrow_range(values)) and span.stop < _LONG:
+            values, counts = (
+                np.arange(span.start, span.stop),
+                counts_of(values, len(span), span.start),
+            )
         keys = values.astype(np.int64, copy=False).view(np.uint64)
-    if site.customers and len(keys):
-        present &= first_of_each(keys, site.customers.numbers)
-    keys = keys if present.all() else keys[present]
-    if column.kind == "number" and keys.max(initial=0) >= _LONG:
-        long = _long_numbers(keys.view(np.int64))
-    return np.append(remainders(keys)[shuffle(site, column.name)], [0, long])
+    long = _long_numbers(keys.view(np.int64)) if counts is None else 0
+    found = (
+        remainders(keys)
+        if counts is None
+        else np.bincount((keys % np.uint64(PRIME)).astype(int), counts, PRIME)
+    )
+    return np.append(found.astype(np.int64)[shuffle(site, column.name)], [0, long])
+
+
+def _whole_numbers(site: Site, name: str) -> np.ndarray | None:
+    """Each customer's values once, without the gaps. None if some value is a fraction."""
+    table, customers = site.table, site.customer_numbers
+    if (table.take(slice(0, min(table.rows, 256))).numbers(name) % 1 > 0).any():
+        return None
+    if (values := table.numbers(name)).dtype.kind == "f":
+        if (gaps := np.isnan(values)).any():
+            values, customers = values[~gaps], None if customers is None else customers[~gaps]
+        if (np.rint(values) != values).any():
+            return None
+        values = values.clip(-(2.0**62), 2.0**62).astype(np.int64)
+    return values if customers is None else values[first_of_each(values, customers)]
 
 
 def _long_numbers(values: np.ndarray) -> int:

@@ -22,9 +22,8 @@ class Label(Value):
     def read(self, table: Table) -> np.ndarray:
         """1 for a positive row, 0 for a negative one and -1 where the label is missing."""
         text = table.text(self.column)
-        counts = np.bincount(text.codes.astype(np.intp) + 1, minlength=len(text.labels) + 1)[1:]
         meanings = [meaning(label) for label in text.labels]
-        present = {meanings[code]: text.labels[code] for code in np.flatnonzero(counts)}
+        present = {meanings[code]: text.labels[code] for code in np.flatnonzero(text.counts())}
         positive, negative = (
             set(map(meaning, side)) for side in (self.positive or ["1"], self.negative)
         )

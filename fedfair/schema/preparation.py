@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair import progress
+from fedfair.data.indexing import picked
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.table import Text
 from fedfair.errors import NotEnoughData
@@ -14,14 +15,17 @@ from fedfair.federation.questions import Exchange, Question, Sums, ask, together
 from fedfair.schema.buckets import Keys, float_keys
 from fedfair.schema.categories import TextKeys, find_categories
 from fedfair.schema.counting import by_grouping, tables_in
-from fedfair.schema.dataset import Dataset, Part, input_at
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS, agree_edges, edges_of
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.identifiers import remainders, repeats, shuffle
 from fedfair.schema.inputs import Input
+from fedfair.schema.part import Part
 from fedfair.schema.profile import Profile
 from fedfair.schema.ranking import rank_categories
 from fedfair.schema.rows import FOLDS, folds_of, rows_at
 from fedfair.schema.schema import Schema
+from fedfair.schema.thinning import Thinning
 from fedfair.threads import kernel, over_items
 
 _DIRECTION_UNIT = 1024
@@ -43,6 +47,7 @@ class Prepared:
     """For each input, the share of training rows whose value is no category."""
     later: np.ndarray
     """Rows by input and bin in the test period, or else in training."""
+    thinning: Thinning
     trained: dict[str, Any] = field(default_factory=dict)
     """What one run has trained on these rows, and a later one can use."""
 
@@ -62,15 +67,16 @@ class Prepared:
 
 class NumberKeys(Keys, family="data"):
     schema: Schema  # type: ignore[assignment]
+    thinning: Thinning
 
     def sorted_keys(self, site: Site) -> list[np.ndarray]:
         rows = rows_at(site, self.schema)
-        train = rows.positions["train"]
-        customers = None if rows.customers is None else rows.customers[train]
-        names = [column.name for column in self.schema.columns if column.kind == "number"]
-        return over_items(
-            lambda n: float_keys(input_at(rows, n, train), customers), names, len(train)
-        )
+        at = rows.positions["train"]
+        if self.thinning.thins:
+            at = at[self.thinning.keeps(picked(rows.hashes, at), picked(rows.labels, at))]
+        table, customers = site.table.take(at), rows.customers_at(at)
+        columns = [column for column in self.schema.columns if column.kind == "number"]
+        return over_items(lambda one: float_keys(one.numbers(table), customers), columns, len(at))
 
 
 class CategoryKeys(TextKeys, family="data"):
@@ -80,12 +86,11 @@ class CategoryKeys(TextKeys, family="data"):
 
     def columns(self, site: Site) -> tuple[list[Text], np.ndarray, np.ndarray | None]:
         rows = rows_at(site, self.schema)
-        train = rows.positions["train"]
-        names = [column.name for column in self.schema.columns if column.kind == "text"]
+        table = site.table.take(at := rows.positions["train"])
         return (
-            [input_at(rows, name, train) for name in names],
-            2 * folds_of(rows.units[train]) + rows.labels[train],
-            None if rows.customers is None else rows.customers[train],
+            [column.text(table) for column in self.schema.columns if column.kind == "text"],
+            picked(2 * folds_of(rows.units) + rows.labels, at),
+            rows.customers_at(at),
         )
 
 
@@ -95,7 +100,7 @@ class CountRows(Question, family="data"):
     def answer(self, site: Site) -> Sums:
         rows, sizes = rows_at(site, self.schema), self.schema.sizes
         parts = [
-            by_grouping([groups[at] for groups in rows.groups], sizes, rows.labels[at])
+            by_grouping([picked(one, at) for one in rows.groups], sizes, picked(rows.labels, at))
             for at in rows.positions.values()
         ]
         train = rows.positions["train"]
@@ -103,22 +108,27 @@ class CountRows(Question, family="data"):
             "customers": np.array(
                 len(train if rows.customers is None else pd.unique(rows.customers[train]))
             ),
+            "copies": remainders(picked(rows.hashes, train))[shuffle(site, "")],
             "sites": np.array([len(at) >= MIN_ROWS_TO_NAME for at in rows.positions.values()]),
         }
 
 
 class CountLabelsByBin(Question, family="data"):
     dataset: Dataset
+    thinning: Thinning = Thinning()
 
     def answer(self, site: Site) -> Sums:
         site.forget(NumberKeys.__name__)
-        counts = labels_by_bin(self.dataset.part(site, "train"))
-        later = self.dataset.part(site, "test" if self.dataset.schema.split.time else "train")
-        return {
-            "counts": counts,
-            "directions": label_directions(counts),
-            "later": labels_by_bin(later).sum(axis=1),
-        }
+        counts, directions = training_bins(self.dataset.part(site, "train"), self.thinning)
+        timed = self.dataset.schema.split.time
+        later = labels_by_bin(self.dataset.part(site, "test")) if timed else counts
+        return {"counts": counts, "directions": directions, "later": later.sum(axis=1)}
+
+
+def training_bins(part: Part, thinning: Thinning) -> tuple[np.ndarray, np.ndarray]:
+    """`labels_by_bin` as the thinned rows tell it, and the `label_directions`."""
+    counts = labels_by_bin(part.thinned(thinning))
+    return counts * np.array(thinning.steps)[:, None], label_directions(counts)
 
 
 def labels_by_bin(part: Part) -> np.ndarray:
@@ -153,9 +163,15 @@ def label_directions(counts: np.ndarray) -> np.ndarray:
 def prepare(schema: Schema) -> Exchange[Prepared]:
     progress.step("agreeing bins and categories")
     numbers = sum(column.kind == "number" for column in schema.columns)
-    total, number_edges, categories = yield from together(
-        count_rows(schema),
-        agree_edges(NumberKeys(schema=schema), numbers),
+
+    def rows_and_edges() -> Exchange[tuple[Sums, Thinning, np.ndarray]]:
+        total = yield from count_rows(schema)
+        thinning = Thinning.of(total["0"][0].sum(axis=0), repeats(total["copies"]), schema.weight)
+        keys = NumberKeys(schema=schema, thinning=thinning)
+        return total, thinning, (yield from agree_edges(keys, numbers))
+
+    (total, thinning, number_edges), categories = yield from together(
+        rows_and_edges(),
         find_categories(CategoryKeys(schema=schema), len(schema.columns) - numbers),
     )
     counts, next_edges, next_found = tables_in(total), iter(number_edges), iter(categories)
@@ -180,7 +196,7 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
         raise NotEnoughData(f"Not enough data: every input is {next(iter(left_out.values()))}.")
     encoding = Encoding(inputs=tuple(inputs), edges=np.array(edges))
     dataset = Dataset(schema=schema, encoding=encoding, out_of_fold=out_of_fold)
-    by_bin = yield from ask(CountLabelsByBin(dataset=dataset))
+    by_bin = yield from ask(CountLabelsByBin(dataset=dataset, thinning=thinning))
     each = float(training.sum() / total["customers"])
     return Prepared(
         dataset,
@@ -192,6 +208,7 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
         left_out,
         rare,
         by_bin["later"],
+        thinning,
     )
 
 

@@ -1,20 +1,19 @@
 """A site's rows as the schema reads them: parsed, hashed, and split three ways."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fedfair.data.hashing import add_column, label_hashes, salted
+from fedfair.data.hashing import add_column, label_terms, salted
+from fedfair.data.indexing import blocks, picked, positions_where
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
-from fedfair.data.table import Text
 from fedfair.schema.columns import Column
 from fedfair.schema.identifiers import PRIME
 from fedfair.schema.schema import Schema
-from fedfair.threads import CORES, over_items
+from fedfair.threads import over_items
 
 PartName: TypeAlias = Literal["train", "validation", "test"]
 PARTS: tuple[PartName, ...] = ("train", "validation", "test")
@@ -26,7 +25,6 @@ FOLDS = 5
 class Rows:
     """Every array is in the table's order, and `positions` picks a part's rows from it."""
 
-    inputs: dict[str, np.ndarray | Text]
     labels: np.ndarray
     groups: list[np.ndarray]
     chances: list[np.ndarray | None]
@@ -39,22 +37,32 @@ class Rows:
     weights: np.ndarray | None
     """In quanta. A row that weighs 0 is in no part."""
 
+    def customers_at(self, at: np.ndarray) -> np.ndarray | None:
+        return None if self.customers is None else picked(self.customers, at)
 
-def content(site: Site, columns: tuple[Column, ...]) -> tuple[dict, np.ndarray]:
-    """The parsed inputs by name, and a hash of each row's inputs."""
 
-    def read_share(share: int) -> tuple[dict, np.ndarray]:
-        inputs, hashes = {}, np.zeros(site.table.rows, np.uint64)
-        for column in columns[share::CORES]:
-            inputs[column.name] = values = column.read(site.table)
-            hashed = label_hashes(values) if isinstance(values, Text) else values
-            add_column(hashes, hashed, column_key(column.name))
-        return inputs, hashes
+def content_hashes(site: Site, columns: tuple[Column, ...]) -> np.ndarray:
+    """A hash of each row's inputs."""
+    if site.dealt_from and site.partition:  # One pass over the table serves all its sites.
+        pooled, positions = site.dealt_from
+        return picked(content_hashes(pooled, columns), positions)
+    table = site.table
 
-    def build() -> tuple[dict, np.ndarray]:
-        shares = over_items(read_share, range(min(CORES, len(columns))), site.table.rows)
-        inputs = {name: values for share, _ in shares for name, values in share.items()}
-        return inputs, reduce(np.add, (hashes for _, hashes in shares))
+    def build() -> np.ndarray:
+        hashes = np.zeros(table.rows, np.uint64)
+        texts = {column_key(c.name): c.text(table) for c in columns if c.kind == "text"}
+        terms = [(label_terms(text, key), text.codes) for key, text in texts.items()]
+
+        def fill(block: slice) -> None:
+            rows, own = table.take(block), hashes[block]
+            for column in columns:
+                if column.kind == "number":
+                    add_column(own, column.numbers(rows), column_key(column.name))
+            for by_label, codes in terms:
+                own += by_label.take(codes[block])
+
+        over_items(fill, blocks(table.rows), table.rows)
+        return hashes
 
     return site.cached("content", tuple(column.digest for column in columns), build)
 
@@ -69,10 +77,7 @@ def _copy_numbers(site: Site, schema: Schema) -> np.ndarray:
         return _copy_numbers(pooled, schema)[positions]
 
     def build() -> np.ndarray:
-        hashes, labels = (
-            content(site, schema.inputs)[1],
-            schema.outcome.at(site).copy(),
-        )
+        hashes, labels = content_hashes(site, schema.inputs), schema.outcome.at(site).copy()
         labels[len(labels) - site.given_test_rows :] = -1
         keys = [
             hashes,
@@ -90,9 +95,7 @@ def rows_at(site: Site, schema: Schema) -> Rows:
 
 def _split(site: Site, schema: Schema) -> Rows:
     split = schema.split
-    inputs, hashes = content(site, schema.inputs)
-    labels = schema.outcome.at(site)
-    inputs = inputs | {column.name: column.read(site.table) for column in schema.extra}
+    hashes, labels = content_hashes(site, schema.inputs), schema.outcome.at(site)
     groups = [grouping.codes(site.table, hashes) for grouping in schema.groupings]
     if split.copies_apart:
         copies = _copy_numbers(site, schema)
@@ -106,24 +109,29 @@ def _split(site: Site, schema: Schema) -> Rows:
 
     has_file = (site.dealt_from[0] if site.dealt_from else site).given_test_rows
     share = 0 if has_file and split.test_share < 1 else split.test_share
-    test = (units >> np.uint64(32)).astype(np.uint32) < int(share * 2**32)
+    low, high = units.view("<u4").reshape(-1, 2).T
+    test = high < int(share * 2**32) if share else np.zeros(len(units), bool)
     if split.time and split.test_from is not None:
         test |= site.table.periods(split.time) >= split.test_from
     test[len(test) - site.given_test_rows :] = True
-    validation = units.astype(np.uint32) < int(split.validation_share * 2**32)
+    validation = low < int(split.validation_share * 2**32)
     weights = schema.weight.quanta(site, labels) if schema.weight else None
     labelled = labels >= 0 if weights is None else weights > 0
-    train = np.flatnonzero(labelled & ~test & ~validation)
+    train = positions_where(labelled & ~test & ~validation)
     positions: dict[PartName, np.ndarray] = {
         "train": train,
-        "validation": np.flatnonzero(labelled & ~test & validation)
+        "validation": positions_where(labelled & ~test & validation)
         if split.validation_share
         else train,
-        "test": np.flatnonzero(labelled & test),
+        "test": positions_where(labelled & test),
     }
     chances = [grouping.chances(site.table) for grouping in schema.groupings]
-    return Rows(inputs, labels, groups, chances, hashes, units, customers, positions, weights)
+    return Rows(labels, groups, chances, hashes, units, customers, positions, weights)
 
 
 def folds_of(units: np.ndarray, count: int = FOLDS) -> np.ndarray:
-    return (salted(units, np.uint64(0xF07D + count - FOLDS)) % np.uint64(count)).astype(np.int8)
+    folds, salt = np.empty(len(units), np.int8), np.uint64(0xF07D + count - FOLDS)
+    for block in blocks(len(units)):
+        draws = salted(units[block], salt)
+        folds[block] = draws - draws // np.uint64(count) * np.uint64(count)  # `%` has no SIMD.
+    return folds

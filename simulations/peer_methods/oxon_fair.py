@@ -9,7 +9,7 @@ import numpy as np
 from oxonfair import DataDict, FairPredictor
 from oxonfair import group_metrics as metrics
 
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 from simulations.peer_methods import pooled_xgboost
 from simulations.peer_methods.rows import Rows
 from simulations.studies import FPR

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import fedfair
 from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.options.simulation import SiteOptions
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 from simulations.studies import FPR, Split
 
 ONE_SITE = {"clients": 1}

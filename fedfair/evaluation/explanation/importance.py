@@ -19,7 +19,8 @@ from fedfair.metrics.evidence import large_enough
 from fedfair.models.model import Model
 from fedfair.report.results.analysis import Importance
 from fedfair.schema.counting import tabulate
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16

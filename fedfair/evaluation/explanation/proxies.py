@@ -8,8 +8,9 @@ from fedfair.data.hashing import salted
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.curve import Curve
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.part import Part
 from fedfair.schema.rows import PartName
 
 _MAX_GROUPS = 12

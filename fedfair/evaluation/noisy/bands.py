@@ -18,8 +18,9 @@ from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bounds import Bounded, Cells, Contributions, RowVectors
 from fedfair.privacy.budget import Budget
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.groups import Grouping
+from fedfair.schema.part import Part
 from fedfair.schema.rows import PartName, rows_at
 from fedfair.schema.weights import Weights
 

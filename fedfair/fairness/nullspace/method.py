@@ -14,8 +14,9 @@ from fedfair.federation.questions import Exchange, ask, together
 from fedfair.models.model import Model
 from fedfair.models.nets.net import Net
 from fedfair.models.projection import Eraser, Projection, Quantiles, as_quantiles
-from fedfair.schema.dataset import Dataset, FeatureKeys, Part
+from fedfair.schema.dataset import Dataset, FeatureKeys
 from fedfair.schema.edges import agree_edges
+from fedfair.schema.part import Part
 from fedfair.schema.preparation import CountLabelsByBin
 from fedfair.schema.rows import PartName
 

@@ -10,8 +10,9 @@ from fedfair.data.sites import Site
 from fedfair.fairness.method import Weighting
 from fedfair.federation.questions import Question, Sums
 from fedfair.models.scorer import Scorer
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.part import Part
 from fedfair.threads import kernel
 
 Side: TypeAlias = tuple[int, int, int]

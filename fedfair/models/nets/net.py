@@ -15,8 +15,8 @@ from fedfair.models.nets.network import NO_HEAD, Network, one_thread
 from fedfair.models.nets.own import keep, kept
 from fedfair.models.nets.scaling import ARRAYS, Scaling
 from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, grid_steps
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 from fedfair.storage.formats import json_text, require_format
 
 Family: TypeAlias = Literal["logistic", "mlp", "resnet", "ft-transformer", "own"]

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import model_validator
 
 from fedfair.federation.wire import Value
-from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS, bin_column
+from fedfair.schema.part import Part
 from fedfair.threads import kernel, over_items
 
 ScalingName: TypeAlias = Literal["quantile", "standard", "log", "none"]

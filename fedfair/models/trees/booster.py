@@ -17,8 +17,8 @@ from fedfair.models.trees.nodes import nodes_of
 from fedfair.models.trees.predictor import Predictor
 from fedfair.models.trees.predictor_kernels import logistic
 from fedfair.models.trees.shap import tree_shap
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 
 FILE = "xgboost.json"
 _LOWEST = float(np.finfo(np.float32).min)
@@ -93,8 +93,8 @@ class Booster(Scorer):
 
     def margins(self, part: Part) -> np.ndarray:
         def build() -> np.ndarray:
-            columns = np.array([part.column(index) for index in range(self.features)])
-            return self.predictor.margins(columns.T)
+            read = (np.array([*map(own.column, range(self.features))]) for _, own in part.spans())
+            return np.concatenate([self.predictor.margins(columns.T) for columns in read])
 
         return part.derived(f"booster {len(self.text)}", self.text, build)
 

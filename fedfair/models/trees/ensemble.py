@@ -10,8 +10,8 @@ from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster, booster_of
 from fedfair.models.trees.kernels import add_trees
 from fedfair.options.controls import MAX_DEPTH
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 from fedfair.threads import over_rows
 
 _KEPT_MARGINS = 6

@@ -6,10 +6,10 @@ a row goes right if its bin is above the cut. A cut of `NO_SPLIT` sends every ro
 
 import numpy as np
 
-from fedfair.threads import kernel
+from fedfair.threads import inlined_kernel, kernel
 
 NO_SPLIT = 255
-_BLOCK = 4096
+_BLOCK = 8192
 _VECTOR_LEVELS = 6
 
 
@@ -55,6 +55,42 @@ def add_trees(
         nodes = buffer[: len(block)]
         for tree in range(len(splits)):
             route(bins, first, splits[tree], depth, nodes)
-            values = leaves[tree]
-            for row in range(len(block)):
-                block[row] += values[nodes[row]]
+            add_leaves(leaves[tree], 1 << depth, nodes, block)
+
+
+@kernel
+def add_leaves(values: np.ndarray, used: int, leaves: np.ndarray, margins: np.ndarray) -> None:
+    """Add `values[leaves]`. Among 16 or fewer, choosing bit by bit is twice as fast as a lookup."""
+    if used > 16:
+        for row in range(len(margins)):
+            margins[row] += values[leaves[row]]
+        return
+    last = used - 1
+    a, b, c, d = (
+        _four(values, 0, last),
+        _four(values, 4, last),
+        _four(values, 8, last),
+        _four(values, 12, last),
+    )
+    for row in range(len(margins)):
+        leaf = leaves[row]
+        among = _chosen(a, leaf, 1), _chosen(b, leaf, 1), _chosen(c, leaf, 1), _chosen(d, leaf, 1)
+        margins[row] += _chosen(among, leaf, 4)
+
+
+@inlined_kernel
+def _four(values: np.ndarray, first: int, last: int) -> tuple:
+    return (
+        values[min(first, last)],
+        values[min(first + 1, last)],
+        values[min(first + 2, last)],
+        values[min(first + 3, last)],
+    )
+
+
+@kernel
+def _chosen(four: tuple, leaf: np.uint8, bit: int) -> np.int32:
+    """By this bit of `leaf` and the next."""
+    low, high = np.uint8(leaf & bit) != 0, np.uint8(leaf & 2 * bit) != 0
+    first, second = four[1] if low else four[0], four[3] if low else four[2]
+    return second if high else first

@@ -12,7 +12,8 @@ from fedfair.federation.wire import Value
 from fedfair.metrics.curve import flagged_by_cut
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 from fedfair.training.dial.directions import DIAL_FOLDS, Directions
 
 LEVELS, LEVEL_WIDTH = 768, 1 / 32

@@ -16,7 +16,8 @@ from fedfair.metrics.constraint import Constraint
 from fedfair.models.scorer import MARGIN_UNIT
 from fedfair.models.trees.ensemble import Trees, check_splits
 from fedfair.models.trees.kernels import add_trees
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 from fedfair.training.trees.histograms import OpenTree, OpenTrees
 from fedfair.training.trees.splitting import choose_features, grow
 

@@ -12,7 +12,7 @@ from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
 from fedfair.models.sums import added, tree_count
 from fedfair.models.trees.booster import Booster
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 from fedfair.training.dial.counting import Dial, read_dial
 from fedfair.training.dial.directions import DIAL_FOLDS, DirectionGrowth, plan_targets
 from fedfair.training.dial.setting import Setting, set_dial

@@ -11,7 +11,8 @@ from fedfair.errors import refusal
 from fedfair.fairness.method import LossTerm, SiteWeight, Weighting
 from fedfair.federation.questions import Question, Sums, to_fixed_point
 from fedfair.models.nets.net import Net, log_odds_of
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
 from fedfair.threads import kernel
 
 UNIT = 2.0**36

@@ -11,8 +11,8 @@ from fedfair.models.scorer import MARGIN_UNIT
 from fedfair.models.trees.ensemble import Trees
 from fedfair.models.trees.kernels import NO_SPLIT
 from fedfair.privacy.bounds import looked_up
-from fedfair.schema.dataset import Part
 from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.part import Part
 
 WIDTH, LEVELS, _DEPTH = MAX_BINS + 1, 8, 7
 _Axes: TypeAlias = list[tuple[int, np.ndarray]]

@@ -17,10 +17,11 @@ from fedfair.privacy.accounting import Scope
 from fedfair.privacy.bins import NoisyCells, Series, find_hashed, find_numbers, number_bins
 from fedfair.privacy.bounds import Bounded, Cells, Contributions
 from fedfair.privacy.budget import Budget
-from fedfair.schema.dataset import Dataset, Part, input_at
+from fedfair.schema.dataset import Dataset
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.inputs import Input, cell_name
+from fedfair.schema.part import Part
 from fedfair.schema.rows import rows_at
 from fedfair.schema.schema import Schema
 
@@ -95,7 +96,8 @@ class TrainingInputs(Series, family="data"):
         rows = rows_at(site, self.schema)
         at = rows.positions["train"]
         at = at[sampled(rows.units[at], 0xB175, self.share)]
-        return at, [input_at(rows, c.name, at) for c in self.schema.columns if c.kind == self.kind]
+        table = site.table.take(at)
+        return at, [c.read(table) for c in self.schema.columns if c.kind == self.kind]
 
 
 class CountLabel(Bounded, family="data"):

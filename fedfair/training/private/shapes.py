@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from fedfair.federation.wire import Value
 from fedfair.privacy.bounds import Cells, Projected, RowVectors, Tables
-from fedfair.schema.dataset import Part
+from fedfair.schema.part import Part
 from fedfair.training.private.additive import WIDTH, Additive, Terms
 
 _BASE_POWER = 0.03

@@ -16,7 +16,9 @@ from fedfair.federation.wire import Value
 from fedfair.models.scorer import Scorer
 from fedfair.models.trees.ensemble import check_splits
 from fedfair.models.trees.kernels import NO_SPLIT
-from fedfair.schema.dataset import Dataset, Part
+from fedfair.schema.dataset import Dataset
+from fedfair.schema.part import Part
+from fedfair.schema.thinning import Thinning
 from fedfair.threads import over_rows
 from fedfair.training.trees.kernels import CHANCES, fill_histograms, sample_gradients
 
@@ -96,6 +98,7 @@ class SumGradients(Question, family="trees"):
     """
 
     dataset: Dataset
+    thinning: Thinning
     scorer: Scorer
     weighting: Weighting | None
     growing: OpenTrees
@@ -104,14 +107,10 @@ class SumGradients(Question, family="trees"):
     scale: float
 
     def answer(self, site: Site) -> Sums:
-        part = self.dataset.part(site, "train")
+        part = self.dataset.part(site, "train").thinned(self.thinning)
         margins, widths = self.scorer.margins(part), self.dataset.encoding.bin_counts
-        entries, _ = (
-            int(self.growing.sizes(widths).sum()),
-            part.bins,
-        )  # Binned before the threads start.
-        weights = row_weights(self.dataset, part, self.weighting)
-        weights, counted = _UNWEIGHTED if weights is None else weights, part.weights is not None
+        entries, counted = int(self.growing.sizes(widths).sum()), part.weights is not None
+        weights, _ = self._weights(part), part.bins  # Binned before the threads start.
         sampling = CHANCES, np.uint64(self.salt), self.floor, self.scale
 
         def span(start: int, stop: int) -> np.ndarray:
@@ -128,6 +127,13 @@ class SumGradients(Question, family="trees"):
         for other in others:
             total += other
         return {"histograms": total[:-1], "mass": total[-1:]}
+
+    def _weights(self, part: Part) -> np.ndarray:
+        weights = row_weights(self.dataset, part, self.weighting)
+        if not self.thinning.thins:
+            return _UNWEIGHTED if weights is None else weights
+        steps = part.derived("steps", 1, lambda: self.thinning.weights(part.labels))
+        return steps if weights is None else steps * weights
 
 
 @dataclass
@@ -149,7 +155,8 @@ class OpenTree:
 class Gradients:
     """Asks for histograms, and keeps the fixed-point scale and the sampling in step with them."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, thinning: Thinning) -> None:
+        self._thinning = thinning
         negatives, positives = job.masses.tolist()
         self._job, self._rows, self._asked = job, int(job.labels[0].sum()), 0
         self._mass = 2 * negatives * positives / (negatives + positives)
@@ -170,6 +177,7 @@ class Gradients:
             self._asked += 1
             question = SumGradients(
                 dataset=self._job.dataset,
+                thinning=self._thinning,
                 scorer=scorer,
                 weighting=weighting,
                 growing=OpenTrees.of(growing),

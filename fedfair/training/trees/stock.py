@@ -10,8 +10,8 @@ from fedfair.fairness.method import Job, Method, row_weights
 from fedfair.federation.questions import Exchange
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster
-from fedfair.schema.dataset import Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.part import Part
 from fedfair.training.stopping import EarlyStopping
 from fedfair.training.trees.boosting import batch_size
 

@@ -1,0 +1,118 @@
+"""Compiled loops that pick, count and sort rows by small whole numbers.
+
+NumPy would first copy each index to 64 bits, which takes as long as the job and twice the memory.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from fedfair.threads import kernel
+
+BLOCK_ROWS = 1 << 17
+"""So many rows of a column stay in the processor's cache."""
+_NARROW = 1 << 16
+
+
+def as_positions(rows: np.ndarray) -> np.ndarray:
+    return rows.astype(np.int32, copy=False)
+
+
+def positions_where(chosen: np.ndarray) -> np.ndarray:
+    return _positions_where(chosen, np.count_nonzero(chosen))
+
+
+@kernel
+def _positions_where(chosen: np.ndarray, count: int) -> np.ndarray:
+    positions, found = np.empty(count + 1, np.int32), np.uint64(0)
+    for row in range(len(chosen)):
+        positions[found] = row
+        found += np.uint64(chosen[row])
+    return positions[:count]
+
+
+def blocks(rows: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def count_of(rows: np.ndarray | slice) -> int:
+    return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+
+
+def shared_out(rows: np.ndarray | slice, starts: np.ndarray) -> list[np.ndarray | slice]:
+    """Ascending positions, as those within each span. `starts` also has the last one's end."""
+    if isinstance(rows, slice):
+        first, last, _ = rows.indices(starts[-1])
+        spans = pairwise(starts.tolist())
+        return [slice(*(min(max(end, a), b) - a for end in (first, last))) for a, b in spans]
+    shares = np.split(rows, np.searchsorted(rows, starts[1:-1].astype(rows.dtype)))
+    return [share - start for share, start in zip(shares, starts.tolist(), strict=False)]
+
+
+def picked(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    """`values[rows]`, for positions that are known to be in range."""
+    if isinstance(rows, slice) or len(rows) < 2048 or not values.flags.c_contiguous:
+        return values[rows]
+    # Only an item's size matters, so four compiled kernels serve all types.
+    bits = values.view(f"u{values.itemsize}")
+    bits.flags.writeable = False
+    return _picked(bits, as_positions(rows)).view(values.dtype)
+
+
+@kernel
+def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    found = np.empty(len(rows), values.dtype)
+    for index in range(len(rows)):
+        found[index] = values[np.uint32(rows[index])]
+    return found
+
+
+def counts_of(codes: np.ndarray, size: int, first: int = 0) -> np.ndarray:
+    """How often each of `size` numbers from `first` on occurs. Any other is left out."""
+    counts = np.zeros(size, np.int64)
+    for block in blocks(len(codes), max(BLOCK_ROWS, size)):
+        _count(np.subtract(codes[block], first, dtype=np.int32, casting="unsafe"), counts)
+    return counts
+
+
+@kernel
+def _count(codes: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(codes)):
+        code = np.uint32(codes[row])
+        if code < len(counts):
+            counts[code] += 1
+
+
+def narrow_range(values: np.ndarray) -> range | None:
+    """From the least to the greatest, if these are integers that lie close together."""
+    if values.dtype.kind not in "iu" or not len(values):
+        return None
+    least, greatest = int(values.min()), int(values.max())
+    return range(least, greatest + 1) if greatest - least < _NARROW and abs(least) < 2**30 else None
+
+
+def coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """For integers in a `narrow_range`: each one's place among those that occur, and those."""
+    if not (span := narrow_range(values)):
+        return None
+    occurs = counts_of(values, len(span), span.start) > 0
+    codes = np.subtract(values, span.start, dtype=np.int32, casting="unsafe")
+    places = (occurs.cumsum() - 1).astype(np.min_scalar_type(-int(occurs.sum())))
+    codes = codes.astype(places.dtype) if occurs.all() else picked(places, codes)
+    return codes, span.start + np.flatnonzero(occurs)
+
+
+def positions_by_code(codes: np.ndarray, size: int) -> list[np.ndarray]:
+    """For each number under `size`, where it stands."""
+    ends = np.cumsum(counts_of(codes, size))
+    return np.split(_in_order(codes.astype(np.int16, copy=False), np.append(0, ends)), ends[:-1])
+
+
+@kernel
+def _in_order(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    positions = np.empty(len(codes), np.int32)
+    for row in range(len(codes)):
+        positions[starts[codes[row]]] = row
+        starts[codes[row]] += 1
+    return positions

@@ -1,0 +1,44 @@
+"""Which training rows set the bins and grow boosted trees, where one label has more than enough.
+
+Such rows are drawn by their hash, so the draw does not depend on who holds which.
+"""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from fedfair.data.hashing import sampled
+from fedfair.federation.wire import Value
+from fedfair.schema.weights import Weights
+
+_LEAST, _MOST = 150_000, 4_000_000
+"""Rows of one label that are kept, unless it has fewer."""
+_FOR_EACH_RARER = 10
+_SALT = 0x7417
+_Step = Annotated[int, Field(ge=1)]
+
+
+class Thinning(Value):
+    steps: tuple[_Step, _Step] = (1, 1)
+    """Of each label, one row in so many is kept, and counts for as many."""
+
+    @classmethod
+    def of(cls, rows: np.ndarray, copies: float, weights: Weights | None) -> Self:
+        """From the training rows by label. Equal rows go together, so they count as one."""
+        telling = rows / (weights.spreads if weights else 1) / max(copies, 1)
+        wanted = np.clip(_FOR_EACH_RARER * telling.min(), _LEAST, _MOST)
+        return cls(steps=np.maximum(telling // wanted, 1).astype(int).tolist())
+
+    @property
+    def thins(self) -> bool:
+        return max(self.steps) > 1
+
+    def keeps(self, hashes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        kept = np.zeros(len(labels), bool)
+        for label, step in enumerate(self.steps):
+            kept |= (labels == label) & (step == 1 or sampled(hashes, _SALT, 1 / step))
+        return kept
+
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        return np.array(self.steps, np.float32).take(labels)
