@@ -26,6 +26,10 @@ class Measure:
     key: str
     name: str
 
+    def name_over(self, groupings: int) -> str:
+        """Of several groupings' ratios, the lowest is given."""
+        return f"lowest {self.name}" if groupings > 1 else self.name
+
 
 MEASURES = {
     "fpr": Measure("fpr", (True, False), "fpr_ratio", "FPR ratio"),

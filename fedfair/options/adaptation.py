@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fedfair.options.declaration import Flag, Name, Names, Need
-from fedfair.options.training import AlertRate, Amount, RoleOptions, one_operating_point
+from fedfair.options.training import AlertRate, Amount, RoleOptions, Time, one_operating_point
 
 _TRAINS = Need("no --threshold-only", lambda one: not one.threshold_only)
 
@@ -20,7 +20,7 @@ class AdaptOptions(RoleOptions):
     keep: Annotated[
         Names, Flag("COL", "one that is, though training left it out", _TRAINS, repeated=True)
     ] = ()
-    time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
+    time: Time = None
     weight: Annotated[Name, Flag("COL", "how many rows each one stands for, or none")] = None
     amount: Amount = None
     fpr: Annotated[

@@ -24,7 +24,6 @@ class AuditOptions(Request):
         Names, Flag("COL", "a column of scores; higher is riskier", repeated=True)
     ] = ()
     flag: Annotated[Names, Flag("COL", "a column of decisions", repeated=True)] = ()
-
     flagged: Annotated[
         Names,
         Flag(

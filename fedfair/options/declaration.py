@@ -62,7 +62,7 @@ def spelled(value: Any) -> str:
 
 
 class Declared(Value):
-    """A set of options. The first line of each subclass's docstring heads its part of the help."""
+    """A set of options. Each subclass's docstring heads its part of the help."""
 
     @classmethod
     def of(cls, **given: Any) -> Self:

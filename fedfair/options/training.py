@@ -51,7 +51,7 @@ def one_operating_point(options: Declared) -> Iterator[str]:
         yield "Both --fpr and --alert-rate say where the threshold lies. Give only one."
 
 
-Weight: TypeAlias = Annotated[Name, Flag("COL", "how many rows each one stands for")]
+Time: TypeAlias = Annotated[Name, Flag("COL", "test on the latest periods of this column")]
 Amount: TypeAlias = Annotated[
     Name, Flag("COL", "money at stake; the share of the positives' that is caught is reported")
 ]
@@ -77,11 +77,9 @@ class RoleOptions(Declared):
         ),
     ] = ()
     watch: Annotated[Names, Flag("SPEC", "as --group, but only reported", repeated=True)] = ()
-
     customer: Annotated[
         Name, Flag("COL", "whose row it is, or none; it is found by name and content unless given")
     ] = None
-
     category: Annotated[
         Names, Flag("COL", "codes, though they look like numbers", repeated=True)
     ] = ()
@@ -91,6 +89,11 @@ class RoleOptions(Declared):
         """The groupings that are steered, and then those that are watched."""
         return tuple(dict.fromkeys([*self.group, *self.watch]))
 
+    @property
+    def only_watched(self) -> list[str]:
+        """A grouping that is given as both is steered."""
+        return [spec for spec in self.watch if spec not in self.group]
+
 
 class DataOptions(RoleOptions):
     """inputs and split"""
@@ -99,12 +102,10 @@ class DataOptions(RoleOptions):
     keep: Annotated[
         Names, Flag("COL", "a group, time or id column to use as an input", repeated=True)
     ] = ()
-
-    time: Annotated[Name, Flag("COL", "test on the latest periods of this column")] = None
-    weight: Weight = None
+    time: Time = None
+    weight: Annotated[Name, Flag("COL", "how many rows each one stands for")] = None
     amount: Amount = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("S", "for the split and the training")] = 0
-
     accept_differences: Annotated[
         bool, Flag("", "train although a site's scale, codes or label look unlike the others'")
     ] = False

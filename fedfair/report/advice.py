@@ -142,20 +142,19 @@ class Advice:
     @cached_property
     def _join(self) -> tuple[str, Tone, str]:
         if self.threshold_only:
-            return (
-                "not measured",
-                "unsure",
-                "Only the threshold moved, so nothing was trained alone.",
-            )
+            why = "Only the threshold moved, so nothing was trained alone."
+            return "not measured", "unsure", why
         if not (alone := self.alone):
             return "join", "good", "It has too few rows to train a model alone."
         own, (low, high) = self.own.standing, self.gain.interval or (0, 0)
-        if own == "unfair" != alone.standing:
+        if own == "unfair" and alone.standing != "unfair":
             return "not yet", "caution", "Its own model is unfair, unlike one trained alone."
-        why = "Only the one trained alone is shown to be fair." * (alone.standing == "fair" != own)
-        if alone.standing == "unfair" != own:
+        why = ""
+        if alone.standing == "fair" and own != "fair":
+            why = "Only the one trained alone is shown to be fair."
+        if alone.standing == "unfair" and own != "unfair":
             why = "A model trained alone is unfair."
-            if all(self.own.groupings[spec]["verdict"] == "fair" for spec in alone.unfair_by):
+            if self.own.is_fair_by(alone.unfair_by):
                 return "join", "good", why
             if high < 0:
                 return "no clear gain", "unsure", why
@@ -218,29 +217,26 @@ class Advice:
                 return None
             return Finding(_SERVE, text, "", "caution", NO_MODEL)
         unfair = f"On the test rows its own model is unfair by {listed(own.unfair_by)}"
-        if self.shared.standing == "fair" and self._is_fair_where_own_is_not(self.shared):
+        if self._is_fair_where_own_is_not(self.shared):
             text = (
                 f"{unfair}, and the shared one is fair. Give that one this site's threshold with "
                 "fedfair adapt --threshold-only."
             )
             return Finding(_SERVE, text, "", "caution", "The shared model")
-        watched = "Give that as --group, or decide that the gap is acceptable."
-        text = sentences(
-            f"{unfair}, and the shared one is not shown to be fair.",
-            sentences(watched, self._where) * (own.verdict != "unfair"),
-            "One trained alone is."
-            if self.alone and self._is_fair_where_own_is_not(self.alone)
-            else "",
-        )
+        text = f"{unfair}, and the shared one is not shown to be fair."
+        if self.alone and self._is_fair_where_own_is_not(self.alone):
+            text += " One trained alone is."
+        if own.verdict != "unfair":
+            remedy = "That grouping was only watched: give it as --group, or accept the gap."
+            text = sentences(text, remedy, self._where)
         return Finding(_SERVE, text, "", "bad", NO_MODEL)
 
     def _is_unchecked_copy(self, overall: Served) -> bool:
-        verdicts = (self.own.groupings[spec]["verdict"] for spec in overall.unfair_by)
-        return self.site["kept"] == "shared" and any(one != "fair" for one in verdicts)
+        return self.site["kept"] == "shared" and not self.own.is_fair_by(overall.unfair_by)
 
     def _is_fair_where_own_is_not(self, other: Served) -> bool:
-        cleared = all(other.groupings[spec]["verdict"] == "fair" for spec in self.own.unfair_by)
-        return other.standing == "fair" != self.own.standing and cleared
+        fairer = other.standing == "fair" and self.own.standing != "fair"
+        return fairer and other.is_fair_by(self.own.unfair_by)
 
     def _doubts(self) -> Iterator[tuple[str, bool]]:
         """Where the test rows favour another model, and whether by more than a shade."""

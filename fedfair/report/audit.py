@@ -120,9 +120,6 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
             for kind, one in grouping["ratios"].items()
             if verdict_on(one["interval"]) == "unfair" and one["rate"] != "fpr"
         ]
-        others = f" Other ratios under {FAIR_RATIO:g} beyond chance: {'; '.join(under)}." * bool(
-            under
-        )
         text, doubt = f"No FPR ratio ({grouping['no_ratio_because']}).", ""
         if ratio is not None:
             affected = who_is_affected(grouping, MEASURES["fpr"], nouns_for(data))
@@ -131,7 +128,9 @@ def audit_findings(name: str, figures: ModelAudit, data: AuditedRows) -> Iterato
             low, high = map(ratio_text, grouping["fpr_ratio_interval"] or (0, 1))
             where = _AGAINST_THE_BAR[verdict].format(FAIR_RATIO)
             doubt = f"The FPR ratio's 95% interval, {low} to {high}, {where}."
-        yield Finding(heading, text + others, doubt, TONES[verdict], verdict.capitalize())
+        if under:
+            text += f" Other ratios under {FAIR_RATIO:g} beyond chance: {'; '.join(under)}."
+        yield Finding(heading, text, doubt, TONES[verdict], verdict.capitalize())
 
 
 def model_blocks(figures: ModelAudit, results: AuditResults) -> Iterator[Block]:
@@ -165,9 +164,8 @@ def _threshold(score: float) -> str:
 
 
 def _range(ranges: dict[Rate, float | None], rate: Rate) -> Cell:
-    return figure(
-        score_text if rate == "f1" else lambda one: f"{100 * one:.1f} points", ranges[rate]
-    )
+    text = score_text if rate == "f1" else lambda gap: f"{100 * gap:.1f} points"
+    return figure(text, ranges[rate])
 
 
 def _left_out(groups: dict[str, GroupRates], shown: Sequence[Rate]) -> Iterator[str]:
@@ -184,12 +182,8 @@ def _left_out(groups: dict[str, GroupRates], shown: Sequence[Rate]) -> Iterator[
 def _ratio(kind: str, ratio: Ratio) -> list[str | Cell]:
     known = figure(ratio_text, ratio["value"], ratio["interval"])
     value = (ratio["no_ratio_because"] or "") if ratio["value"] is None else known
-    return [
-        _words(kind),
-        verdict_cell(verdict_on(ratio["interval"])),
-        RATE_NAMES[ratio["rate"]],
-        value,
-    ]
+    verdict = verdict_cell(verdict_on(ratio["interval"]))
+    return [_words(kind), verdict, RATE_NAMES[ratio["rate"]], value]
 
 
 def _words(kind: str) -> str:

@@ -14,9 +14,8 @@ def calibration_finding(calibration: Calibration, nouns: Nouns) -> Finding:
     groups = [one for groups in _groupings(calibration).values() for one in groups.items()]
     if not any(group["all"] for _, group in groups):
         return Finding(heading, "No group has enough rows.", "", "unsure", "Too little data")
-    off = _off([(name, group["all"]) for name, group in groups], nouns) or _off(
-        [(f"the alerts of {name}", group["flagged"]) for name, group in groups], nouns
-    )
+    off = _off([(name, group["all"]) for name, group in groups], nouns)
+    off = off or _off([(f"the alerts of {name}", one["flagged"]) for name, one in groups], nouns)
     if not off:
         text = f"The {nouns.positive}s found are within chance of those that the scores expect."
         return Finding(heading, text, "", "", "Yes, as far as these rows show")
@@ -55,10 +54,8 @@ def _row(name: str, check: ScoreCheck | None) -> list[str | Cell]:
     if not check:
         return [name, NO_DATA, "", "", ""]
     expected, found = check["expected"], check["positives"]
-    top, interval = (
-        max(expected, found, 1),
-        "({:,.0f} to {:,.0f})".format(*check["positives_interval"]),
-    )
+    top = max(expected, found, 1)
+    interval = "({:,.0f} to {:,.0f})".format(*check["positives_interval"])
     return [
         name,
         Cell(check["scores"], tone="good" if check["scores"] == "within chance" else "caution"),

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fedfair.metrics.confusion import Rate
 from fedfair.report.advice import FEW_AT_A_SITE
 from fedfair.report.calibration import calibration_blocks, calibration_finding
 from fedfair.report.document import Block, Cards, Decision, Document, Grid, Section, listed, plural
-from fedfair.report.groups import group_rows
+from fedfair.report.groups import SERVED_RATES, group_grids
 from fedfair.report.noise import budget_text, promise, size_name, size_text
 from fedfair.report.page import document_html
 from fedfair.report.record import about, record
@@ -17,9 +16,7 @@ from fedfair.report.results.card import CARD_PAGE, CardResults, read_card
 from fedfair.report.results.study import FEW_POSITIVES
 from fedfair.report.terms import SITE_TERMS
 from fedfair.report.verdicts import Served, too_small
-from fedfair.report.wording import RATE_NAMES, figure, nouns_for, score_text
-
-_RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
+from fedfair.report.wording import figure, nouns_for, score_text
 
 
 def write_card_page(stored: dict[str, Any], folder: Path) -> None:
@@ -32,19 +29,14 @@ def card_document(card: CardResults) -> Document:
     enough = FEW_AT_A_SITE if card.arm == "adapted" else FEW_POSITIVES
     positives, noisy = figures.get("positives") or 0, card.epsilon is not None
     served = Served(figures, card.options, nouns, positives, enough, noisy)
-    rates = [rate for rate in _RATES if figures.get(rate) is not None]
+    rates = [rate for rate in SERVED_RATES if figures.get(rate) is not None]
     opening = [
         Section("Purpose", [_purpose(card)]),
         Section("", [] if served.too_few else [served.tiles(rates)]),
         Section("Who is flagged", list(served.grouping_blocks())),
         Section("Limits", list(_limits(card, served))),
     ]
-    size = size_name(card.data, noisy=noisy)
-    groups = [
-        Grid(["group", *(RATE_NAMES[rate] for rate in rates), size], rows, f"By {spec}")
-        for spec, grouping in figures.get("groupings", {}).items()
-        for rows in group_rows([grouping["groups"]], rates)
-    ]
+    groups = list(group_grids(figures, rates, size_name(card.data, noisy=noisy)))
     calibration: list[Block] = []
     if checks := card.calibration:
         calibration = [Cards([calibration_finding(checks, nouns)])]

@@ -15,22 +15,19 @@ def fairness_cost(summary: Summary) -> Finding | None:
     """Only what is steered has a price. Beside a watched grouping, the words say which that is."""
     if not (steered := [one.spec for one in summary.results.constraints]):
         return None
-    if not (watched := summary.results.watched):
+    if not (watched := summary.options.only_watched):
         return _fairness(summary, "fairness")
     found = _fairness(summary, f"fairness by {listed(steered, 3)}")
-    unpriced = (
-        f"The cost of fairness by {listed(watched, 3)} is not measured: that was only watched."
-    )
-    return found._replace(text=sentences(found.text, unpriced))
+    unpriced = f"The cost of fairness by {listed(watched, 3)} is not measured"
+    return found._replace(text=f"{found.text} {unpriced}: that was only watched.")
 
 
 def _fairness(summary: Summary, what: str) -> Finding:
     heading, runs = f"What {what} costs", summary.results.compared_runs()
     if len(runs) < 2 or runs[0].fairness != "none":
         plain = any(run.fairness == "none" for run in runs)
-        text = (
-            f"No model was trained {'with' if plain else 'without'} a fairness method to compare."
-        )
+        lacking = "with" if plain else "without"
+        text = f"No model was trained {lacking} a fairness method to compare."
         if summary.noisy and not plain:
             text = "The privacy budget went to fair models alone, so there is none to compare."
         return Finding(heading, text, headline="Not measured")
@@ -89,15 +86,13 @@ def _cost(
     """Both runs have their thresholds set on the test rows, so that they wrongly flag as many."""
     positive, negative = summary.nouns
     first, second = (run.test.get("tpr_at_fpr") for run in runs)
-    # Format 1 stored no price.
     cost = Estimate(None if first is None or second is None else first - second)
-    missed, interval, _ = as_rows(
-        Estimate(price["cost"], price["cost_interval"]) if price else cost, summary.positives
-    )
+    if price:  # Format 1 stored none.
+        cost = Estimate(price["cost"], price["cost_interval"])
+    missed, interval, _ = as_rows(cost, summary.positives)
     if missed is None:
-        return Finding(
-            heading, sentences("The test rows cannot show it.", more), headline="Not known"
-        )
+        text = sentences("The test rows cannot show it.", more)
+        return Finding(heading, text, headline="Not known")
     headline = f"{change_text(missed, positive)} missed, of {summary.positives:,}"
     doubt = instead = ""
     if interval:

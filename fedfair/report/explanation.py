@@ -21,8 +21,9 @@ from fedfair.report.wording import figure, percent, points_text, score_text
 
 _INPUTS_SHOWN, _PROXIES_SHOWN = 15, 10
 _PROXY_AUC = 0.55
+_NO_PROXY = "No single input tells the groups apart."
 _METHODS = {"shap": "mean absolute SHAP value", "permutation": "mean change when it is permuted"}
-ASSUMPTIONS = (
+_ASSUMPTIONS = (
     "An effect is causal only if nothing outside the adjusted inputs drives both the condition and "
     "the label; none of those inputs is itself a result of the condition (leave such ones out with "
     "--ignore); similar rows occur with and without it; rows do not affect one another; and the "
@@ -40,11 +41,7 @@ def explanation_document(results: ExplanationResults) -> Document:
     if results.proxies:
         strong = [p for p in results.proxies if p["auc"] >= _PROXY_AUC][:3]
         named = listed(f"{proxy['input']} (AUC {score_text(proxy['auc'])})" for proxy in strong)
-        text = (
-            f"The group shows most in {named}."
-            if strong
-            else "No single input tells the groups apart."
-        )
+        text = f"The group shows most in {named}." if strong else _NO_PROXY
         findings.append(Finding("Proxies", text))
     findings += [_effect(effect, data["label"]) for effect in results.effects]
     subtitle = about(results, data, plural(len(data["sites"]), "site"))
@@ -69,13 +66,7 @@ def explanation_sections(figures: Explained) -> list[Section]:
 
 
 def _importance(models: dict[str, Importance]) -> Iterator[Block]:
-    shares = [
-        {
-            name: size / (sum(one["importance"].values()) or 1)
-            for name, size in one["importance"].items()
-        }
-        for one in models.values()
-    ]
+    shares = [_shares(one["importance"]) for one in models.values()]
     peaks = {name: max(one.get(name, 0) for one in shares) for each in shares for name in each}
     rows: list[list[str | Cell]] = []
     for name in sorted(peaks, key=lambda name: -peaks[name])[:_INPUTS_SHOWN]:
@@ -92,6 +83,11 @@ def _importance(models: dict[str, Importance]) -> Iterator[Block]:
     yield Grid(["input", *models, *["change, points"] * (len(models) == 2)], rows)
 
 
+def _shares(sizes: dict[str, float]) -> dict[str, float]:
+    total = sum(sizes.values()) or 1
+    return {name: size / total for name, size in sizes.items()}
+
+
 def _proxies(figures: Explained) -> Iterator[Block]:
     if not figures["proxies"]:
         return
@@ -104,9 +100,8 @@ def _proxies(figures: Explained) -> Iterator[Block]:
         )
         yield (
             f"The share wrongly flagged in {most} less that in {least} is about {sizes}, with the "
-            "thresholds set anew. An input carries the points "
-            "by which this gap would fall if that input raised all groups' scores alike. These "
-            "need not add up."
+            "thresholds set anew. An input carries the points by which this gap would fall if that "
+            "input raised all groups' scores alike. These need not add up."
         )
     rows: list[list[str | Cell]] = [
         [
@@ -146,7 +141,7 @@ def _effects(effects: list[Effect]) -> Iterator[Block]:
     ]
     yield "The change in the share of positives, in points: a cross-fitted doubly robust estimate."
     yield Grid(["condition", "rows", "effect", "unadjusted", "overlap", "adjusted for"], rows)
-    yield ASSUMPTIONS
+    yield _ASSUMPTIONS
 
 
 def _effect(effect: Effect, label: str) -> Finding:
@@ -156,13 +151,10 @@ def _effect(effect: Effect, label: str) -> Finding:
     low, high = effect["interval"]
     text = (
         f"It changes the rate of {label} by {points_text(effect['effect'])} points, other inputs "
-        "being "
-        f"equal. Unadjusted, the difference is {points_text(effect['naive'] or 0)}."
+        f"being equal. Unadjusted, the difference is {points_text(effect['naive'] or 0)}."
     )
-    doubt = f"The 95% interval is {points_text(low)} to {points_text(high)}"
-    doubt += (
-        ", so there may be no effect." if low <= 0 <= high else ", under the stated assumptions."
-    )
+    caveat = "so there may be no effect" if low <= 0 <= high else "under the stated assumptions"
+    doubt = f"The 95% interval is {points_text(low)} to {points_text(high)}, {caveat}."
     if effect["poor_overlap"]:
         doubt += (
             f" Overlap is poor: it holds only for the {effect['overlap']:.0%} of rows that could "

@@ -1,14 +1,23 @@
 """Each group's rates as bars, for any page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fedfair.metrics.confusion import Rate
-from fedfair.metrics.figures import Rates, estimate
-from fedfair.report.document import Cell, count_cell
-from fedfair.report.wording import rate_cell
+from fedfair.metrics.figures import Decisions, Rates, estimate
+from fedfair.report.document import Cell, Grid, count_cell
+from fedfair.report.wording import RATE_NAMES, rate_cell
 
+SERVED_RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
+"""Those that a site's page and a card give."""
 _DRAWN = ("fpr", "tpr")
+
+
+def group_grids(figures: Decisions, rates: Sequence[Rate], size: str = "rows") -> Iterator[Grid]:
+    """One for each grouping of one model."""
+    for spec, grouping in figures.get("groupings", {}).items():
+        (rows,) = group_rows([grouping["groups"]], rates)
+        yield Grid(["group", *(RATE_NAMES[rate] for rate in rates), size], rows, f"By {spec}")
 
 
 def group_rows(

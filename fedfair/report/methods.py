@@ -9,7 +9,7 @@ from fedfair.report.summary import Summary
 from fedfair.report.wording import figure, percent, ratio_text, score_text
 
 _MAX_RULES = 20
-_MONITORS = {
+_ADVERSARY_CURVES = {
     "parity_ratio": ("Parity ratio", ratio_text),
     "adversary_loss": ("The adversary's loss", score_text),
     "adversary_accuracy": ("The adversary's accuracy", percent),
@@ -23,7 +23,7 @@ def method_sections(summary: Summary) -> list[Section]:
         runs.sort(key=lambda run: run is not summary.recommended)
     return [
         Section("Training", list(_training(summary, runs))),
-        Section("The adversary", list(_monitors(runs))),
+        Section("The adversary", list(_adversary(runs))),
         Section("Where errors concentrate", list(_rules(runs))),
         Section("What the projection removed", list(_probes(runs))),
     ]
@@ -46,15 +46,15 @@ def _training(summary: Summary, runs: list[Run]) -> Iterator[Block]:
     ]
     if drawn and summary.recommended:
         kept = summary.recommended.details.get("kept_round")
-        sentences = ["In each round the sites send sums, and the model takes a step."]
-        sentences += [f"The shared model is that of round {kept}."] if kept else []
-        sentences += [f"{charts.MAX_SERIES} of the {len(runs)} models are drawn."] * (
-            len(runs) > charts.MAX_SERIES
-        )
-        yield from (" ".join(sentences), drawn)
+        text = "In each round the sites send sums, and the model takes a step."
+        if kept:
+            text += f" The shared model is that of round {kept}."
+        if len(runs) > charts.MAX_SERIES:
+            text += f" {charts.MAX_SERIES} of the {len(runs)} models are drawn."
+        yield from (text, drawn)
 
 
-def _monitors(runs: list[Run]) -> Iterator[Block]:
+def _adversary(runs: list[Run]) -> Iterator[Block]:
     if histories := _histories(runs, "adversary_loss"):
         yield (
             "The adversary guesses the group from the score alone. As the model gets fairer, the "
@@ -62,7 +62,7 @@ def _monitors(runs: list[Run]) -> Iterator[Block]:
         )
         yield [
             charts.curves(title, having, key, text)
-            for key, (title, text) in _MONITORS.items()
+            for key, (title, text) in _ADVERSARY_CURVES.items()
             if (having := _histories([run for run in runs if run.name in histories], key))
         ]
 

@@ -92,22 +92,12 @@ def _verdict(results: MonitorResults) -> Finding:
     if not alerts:
         text = "Nothing departs from the card by enough to matter and by more than chance."
         if unfair:
-            return Finding(
-                heading,
-                f"{text} {still}",
-                "",
-                "caution",
-                f"No alert, but unfair by {listed(unfair)}",
-            )
+            headline = f"No alert, but unfair by {listed(unfair)}"
+            return Finding(heading, f"{text} {still}", "", "caution", headline)
         return Finding(heading, text, "", "good", "No alert")
     first = next(remedy for remedy in _REMEDIES if any(one["remedy"] == remedy for one in alerts))
-    topics = listed(
-        dict.fromkeys(
-            one["group"] or one["column"] or _KINDS[one["kind"]].lower() for one in alerts
-        ),
-        6,
-    )
-    text = sentences(f"They concern {topics}.", still * bool(unfair))
+    topics = (one["group"] or one["column"] or _KINDS[one["kind"]].lower() for one in alerts)
+    text = sentences(f"They concern {listed(dict.fromkeys(topics), 6)}.", still * bool(unfair))
     latest = results.periods[-1]["name"] if results.periods else None
     if latest and not any({latest, ALL_ROWS} & set(one["periods"]) for one in alerts):
         text += f" None is in the latest period. Give --since {latest} to leave the others out."
@@ -124,7 +114,7 @@ def _where(alert: Alert) -> str:
 
 
 def _card(alert: Alert) -> Finding:
-    others = alert["periods"][:0:-1]
+    others = alert["periods"][1:][::-1]
     also = f"It shows in {_periods_named(others)}." * bool(others)
     text = sentences(alert["text"], also, alert["advice"].replace("`", ""))
     return Finding(_where(alert), text, "", "caution", _REMEDIES[alert["remedy"]])
@@ -145,14 +135,13 @@ def _on_labels(results: MonitorResults) -> Iterator[str]:
         "monitor again when the rest are in.",
     }.items():
         found, where = of(state)
-        yield from [text.format(where)] * bool(found)
+        if found:
+            yield text.format(where)
     found, where = of("uneven")
     if found:
         labels = found[-1]["labels"]
-        flagged, others = (
-            percent(labels["among_flagged"] or 0),
-            percent(labels["among_others"] or 0),
-        )
+        flagged = percent(labels["among_flagged"] or 0)
+        others = percent(labels["among_others"] or 0)
         yield (
             f"Labels depend on the flag{where}: {flagged} of the flagged rows have one, and "
             f"{others} of the others. Rates on them would mislead, so none is given. Wait for the "
@@ -213,9 +202,8 @@ def _labelled(results: MonitorResults) -> Iterator[Block]:
     rows: list[list[str | Cell]] = [[_CARD, "", *rates(results.tested)], []]
     for one in lines:
         labels = Cell(one["labels"]["state"], note=f"{percent(one['labels']['share'])} in")
-        rows.append(
-            [one["name"], labels, *(rates(one["labelled"]) if one["labelled"] else [""] * 3)]
-        )
+        given = rates(one["labelled"]) if one["labelled"] else [""] * 3
+        rows.append([one["name"], labels, *given])
     title = results.data["time"] or "rows"
     yield Grid([title, "labels", RATE_NAMES["tpr"], RATE_NAMES["fpr"], "precision"], rows)
     for spec in results.data["groups"]:
@@ -253,11 +241,8 @@ def _groups(results: MonitorResults) -> Iterator[Block]:
             [name, status[name], *(next(cells) for _ in sides), count_cell(groups[name]["rows"])]
             for name in shown
         ]
-        header = [
-            "flagged on the card",
-            "flagged now",
-            *(f"flagged in {p['name']}" for p in latest),
-        ]
+        header = ["flagged on the card", "flagged now"]
+        header += [f"flagged in {period['name']}" for period in latest]
         yield Grid(["group", "verdict", *header, "rows"], rows, f"By {spec}")
         if names[_MOST_GROUPS:]:
             yield f"results.json has {plural(len(names) - _MOST_GROUPS, 'more group')}."

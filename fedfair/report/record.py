@@ -13,7 +13,7 @@ from fedfair.report.results.analysis import AuditResults, ExplanationResults
 from fedfair.report.results.card import CardResults
 from fedfair.report.results.monitoring import MonitorResults
 from fedfair.report.results.site import SiteResults
-from fedfair.report.results.study import StudyResults
+from fedfair.report.results.study import Size, StudyResults
 from fedfair.report.wording import percent
 
 _TITLE = "Data, settings and versions"
@@ -32,20 +32,8 @@ def study_record(results: StudyResults, *, noisy: bool) -> Section:
     sizes: list[list[str | Cell]] = []
     for counted in (data["parts"], data["group_sizes"]):
         sizes += [[]] if sizes and counted else []
-        sizes += [
-            [
-                name,
-                Cell(f"{size['rows']:,}"),
-                count_cell(size["positives"]),
-                Cell(
-                    ""
-                    if size["positives"] is None
-                    else percent(size["positives"] / max(size["rows"], 1))
-                ),
-            ]
-            for name, size in counted.items()
-            if size["rows"] or not noisy  # A private run sets no validation rows aside.
-        ]
+        # A private run sets no validation rows aside.
+        sizes += [_size_row(name, one) for name, one in counted.items() if one["rows"] or not noisy]
     facts = {
         "files": _files(simulation.get("sha256", {})),
         f"inputs ({len(data['inputs']):,})": listed(data["inputs"], 200),
@@ -61,6 +49,12 @@ def study_record(results: StudyResults, *, noisy: bool) -> Section:
     if not (results.options.module or results.options.adversary):
         blocks += _repeat(_command(results))
     return Section(_TITLE, blocks, page_only=True)
+
+
+def _size_row(name: str, size: Size) -> list[str | Cell]:
+    rows, positives = size["rows"], size["positives"]
+    share = "" if positives is None else percent(positives / max(rows, 1))
+    return [name, count_cell(rows), count_cell(positives), Cell(share)]
 
 
 def record(results: _Recorded | SiteResults) -> Section:
@@ -108,9 +102,8 @@ def _command(results: StudyResults) -> list[str]:
     if not simulation:
         words = ["fedfair-server", "sweep" if targets else "train", "HUB"]
         epsilon = next((run.epsilon for run in results.runs if run.epsilon), None)
-        words += (
-            PrivacyOptions(epsilon=epsilon) if epsilon else PrivacyOptions(exact=True)
-        ).as_flags()
+        privacy = PrivacyOptions(epsilon=epsilon) if epsilon else PrivacyOptions(exact=True)
+        words += privacy.as_flags()
     if targets:
         words += SweepOptions(target_ratio=tuple(targets)).as_flags()
         options = options.but(target_ratio=Options().target_ratio)

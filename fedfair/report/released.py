@@ -14,23 +14,19 @@ def released_blocks(summary: Summary) -> Iterator[Block]:
         return
     groupings = len(summary.data["groups"])
     exact = any(one.own_verdict for one in released.values())
-    rows: list[list[str | Cell]] = [
-        [
+    rows = []
+    for name, one in sorted(released.items(), key=lambda item: not item[1].unfair_by):
+        enough = one.customers >= FEW_AT_A_SITE
+        row: list[str | Cell] = [
             name,
             standing_cell(one.verdict, one.unfair_by, groupings),
-            figure(percent, one.tpr, one.tpr_interval)
-            if one.customers >= FEW_AT_A_SITE
-            else NO_DATA,
+            figure(percent, one.tpr, one.tpr_interval) if enough else NO_DATA,
             figure(percent, one.fpr, one.fpr_interval),
-            *[
-                standing_cell(one.own_verdict, one.own_unfair_by, groupings)
-                if one.own_verdict
-                else NO_DATA
-            ]
-            * exact,
         ]
-        for name, one in sorted(released.items(), key=lambda item: not item[1].unfair_by)
-    ]
+        if exact:
+            own = one.own_verdict
+            row.append(standing_cell(own, one.own_unfair_by, groupings) if own else NO_DATA)
+        rows.append(row)
     header = ["site", "shared model", RATE_NAMES["tpr"], RATE_NAMES["fpr"]]
     yield Grid([*header, *["its own model"] * exact], rows)
     threshold = (

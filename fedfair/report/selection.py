@@ -1,6 +1,7 @@
 """The report on a selection."""
 
 from collections.abc import Iterator
+from typing import Final
 
 from fedfair.metrics.confusion import Estimate
 from fedfair.metrics.verdict import FAIR_RATIO
@@ -23,6 +24,7 @@ from fedfair.report.results.analysis import LIMITS, SelectionResults
 from fedfair.report.terms import AUDIT_TERMS
 from fedfair.report.wording import RATE_NAMES, figure, percent, rate_cell, ratio_text, score_text
 
+_SHARES: Final = ("recall", "fpr", "precision")
 _MERITS = {
     "tpr": "the highest share caught",
     "ranges": "the lowest summed ranges of F1, precision and the share caught",
@@ -49,20 +51,21 @@ def _choice(results: SelectionResults) -> Finding:
     rules = listed(
         words.format(limits[key], 100 * limits[key]) for key, words in LIMITS.items() if limits[key]
     )
+    rules = rules and f" ({rules})"
     if not results.chosen:
         text = (
-            f"All {len(candidates)} were dropped{rules and f' ({rules})'}, each for the "
-            "reason listed. Relax a cut-off, or bring other models."
+            f"All {len(candidates)} were dropped{rules}, each for the reason listed. "
+            "Relax a cut-off, or bring other models."
         )
         return Finding("Chosen", text, tone="bad", headline="none")
     best, left = candidates[0], sum(not one["dropped"] for one in candidates)
     vote = f", a vote among {listed(best['members'])}" if best["members"] else ""
     text = (
         f"It has {_MERITS[limits['rank']]} among the {left} of "
-        f"{plural(len(candidates), 'candidate')} that pass{rules and f' ({rules})'}."
+        f"{plural(len(candidates), 'candidate')} that pass{rules}."
     )
     if left == 1:
-        text = f"It is the only one of {len(candidates)} that passes{rules and f' ({rules})'}."
+        text = f"It is the only one of {len(candidates)} that passes{rules}."
     doubt = "These rows made the choice, so they flatter it. Audit it on fresh ones."
     if test := results.test:
         caught, wrong = (rate_cell(test["overall"], rate) for rate in ("tpr", "fpr"))
@@ -74,43 +77,25 @@ def _candidates(results: SelectionResults) -> Iterator[Block]:
     rows: list[list[str | Cell]] = []
     points = []
     for number, one in enumerate(results.candidates, start=1):
-        overall, chosen = (
-            results.models[one["name"]]["overall"],
-            one["name"] == results.chosen,
-        )
+        overall, chosen = results.models[one["name"]]["overall"], one["name"] == results.chosen
         ratio = Estimate(one["fpr_ratio"], one["fpr_ratio_interval"])
         tpr = Estimate(overall["tpr"], overall["tpr_interval"])
         points.append(Point(str(number), ratio, tpr, one["on_frontier"], chosen))
-        outcome = (
-            f"dropped: {'; '.join(one['dropped'])}"
-            if one["dropped"]
-            else "chosen"
-            if chosen
-            else "passes"
-        )
+        outcome = "chosen" if chosen else "passes"
+        if one["dropped"]:
+            outcome = f"dropped: {'; '.join(one['dropped'])}"
         rows.append(
             [
                 f"({number}) {one['name']}",
                 outcome + ", on the frontier" * (one["on_frontier"] and not chosen),
-                *(
-                    figure(percent, share)
-                    for share in (one["recall"], one["fpr"], one["precision"])
-                ),
+                *(figure(percent, one[rate]) for rate in _SHARES),
                 figure(score_text, one["f1"]),
                 figure(ratio_text, one["fpr_ratio"]),
                 figure(score_text, one["summed_ranges"]),
             ]
         )
-    header = [
-        "candidate",
-        "outcome",
-        RATE_NAMES["tpr"],
-        RATE_NAMES["fpr"],
-        "precision",
-        "F1",
-        "FPR ratio",
-        "summed ranges",
-    ]
+    rates = [RATE_NAMES[rate] for rate in ("tpr", "fpr", "precision", "f1")]
+    header = ["candidate", "outcome", *rates, "FPR ratio", "summed ranges"]
     yield Grid(header, rows, marked=0 if results.chosen else None)
     yield from results.notes
     yield (

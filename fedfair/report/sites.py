@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fedfair.metrics.confusion import Rate
 from fedfair.report.advice import Advice
 from fedfair.report.calibration import calibration_blocks, calibration_finding
 from fedfair.report.document import (
@@ -18,7 +17,7 @@ from fedfair.report.document import (
     Section,
     plural,
 )
-from fedfair.report.groups import group_rows
+from fedfair.report.groups import SERVED_RATES, group_grids
 from fedfair.report.noise import budget_text
 from fedfair.report.origin import rows_origin
 from fedfair.report.periods import period_section
@@ -38,7 +37,6 @@ from fedfair.report.wording import (
     tpr_name,
 )
 
-_RATES: tuple[Rate, ...] = ("tpr", "fpr", "precision", "selection_rate")
 _MAX_ROWS = 8
 
 
@@ -68,12 +66,12 @@ def site_page(advice: Advice, origin: str) -> Document:
     else:
         checks = site.get("calibration")
         cards += [calibration_finding(checks, nouns)] if checks else []
-        decision[:0] = [Section("", [Cards(cards), own.tiles(_RATES)])]
+        decision[:0] = [Section("", [Cards(cards), own.tiles(SERVED_RATES)])]
         details[:0] = [
             Section(title, list(blocks), page_only=True)
             for title, blocks in {
                 "Alone, shared and its own": _models(advice),
-                "Its own model, by group": _groups(advice),
+                "Its own model, by group": group_grids(own.figures, SERVED_RATES),
                 "Calibration by group": calibration_blocks(checks, nouns) if checks else (),
             }.items()
         ]
@@ -119,12 +117,6 @@ def _models(advice: Advice) -> Iterator[Block]:
             "With the consortium's threshold instead, the shared model would wrongly flag "
             f"{percent(fpr)} here."
         )
-
-
-def _groups(advice: Advice) -> Iterator[Block]:
-    for spec, grouping in advice.own.figures["groupings"].items():
-        (rows,) = group_rows([grouping["groups"]], _RATES)
-        yield Grid(["group", *(RATE_NAMES[rate] for rate in _RATES), "rows"], rows, f"By {spec}")
 
 
 def site_blocks(sites: Sequence[Advice]) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from fedfair.metrics.frontier import undominated
 from fedfair.report import charts
 from fedfair.report.document import Aside, Block, Cell, Document, Grid, Section, plural, sentences
 from fedfair.report.explanation import explanation_sections
-from fedfair.report.findings import study_decision
+from fedfair.report.first_screen import study_decision
 from fedfair.report.groups import group_rows
 from fedfair.report.methods import method_sections
 from fedfair.report.noise import LABELS_APART, labels_are_apart, size_name, size_text
@@ -64,7 +64,7 @@ def _comparison(summary: Summary) -> Iterator[Block]:
         summary.tpr_name: lambda line: _caught(summary, line),
     }
     for measure in dict.fromkeys([MEASURES["fpr"], summary.measure] if grouped else []):
-        name = "lowest " * (len(summary.results.constraints) > 1) + measure.name
+        name = measure.name_over(len(summary.results.constraints))
         columns[name] = lambda line, key=measure.key: line.ratios[key].cell(ratio_text)  # type: ignore[misc]
     columns["AUC"] = lambda line: line.auc.cell(score_text)
     if grouped and (options.seeds > 1 or "sure" in options.fairness):
@@ -101,18 +101,18 @@ def _caught(summary: Summary, line: Line) -> Cell:
 
 def _how_compared(summary: Summary) -> Aside:
     options = summary.options
-    seeds = f" Each is a mean ± its standard deviation over {options.seeds} seeds."
-    noisy = any(line.first.epsilon is not None for line in summary.lines)
-    return Aside(
+    text = [
         "On all sites' test rows. A model that flags more also catches more, so "
         f"{summary.tpr_name} is the share caught with the threshold set anew, so that it "
-        f"{aim_text(options, summary.nouns)}. Ratios are at each model's "
-        "saved threshold."
-        + seeds * (options.seeds > 1)
-        + " A private model's figures carry noise, as the coordinator would see them." * noisy
-        + " The costs on the first screen are counted without it."
-        * (noisy and not summary.noisy_sizes)
-    )
+        f"{aim_text(options, summary.nouns)}. Ratios are at each model's saved threshold."
+    ]
+    if options.seeds > 1:
+        text.append(f"Each is a mean ± its standard deviation over {options.seeds} seeds.")
+    if any(line.first.epsilon is not None for line in summary.lines):
+        text.append("A private model's figures carry noise, as the coordinator would see them.")
+        if not summary.noisy_sizes:
+            text.append("The costs on the first screen are counted without it.")
+    return Aside(sentences(*text))
 
 
 def _candidates(summary: Summary) -> Iterator[Block]:
@@ -139,13 +139,7 @@ def _candidates(summary: Summary) -> Iterator[Block]:
     )
     if len(points) > 1 and any(point.on_frontier for point in points):
         yield [charts.frontier(points, summary.tpr_name, summary.ratio_name, summary.fair_ratio)]
-    header = [
-        "model",
-        "outcome",
-        summary.tpr_name,
-        *[summary.ratio_name] * grouped,
-        "AUC",
-    ]
+    header = ["model", "outcome", summary.tpr_name, *[summary.ratio_name] * grouped, "AUC"]
     yield Grid(header, rows, marked=[point.chosen for point in points].index(True))
 
 
@@ -173,13 +167,12 @@ def _groups(summary: Summary) -> Iterator[Block]:
     apart = LABELS_APART * labels_are_apart(summary.data, noisy=summary.noisy)
     yield Aside(sentences("On the test rows, at each model's saved threshold.", apart))
     rates: tuple[Rate, ...] = ("fpr", "tpr")
+    size = size_name(summary.data, noisy=summary.noisy)
+    header = ["group", "model", *(RATE_NAMES[rate] for rate in rates), size]
     for spec in summary.data["groups"]:
         blocks = [run.test["frozen"]["groupings"][spec]["groups"] for run in runs]
         rows: list[list[str | Cell]] = []
         for run, block in zip(runs, group_rows(blocks, rates), strict=True):
             rows += [[]] if rows else []
             rows += [[name, run.name, *cells] for name, *cells in block]
-        size = size_name(summary.data, noisy=summary.noisy)
-        yield Grid(
-            ["group", "model", *(RATE_NAMES[rate] for rate in rates), size], rows, f"By {spec}"
-        )
+        yield Grid(header, rows, f"By {spec}")

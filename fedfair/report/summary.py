@@ -61,9 +61,9 @@ class Line:
 class Summary:
     def __init__(self, results: StudyResults) -> None:
         self.results, self.options, self.data = results, results.options, results.data
-        self.lines = lines(results)
+        self.lines = _lines(results)
         self.fair_ratio, self.measure = fair_ratio(self.options), MEASURES[self.options.constraint]
-        self.ratio_name = "lowest " * (len(results.constraints) > 1) + self.measure.name
+        self.ratio_name = self.measure.name_over(len(results.constraints))
         self.tpr_name = tpr_name(self.options)
         self.recommended = next(iter(results.recommended_runs()), None)
         self.best = next((one for one in self.lines if one.first is self.recommended), None)
@@ -76,8 +76,8 @@ class Summary:
         self.positives = max(self.data["parts"]["test"]["positives"] or 0, 0)
         shared = self.served(self.recommended) if self.recommended else None
         self.too_few = shared.too_few if shared else self.positives < FEW_POSITIVES
-        self.gain = None if self.too_few else summed_gain(results.sites)
-        others = Others(shared, self.gain) if shared else None
+        gain = None if self.too_few else summed_gain(results.sites)
+        others = Others(shared, gain) if shared else None
         self.sites = [Advice(site, self.options, self.nouns, others) for site in results.sites]
 
     @property
@@ -97,7 +97,7 @@ class Summary:
         return line.ratios[self.measure.key]
 
 
-def lines(results: StudyResults) -> list[Line]:
+def _lines(results: StudyResults) -> list[Line]:
     """Every arm of each recipe in turn."""
     grouped: dict[tuple, list] = defaultdict(list)
     for run in (run for run in results.runs if run.arm != "adapted"):
@@ -118,17 +118,13 @@ def _line(runs: list[Run], results: StudyResults) -> Line:
 
 
 def _lowest_ratio(frozen: list[Decisions], measure: Measure, results: StudyResults) -> Averaged:
-    ratios = []
+    ratios, share = [], results.options.alert_rate or results.options.fpr
     for spec in (constraint.spec for constraint in results.constraints):
         ratio = _averaged([one["groupings"][spec] for one in frozen], measure.key)
         if ratio.spread is not None:
-            ratio = replace(
-                ratio,
-                value=pooled_ratio(
-                    frozen, measure.rate, results.options.alert_rate or results.options.fpr, spec
-                ),
-            )
-        ratios += [ratio] * (ratio.value is not None)
+            ratio = replace(ratio, value=pooled_ratio(frozen, measure.rate, share, spec))
+        if ratio.value is not None:
+            ratios.append(ratio)
     return min(ratios, key=lambda ratio: ratio.value or 0, default=Averaged(None))
 
 

@@ -48,12 +48,8 @@ def results_text(results: Results) -> str:
 def _lines(blocks: Iterable[Block]) -> Iterator[str]:
     for block in blocks:
         if isinstance(block, Grid):
-            yield from [
-                "",
-                *[block.title] * bool(block.title),
-                format_table(block.header, block.rows),
-                "",
-            ]
+            title = [block.title] if block.title else []
+            yield from ["", *title, format_table(block.header, block.rows), ""]
         elif isinstance(block, Cards):
             yield from (_wrapped(str(finding)) for finding in block.findings)
         elif isinstance(block, Tiles):

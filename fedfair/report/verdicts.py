@@ -84,9 +84,9 @@ def who_is_affected(grouping: GroupingFigures, measure: Measure, nouns: Nouns) -
 
 
 def _whom(measure: Measure, nouns: Nouns) -> tuple[str, str]:
-    return (
-        (f"{nouns.negative}s", RATE_NAMES["fpr"]) if measure.rate == "fpr" else ("rows", "flagged")
-    )
+    if measure.rate == "fpr":
+        return f"{nouns.negative}s", RATE_NAMES["fpr"]
+    return "rows", "flagged"
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Served:
 
     @property
     def steered(self) -> dict[str, Judgement]:
-        watched = set(self.options.watch) - set(self.options.group)
+        watched = self.options.only_watched
         return {spec: one for spec, one in self.groupings.items() if spec not in watched}
 
     @property
@@ -138,19 +138,21 @@ class Served:
         """The verdict to act on: a watched grouping cannot make it fair, but can make it unfair."""
         return "unfair" if self.unfair_by else self.verdict
 
+    def is_fair_by(self, specs: Sequence[str]) -> bool:
+        return all(self.groupings[spec]["verdict"] == "fair" for spec in specs)
+
     def standing_cell(self) -> Cell:
         return standing_cell(self.verdict, self.unfair_by, len(self.groupings))
 
     @property
     def lowest_ratio(self) -> Estimate:
-        known = [
-            (r, one["interval"]) for one in self.steered.values() if (r := one["ratio"]) is not None
-        ]
-        return Estimate(*min(known, key=lambda one: one[0])) if known else Estimate(None)
+        known = [one for one in self.steered.values() if one["ratio"] is not None]
+        lowest = min(known, key=lambda one: one["ratio"] or 0, default=None)
+        return Estimate(lowest["ratio"], lowest["interval"]) if lowest else Estimate(None)
 
     @property
     def ratio_name(self) -> str:
-        return "lowest " * (len(self.steered) > 1) + self.measure.name
+        return self.measure.name_over(len(self.steered))
 
     def finding(self, heading: str) -> Finding:
         """Fairness rests on the negatives, so it can be settled where the positives are too few."""
@@ -161,10 +163,8 @@ class Served:
         about, needed = "about " * self.noisy, f"{self.enough}"
         held = about + plural(self.positives, self.nouns.positive)
         if self.customers < self.positives:
-            held, needed = (
-                f"{held} of {about}{plural(self.customers, 'customer')}",
-                f"{needed} such customers",
-            )
+            held += f" of {about}{plural(self.customers, 'customer')}"
+            needed += " such customers"
         few = (
             f"The test rows hold {held}, and it takes {needed} to say how well a model works. "
             "Bring more rows."
@@ -199,17 +199,12 @@ class Served:
         figures: Mapping[str, Any] = self.figures
         caught, wrong = figures.get("true_positives"), figures.get("false_positives")
         alerts = None if caught is None or wrong is None else caught + wrong
-        positive, negative = self.nouns
+        (positive, negative), rows = self.nouns, figures["rows"]
         tiles = {
             "tpr": (f"{positive}s caught", caught, figures.get("positives"), f"{positive}s"),
             "fpr": (f"{negative}s wrongly flagged", wrong, figures.get("negatives"), ""),
             "precision": (RATE_NAMES["precision"], caught, alerts, f"alerts are {positive}s"),
-            "selection_rate": (
-                RATE_NAMES["selection_rate"],
-                alerts,
-                figures["rows"],
-                "rows raise an alert",
-            ),
+            "selection_rate": (RATE_NAMES["selection_rate"], alerts, rows, "rows raise an alert"),
         }
         aimed = "selection_rate" if self.options.alert_rate else "fpr"
         cells, level = {}, self.options.alert_rate or self.options.fpr

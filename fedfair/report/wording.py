@@ -90,12 +90,9 @@ def figure(
     return Cell(text(value), ends and f"({ends})")
 
 
-def rate_text(rate: str) -> Callable[[float], str]:
-    return score_text if rate == "f1" else percent
-
-
 def rate_cell(figures: Mapping[str, Any], rate: str) -> Cell:
-    return figure(rate_text(rate), *estimate(figures, rate)[:2])
+    value, interval, _ = estimate(figures, rate)
+    return figure(score_text if rate == "f1" else percent, value, interval)
 
 
 def as_rows(difference: Estimate, positives: int) -> Estimate:

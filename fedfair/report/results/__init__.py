@@ -13,8 +13,6 @@ from typing_extensions import TypedDict
 from fedfair import __version__
 
 FORMAT = 2
-
-
 RESULTS = "results.json"
 
 

@@ -49,9 +49,7 @@ def released_by(comparisons: Mapping[str, Any], options: Options) -> dict[str, R
 
 def _judged(frozen: Any, options: Options, prefix: str = "") -> dict[str, Any]:
     every = judgements(options, frozen)
-    steered = (
-        one for spec, one in every.items() if spec in options.group or spec not in options.watch
-    )
+    steered = (one for spec, one in every.items() if spec not in options.only_watched)
     return {
         f"{prefix}verdict": overall_verdict(steered),
         f"{prefix}unfair_by": [spec for spec, one in every.items() if one["verdict"] == "unfair"],

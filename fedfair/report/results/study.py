@@ -92,7 +92,7 @@ class Run(Stored):
     path: str | None = None
     skipped: str | None = None
     test: Figures = Field(default_factory=_no_figures)
-    validation: Figures = Field(default_factory=lambda: Figures())
+    validation: Figures = Field(default_factory=Figures)
     notes: list[str] = Field(default_factory=list)
     details: dict[str, Any] = Field(default_factory=dict)
     """Whatever the trainer and the method found."""
@@ -139,15 +139,10 @@ class StudyResults(Results):
     privacy_price: Price | None = None
     """In a simulation: of the best private run, against the recommended exact one."""
 
-    @property
-    def watched(self) -> list[str]:
-        return [spec for spec in self.options.watch if spec not in self.options.group]
-
     @cached_property
     def constraints(self) -> tuple[Constraint, ...]:
-        return constraints_of(
-            self.options, [spec for spec in self.data["groups"] if spec not in self.watched]
-        )
+        watched = self.options.only_watched
+        return constraints_of(self.options, [s for s in self.data["groups"] if s not in watched])
 
     def recommended_runs(self) -> list[Run]:
         """The one that is recommended, if there is one."""
