@@ -79,7 +79,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
 
 
 def _require_effect(shared: Model, asked: AdaptOptions) -> None:
-    read = {column_key(one.column.name) for one in shared.encoding.inputs}
+    read = set(map(column_key, shared.input_names))
     grouped = {column_key(name) for one in shared.schema.groupings for name in one.columns}
     for option, names, fixed in ("drop", asked.drop, read), ("keep", asked.keep, grouped - read):
         if stuck := [name for name in names if column_key(name) in fixed]:
@@ -93,8 +93,7 @@ def _require_fit(site: Site, shared: Model, *, must_move: bool) -> None:
     if (interval := curve.auc_interval()) and interval[1] < 0.4:
         raise FedfairError(
             f"In {site.table.source} the label {shared.schema.label!r} runs the other way: the "
-            "model scores "
-            "its positives lower than its negatives. Check --label and --positive."
+            "model scores its positives lower than its negatives. Check --label and --positive."
         )
     negatives, positives = validation_labels(site, shared.schema)
     if must_move and shared.flags_among(negatives, positives) < FLAGS_FOR_A_THRESHOLD:
@@ -119,7 +118,7 @@ def _sizes_at(
 ) -> tuple[Column | None, Column | None]:
     """The columns of the weight and the amount. The model's own stand where the file has them."""
     weight, amount = weight_named(asked.weight, [shared], descriptions), asked.amount
-    used = [shared.schema.label, *(one.column.name for one in shared.encoding.inputs)]
+    used = [shared.schema.label, *shared.input_names]
     if weight and column_key(weight.name) in map(column_key, used):
         raise FedfairError(f"--weight: {weight.name!r} is the label or an input. Name another.")
     if not amount and (own := shared.schema.amount):
@@ -138,10 +137,8 @@ def _schema_at(
         group=[s for s in options.group if s not in own],
         watch=[s for s in options.watch if s not in own],
     )
-    named = [
-        *((how, n) for how in ("drop", "keep") for n in getattr(asked, how)),
-        *[("time", str(asked.time))] * bool(asked.time),
-    ]
+    named = [(how, name) for how in ("drop", "keep") for name in getattr(asked, how)]
+    named += [("time", asked.time)] if asked.time else []
     roles = yield from agree_roles(descriptions, new, request, named, [shared], MIN_ROWS_TO_NAME)
     own |= {grouping.spec: grouping for grouping in roles.groupings}
     split = schema.split
@@ -162,12 +159,7 @@ def _schema_at(
         negative=roles.label.negative,
         groupings=[own[spec] for spec in options.specs],
         watched=len(options.specs) - len(options.group),
-        dropped=[
-            *schema.dropped,
-            schema.label,
-            *[time] * bool(time),
-            *([weight.name] if weight else []),
-        ],
+        dropped=[*schema.dropped, schema.label, *filter(None, [time, weight and weight.name])],
         **weights_from(weight, amount),
         split=split.but(
             time=None if test_from is None else time,

@@ -98,8 +98,7 @@ def _named(given: Models | None, pick: Pick) -> dict[str, Model]:
     if isinstance(given, Mapping):
         return {str(name): m for name, one in given.items() for m in models_to_audit(one).values()}
     models: dict[str, Model] = {}
-    listed = [given] if isinstance(given, Saved) else given or []
-    for name, model in (pair for one in listed for pair in _opened(one, pick)):
+    for name, model in (pair for one in _each(given) for pair in _opened(one, pick)):
         while name in models:
             name += "'"
         models[name] = model
@@ -119,12 +118,14 @@ def _opened(saved: Saved, pick: Pick) -> list[tuple[str, Model]]:
     return [(name, load(path)) for name, path in (paths or {str(saved): folder}).items()]
 
 
-def _words(given: Models | None) -> list[str]:
+def _each(given: Models | None) -> Sequence[Saved]:
     if isinstance(given, Mapping):
-        given = list(given.values())
-    return [
-        word_for(one, "MODEL") for one in ([given] if isinstance(given, Saved) else given or [])
-    ]
+        return list(given.values())
+    return [given] if isinstance(given, Saved) else given or []
+
+
+def _words(given: Models | None) -> list[str]:
+    return [word_for(one, "MODEL") for one in _each(given)]
 
 
 def _model_flags(flag: str, names: list[str]) -> list[str]:

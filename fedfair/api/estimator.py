@@ -9,11 +9,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    validate_data,
-)
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.catalog import METHODS
@@ -124,9 +120,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The calibrated chance of each class."""
         check_is_fitted(self)
-        score = self.model_.predict_proba(self._rows(X, reset=False), accept_drift=True)[
-            :, 1
-        ].astype(np.float64)
+        chances = self.model_.predict_proba(self._rows(X, reset=False), accept_drift=True)
+        score = chances[:, 1].astype(np.float64)
         return np.column_stack([1 - score, score])
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -143,9 +138,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise FedfairError("The method thresholds needs sensitive_features to predict too.")
         rows = self._rows(X, reset=False)
         check_consistent_length(rows, sensitive_features)
-        return self.classes_[
-            self.model_.predict(_with_groups(rows, sensitive_features), accept_drift=True)
-        ]
+        flags = self.model_.predict(_with_groups(rows, sensitive_features), accept_drift=True)
+        return self.classes_[flags]
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -7,13 +7,9 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+from fedfair import progress
 from fedfair.commands.arguments import add_data, add_options, given
-from fedfair.commands.findings import (
-    add_models,
-    add_result_outputs,
-    check_outputs,
-    present,
-)
+from fedfair.commands.findings import add_models, add_result_outputs, check_outputs, present
 from fedfair.options.analysis import AuditOptions
 
 
@@ -25,7 +21,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.analysis import audit
 
     check_outputs(args)

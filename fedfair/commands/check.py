@@ -6,12 +6,8 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fedfair.commands.arguments import (
-    add_data,
-    add_options,
-    add_test_file,
-    given,
-)
+from fedfair import progress
+from fedfair.commands.arguments import add_data, add_options, add_test_file, given
 from fedfair.options.training import DataOptions
 
 
@@ -22,7 +18,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.simulation import check
 
     with progress.shown():

@@ -9,6 +9,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+from fedfair import progress
 from fedfair.commands.arguments import (
     add_accept_drift,
     add_background,
@@ -43,7 +44,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.analysis import explain, models_to_audit
     from fedfair.data.writing import write_table
     from fedfair.evaluation.explanation.reasons import reasons_in_chunks

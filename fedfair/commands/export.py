@@ -6,6 +6,7 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
+from fedfair import progress
 from fedfair.commands.arguments import add_overwrite
 
 
@@ -19,7 +20,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.exporting import export
 
     with progress.shown():

@@ -1,4 +1,4 @@
-"""What the commands audit, select and explain share: their options, and how they end."""
+"""What the commands that give a `Result` share: their outputs, and how they end."""
 
 from __future__ import annotations
 

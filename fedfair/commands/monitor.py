@@ -10,6 +10,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+from fedfair import progress
 from fedfair.commands.arguments import add_data, add_options, given
 from fedfair.commands.findings import MODEL, add_result_outputs, check_outputs, present
 from fedfair.options.monitoring import MonitorOptions
@@ -26,7 +27,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from fedfair import progress
     from fedfair.api.analysis import monitor
 
     check_outputs(args)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fedfair import progress
 from fedfair.commands.arguments import add_accept_drift, add_background, add_id, add_output
 from fedfair.errors import FedfairError
 
@@ -28,7 +29,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.prediction import predict_in_chunks
     from fedfair.data.writing import write_table
 

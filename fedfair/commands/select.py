@@ -10,6 +10,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+from fedfair import progress
 from fedfair.commands.arguments import add_data, add_options, given
 from fedfair.commands.findings import add_models, add_result_outputs, check_outputs, present
 from fedfair.options.analysis import SelectOptions
@@ -23,7 +24,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair import progress
     from fedfair.api.analysis import select
 
     check_outputs(args)

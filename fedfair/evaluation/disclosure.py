@@ -19,6 +19,7 @@ from fedfair.metrics.figures import (
     GroupingFigures,
     GroupRates,
     MainRatios,
+    counts_in,
     estimate,
     grouping_figures,
 )
@@ -28,8 +29,6 @@ from fedfair.models.model import Model
 from fedfair.report.results.calibration import Calibration, ScoreCheck
 from fedfair.report.results.card import CardResults, StoredCensus
 from fedfair.schema.groups import Grouping
-
-_COUNTS = ("negatives", "positives"), ("false_positives", "true_positives")
 
 
 def without_remainders(card: CardResults, model: Model) -> CardResults:
@@ -156,12 +155,9 @@ class _Pooled(Confusion):
 
 
 def _pooled(whole: Decisions, shown: Mapping[str, GroupRates], host: str) -> Confusion:
-    def table(figures: Mapping[str, Any]) -> np.ndarray:
-        return np.array([[figures[key] for key in pair] for pair in _COUNTS], np.float64)
-
-    tables = np.array(list(map(table, shown.values())))
-    tables[list(shown).index(host)] += table(whole) - tables.sum(axis=0)
-    overall = Confusion(*table(whole)[:, None])
+    tables = np.array(list(map(counts_in, shown.values())))
+    tables[list(shown).index(host)] += counts_in(whole) - tables.sum(axis=0)
+    overall = Confusion(*counts_in(whole)[:, None])
     effects = {
         rate: Counted.of_rate(estimate(whole, rate), overall.fraction(rate)[1][0]).repeats
         for rate in RATES

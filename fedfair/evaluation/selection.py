@@ -1,12 +1,8 @@
-"""Choose among models and their k-of-n votes, and keep the reason for each one that is dropped.
+"""Choose among models and their k-of-n votes, and test the choice."""
 
-Ranking by summed ranges follows the Wellcome Trust's choice of its grant classifier.
-"""
-
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME
@@ -20,23 +16,19 @@ from fedfair.evaluation.card import (
     count_for_card_noisily,
     with_card,
 )
+from fedfair.evaluation.contenders import contender, judge, limits_for
 from fedfair.evaluation.request import reading_options
 from fedfair.evaluation.result import Result
 from fedfair.federation.questions import Exchange, at_once, together
-from fedfair.metrics.confusion import Rate
 from fedfair.metrics.figures import Decisions
-from fedfair.metrics.frontier import undominated
-from fedfair.metrics.verdict import FAIR_RATIO
 from fedfair.models.model import Model
 from fedfair.models.vote import can_join, vote
 from fedfair.options import Options
 from fedfair.options.analysis import SelectOptions
 from fedfair.privacy.budget import Budget
-from fedfair.report.results.analysis import LIMITS, Contender, ModelAudit, SelectionResults
+from fedfair.report.results.analysis import LIMITS, ModelAudit, SelectionResults
 from fedfair.report.results.card import read_card
-from fedfair.report.wording import percent, ratio_text, score_text
 
-RANGED: tuple[Rate, ...] = ("f1", "precision", "recall")
 _FOR_THE_TEST = 0.2
 
 
@@ -82,17 +74,10 @@ def federated_selection(
 
     watched = reading_options(options, models.values()).watch
     candidates = [
-        _summary(name, audited[name], voters * (name in votes), watched) for name in audited
+        contender(name, audited[name], voters * (name in votes), watched) for name in audited
     ]
-    limits = _limits(options, plan, candidates)
-    for one in candidates:
-        one["dropped"] = list(_faults(one, limits))
-        if one["name"] in by_group and len(by_group) < len(candidates):
-            one["dropped"].append("it needs the group at decision time")
-    if options.drop_worse_half:
-        _drop_worse_half([one for one in candidates if not one["dropped"]])
-    _rank(candidates, options.rank)
-    _mark_frontier(candidates, limits.max_fpr)
+    limits = limits_for(options, plan.floor.fpr, candidates)
+    judge(candidates, limits, by_group)
 
     chosen = None if candidates[0]["dropped"] else candidates[0]["name"]
     model, test = models.get(chosen or ""), None
@@ -107,14 +92,8 @@ def federated_selection(
             _count_for_card(new, data["rows"], last) if new else at_once(None),
         )
         if new:
-            model = _with_card(
-                new,
-                saved[voters[0] if chosen in votes else chosen],
-                plan,
-                counts,
-                audited[chosen],
-                test,
-            )
+            source = saved[voters[0] if chosen in votes else chosen]
+            model = _with_card(new, source, plan, counts, audited[chosen], test)
     selection = Selection(
         SelectionResults(
             options=options,
@@ -155,11 +134,8 @@ def _with_card(
 
     card = read_card(source.card)
     options = (card.options if card else Options()).but(fpr=model.fpr)
-    notes = (
-        [f"The sites added noise for ε {plan.budget.epsilon:g} to choose it."]
-        if plan.budget
-        else []
-    )
+    budget = plan.budget
+    notes = [f"The sites added noise for ε {budget.epsilon:g} to choose it."] if budget else []
     origin = Origin("selected", options, plan.sites, made_from=source, notes=notes)
     return with_card(model, origin, counts, decided(validation), test and {"frozen": decided(test)})
 
@@ -186,93 +162,6 @@ def _votes(plan: AuditPlan, voters: list[str]) -> dict[str, Candidate]:
     while set(names) & set(plan.candidates):
         names = [f"{name} (vote)" for name in names]
     return {name: Candidate(source, (k,), "votes") for k, name in enumerate(names, start=1)}
-
-
-def _summary(
-    name: str, figures: ModelAudit, members: list[str], watched: Collection[str]
-) -> Contender:
-    judged = [one for spec, one in figures["groupings"].items() if spec not in watched]
-    # The least fair grouping speaks for all.
-    first = min(
-        judged or figures["groupings"].values(),
-        key=lambda one: 2 if one["fpr_ratio"] is None else one["fpr_ratio"],
-    )
-    overall, ranges = figures["overall"], [figures["summed_ranges"][rate] for rate in RANGED]
-    return {
-        "name": name,
-        "members": members,
-        "fpr": overall["fpr"],
-        "f1": overall["f1"],
-        "precision": overall["precision"],
-        "recall": overall["recall"],
-        "fpr_ratio": first["fpr_ratio"],
-        "fpr_ratio_interval": first["fpr_ratio_interval"],
-        "summed_ranges": None if None in ranges else sum(filter(None, ranges)),
-    }
-
-
-def _limits(options: SelectOptions, plan: AuditPlan, candidates: list[Contender]) -> SelectOptions:
-    """The options, with the cut-offs that a ranking by TPR takes unless they are given."""
-    if options.rank != "tpr":
-        return options
-    # Without a cap on the FPR, "1 of n" would win by flagging more rows.
-    loosest = max(plan.floor.fpr, *(one["fpr"] or 0 for one in candidates if not one["members"]))
-    return options.but(
-        max_fpr=loosest if options.max_fpr is None else options.max_fpr,
-        min_ratio=FAIR_RATIO if options.min_ratio is None else options.min_ratio,
-    )
-
-
-def _faults(candidate: Contender, limits: SelectOptions) -> Iterator[str]:
-    for name, text, value, least in (
-        ("F1", score_text, candidate["f1"], limits.min_f1),
-        ("precision", percent, candidate["precision"], limits.min_precision),
-        ("share caught", percent, candidate["recall"], limits.min_recall),
-        ("FPR ratio", ratio_text, candidate["fpr_ratio"], limits.min_ratio),
-    ):
-        if least and value is None:
-            yield f"not enough data for its {name}"
-        elif least and value is not None and value < least - 1e-12:
-            yield _beyond(name, text, value, least)
-    if (most := limits.max_fpr) is not None and (fpr := candidate["fpr"] or 0) > most:
-        yield _beyond("share wrongly flagged", percent, fpr, most)
-    if limits.rank == "ranges" and candidate["summed_ranges"] is None:
-        yield "not enough data for its ranges"
-
-
-def _beyond(name: str, text: Callable[[float], str], value: float, limit: float) -> str:
-    side = "just " * (text(value) == text(limit)) + ("under" if value < limit else "over")
-    return f"{name} {text(value)} is {side} {text(limit) if text is percent else f'{limit:g}'}"
-
-
-def _drop_worse_half(left: list[Contender]) -> None:
-    rates = np.array([(one["precision"] or 0, one["recall"] or 0) for one in left])
-    for one, own in zip(left, rates, strict=True):
-        if (own < np.median(rates, axis=0)).all():
-            one["dropped"].append("in the worse half on both precision and recall")
-
-
-def _rank(candidates: list[Contender], rank: str) -> None:
-    """On a tie a single model beats a vote, and then the lower FPR wins."""
-
-    def place(one: Contender) -> tuple:
-        ranges = one["summed_ranges"]
-        merit = -(one["recall"] or 0) if rank == "tpr" else 99 if ranges is None else ranges
-        return bool(one["dropped"]), round(merit, 12), len(one["members"]), one["fpr"] or 0
-
-    candidates.sort(key=place)
-    for index, one in enumerate(candidates):
-        one["rank"] = None if one["dropped"] else index + 1
-
-
-def _mark_frontier(candidates: list[Contender], max_fpr: float | None) -> None:
-    """A higher TPR that was bought with too high an FPR beats nothing."""
-    allowed = [one for one in candidates if max_fpr is None or (one["fpr"] or 0) <= max_fpr]
-    points = [(one["recall"], one["fpr_ratio"]) for one in allowed]
-    for one in candidates:
-        one["on_frontier"] = one in allowed and undominated(
-            (one["recall"], one["fpr_ratio"]), points
-        )
 
 
 def _on_test_rows(plan: AuditPlan, chosen: str) -> Exchange[ModelAudit | None]:

@@ -83,11 +83,9 @@ class _Duel(Method):
     def __init__(self, job: Job, constraint: Constraint) -> None:
         super().__init__(job)
         options, self._constraint = job.options, constraint
-        self._counts = job.group_counts[self._constraint.grouping]
-        self.loop = RatioLoop(self._constraint, self._counts.shape[1], _GAIN, _LIMIT)
-        self._counted = self._constraint.steerable(
-            self._constraint.compared(self._counts.sum(axis=0))
-        )
+        self._counts = job.group_counts[constraint.grouping]
+        self.loop = RatioLoop(constraint, self._counts.shape[1], _GAIN, _LIMIT)
+        self._counted = constraint.steerable(constraint.compared(self._counts.sum(axis=0)))
         """The adversary guesses among these groups: the others are too small for a ratio."""
         guessed = int(self._counted.sum())
         self._adversary = (

@@ -1,7 +1,6 @@
 """The figures that results hold, from a `Confusion`. One that cannot be known is None."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +17,7 @@ RATIOS: dict[str, Rate] = {
     "accuracy_equality": "accuracy",
     "statistical_parity": "selection_rate",
 }
+_COUNTS = ("negatives", "positives"), ("false_positives", "true_positives")
 
 
 class Rates(TypedDict, total=False):
@@ -132,7 +132,7 @@ def rates_of(
     rates: Sequence[Rate] = RATES,
 ) -> Rates:
     counts = [confusion.rows[group], *confusion.totals[group], *confusion.flagged[group]]
-    names = ["rows", "negatives", "positives", "false_positives", "true_positives"]
+    names = ["rows", *_COUNTS[0], *_COUNTS[1]]
     figures: dict[str, Any] = dict(
         zip(names, (round(float(count)) for count in counts), strict=True)
     )
@@ -142,6 +142,11 @@ def rates_of(
         found = Estimate(None) if rate in unknown else confusion.rate(rate, group)
         figures |= {rate: found.value, f"{rate}_interval": found.interval}
     return cast(Rates, figures)
+
+
+def counts_in(figures: Mapping[str, Any]) -> np.ndarray:
+    """The inverse of `rates_of`: all rows and the flagged ones, by label. Hidden counts are 0."""
+    return np.array([[figures.get(key) or 0 for key in pair] for pair in _COUNTS], np.float64)
 
 
 def grouping_figures(names: Sequence[str], confusion: Confusion, floor: Floor) -> GroupingFigures:
@@ -216,16 +221,12 @@ def pooled_ratio(
         }
     )
 
-    def counts(grouping: GroupingFigures) -> Confusion:
-        groups: list[Mapping[str, Any]] = [grouping["groups"].get(name, {}) for name in names]
-        keys = ("negatives", "positives"), ("false_positives", "true_positives")
-        totals, flagged = ([[one.get(key) or 0 for key in pair] for one in groups] for pair in keys)
-        return Confusion(np.array(totals), np.array(flagged))
-
-    total = reduce(Confusion.__add__, map(counts, groupings))
+    if not names:
+        return None
+    tables = [[counts_in(one["groups"].get(name, {})) for name in names] for one in groupings]
     # Seeds draw on the same rows, so a group is no larger for being counted in each of them.
-    mean = Confusion(total.totals / len(tests), total.flagged / len(tests))
-    return mean.ratio(rate, Floor(fpr), interval=False).value
+    totals, flagged = np.mean(tables, axis=0).swapaxes(0, 1)
+    return Confusion(totals, flagged).ratio(rate, Floor(fpr), interval=False).value
 
 
 def _ratio(rate: Rate, found: Estimate) -> Ratio:

@@ -76,22 +76,15 @@ class BatchCheck:
             if missing == 1 and one.column.optional:
                 continue
             if missing > usual + _MOVED:
-                yield (
-                    f"{name} is empty in {missing:.0%} of the rows, against {usual:.0%} in "
-                    "training",
-                    missing == 1 and usual < 0.5,
-                )
+                empty = f"is empty in {missing:.0%} of the rows, against {usual:.0%} in training"
+                yield f"{name} {empty}", missing == 1 and usual < 0.5
             elif one.categories:
                 if unseen > profile.rare + _MOVED:
-                    yield (
-                        f"{name} has a value unseen in training in {unseen:.0%} of the rows",
-                        False,
-                    )
+                    share = f"{unseen:.0%} of the rows"
+                    yield f"{name} has a value unseen in training in {share}", False
             elif not one.column.dates and (factor := profile.other_scale(values)):
-                size = (
-                    f"{max(factor, 1 / factor):,.0f} times as {'large' if factor > 1 else 'small'}"
-                )
-                yield f"{name} is roughly {size} as in training", True
+                times, way = (factor, "large") if factor > 1 else (1 / factor, "small")
+                yield f"{name} is roughly {times:,.0f} times as {way} as in training", True
             elif np.ptp(values) == 0 and profile.share_of(values[0]) < 0.75:
                 yield f"{name} has the same value in every row", False
             elif not profile.drifts and profile.distance(values) > _SHIFTED:

@@ -1,7 +1,7 @@
 """A trained model: how to read rows, how to score them, and where the threshold is."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -23,14 +23,13 @@ from fedfair.options.controls import Controls
 from fedfair.schema.columns import Column, require_columns
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.encoding import Encoding
+from fedfair.schema.groups import Factor
 from fedfair.schema.profile import Profile
 from fedfair.schema.schema import Schema
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
 
 MODEL_FORMAT, CARD_FORMAT = 2, 1
-
-
 MANIFEST, CARD = "model.json", "card.json"
 
 
@@ -95,13 +94,17 @@ class Model(Value):
 
     def flags_among(self, negatives: float, positives: float) -> float:
         """How many of so many rows its threshold is meant to flag, and so rests on."""
-        return (
-            (negatives + positives) * self.alert_rate if self.alert_rate else negatives * self.fpr
-        )
+        if self.alert_rate:
+            return (negatives + positives) * self.alert_rate
+        return negatives * self.fpr
 
     @cached_property
     def dataset(self) -> Dataset:
         return Dataset(schema=self.schema, encoding=self.encoding)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [one.column.name for one in self.encoding.inputs]
 
     @property
     def features(self) -> list[str]:
@@ -143,8 +146,9 @@ class Model(Value):
     ) -> Iterator[tuple[Table, pd.DataFrame]]:
         done = 0
         for table, inputs in self.batches(rows, accept_drift=accept_drift, with_group=True):
-            scores, span = self.score_inputs(inputs), range(done, done := done + table.rows)
-            index = rows.index[span.start : done] if isinstance(rows, pd.DataFrame) else span
+            start, done = done, done + table.rows
+            index = rows.index[start:done] if isinstance(rows, pd.DataFrame) else range(start, done)
+            scores = self.score_inputs(inputs)
             flags = self.flags(scores, table).astype(np.int8)
             yield table, pd.DataFrame({"score": scores, "flag": flags}, index)
 
@@ -160,15 +164,21 @@ class Model(Value):
 
     def columns(self, *, with_group: bool) -> list[Column]:
         """Those that it reads. `with_group` is for `flags`."""
-        factors = self.schema.groupings[0].factors if with_group and self.group_thresholds else ()
+        factors = self._deciding_factors if with_group else ()
         groups = [factor.column.but(optional=False) for factor in factors]
         return [*(one.column for one in self.encoding.inputs), *groups]
 
+    @property
+    def _deciding_factors(self) -> Sequence[Factor]:
+        return self.schema.groupings[0].factors if self.group_thresholds else ()
+
     def flags(self, scores: np.ndarray, table: Table) -> np.ndarray:
-        threshold = np.array(self.threshold)
-        if self.group_thresholds:
-            threshold = np.array(self.group_thresholds)[self.schema.groupings[0].codes(table)]
+        threshold = self.own_thresholds(table) if self.group_thresholds else self.threshold
         return scores.astype(np.float64) >= threshold
+
+    def own_thresholds(self, table: Table) -> np.ndarray:
+        """That of each row's group, where the model has `group_thresholds`."""
+        return np.array(self.group_thresholds)[self.schema.groupings[0].codes(table)]
 
     def score_inputs(self, inputs: np.ndarray) -> np.ndarray:
         """The scores of rows that are encoded, but not yet transformed."""
@@ -232,7 +242,7 @@ class Model(Value):
         self, rows: Source, *, accept_drift: bool = False, with_group: bool = False
     ) -> Iterator[tuple[Table, np.ndarray]]:
         """The rows in chunks, each with its encoded inputs. `with_group` is for `flags`."""
-        factors = self.schema.groupings[0].factors if with_group and self.group_thresholds else ()
+        factors = self._deciding_factors if with_group else ()
         columns = self.columns(with_group=with_group)
         names = list(dict.fromkeys(column.name for column in columns))
         text = [column.name for column in columns if column.kind == "text"]
@@ -254,11 +264,8 @@ class Model(Value):
 
     def warn_of_drift(self, table: Table, *, accepted: bool = True) -> None:
         """For an audit, which measures the model on the rows as they are."""
-        sample = (
-            table
-            if table.rows < 20_000
-            else table.take(np.arange(0, table.rows, table.rows // 10_000))
-        )
+        stride = table.rows // 10_000
+        sample = table.take(np.arange(0, table.rows, stride)) if stride > 1 else table
         if all(one.column.name in table or one.column.optional for one in self.encoding.inputs):
             check = BatchCheck(self.encoding.inputs, self.profiles, accepted=accepted)
             check.add(sample, self.encoding.encoded_inputs(sample))

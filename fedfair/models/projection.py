@@ -19,11 +19,7 @@ from fedfair.schema.inputs import Input
 from fedfair.threads import kernel
 
 _STEPS = 4096
-
-
 _MIN_VARYING_ROWS = 20
-
-
 _CHUNK_ROWS = 4096
 
 

@@ -30,9 +30,9 @@ class TreeSum(Scorer):
         return self.booster(encoding).scores(matrix, encoding)
 
     def rescaled(self, slope: float, offset: float) -> Self:
-        return self.but(
-            parts=[one.rescaled(slope, offset * (not i)) for i, one in enumerate(self.parts)]
-        )
+        first, *rest = self.parts
+        parts = [first.rescaled(slope, offset), *(one.rescaled(slope, 0) for one in rest)]
+        return self.but(parts=parts)
 
     def files(self, encoding: Encoding) -> dict[str, bytes]:
         return self.booster(encoding).files(encoding)
@@ -62,9 +62,8 @@ class NetAndTrees(Scorer):
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
         unlabelled = np.zeros(len(matrix), np.int8)
-        return SCORES[
-            grid_steps(self.margins(Part.of(matrix, encoding.edges, unlabelled, [], unlabelled)))
-        ]
+        part = Part.of(matrix, encoding.edges, unlabelled, [], unlabelled)
+        return SCORES[grid_steps(self.margins(part))]
 
     def rescaled(self, slope: float, offset: float) -> Self:
         return self.but(net=self.net.rescaled(slope, offset), trees=self.trees.rescaled(slope, 0))

@@ -1,8 +1,7 @@
 """What all resamplers share: which rows are out of balance, by how much, and what to tell the user.
 
-A stratum is a site's training rows, or with `--balance group` those of one group, or of
-one combination of groups. Each stratum is
-brought to the same odds of a positive.
+A stratum is a site's training rows, or with `--balance group` those of one group, or of one
+combination of groups. Each stratum is brought to the same odds of a positive.
 """
 
 from abc import abstractmethod

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from fedfair.models.nets.repeatable import repeatable
 from fedfair.resampling.adding import Adder
 from fedfair.resampling.balance import Stratum
 
@@ -33,20 +34,14 @@ class Generative(Adder):
     ) -> tuple[np.ndarray, np.ndarray]:
         rng, real = np.random.default_rng(stratum.seed), matrix[stratum.short].T
         made = np.empty((len(real), count), np.float32)
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # Other thread counts would round differently.
-        try:
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(stratum.seed)
-                draw = self.learn(_batches(_normal_scores(real, rng)), len(real))
-                for start in range(0, count, _DRAWN_AT_ONCE):
-                    block = made[:, start : start + _DRAWN_AT_ONCE]
-                    with torch.no_grad():
-                        order = draw(block.shape[1]).numpy().T.argsort(axis=1)
-                    picked = np.resize(rng.permutation(real.shape[1]), block.shape[1])
-                    np.put_along_axis(block, order, np.sort(real[:, picked]), axis=1)
-        finally:
-            torch.set_num_threads(threads)
+        with repeatable(stratum.seed):
+            draw = self.learn(_batches(_normal_scores(real, rng)), len(real))
+            for start in range(0, count, _DRAWN_AT_ONCE):
+                block = made[:, start : start + _DRAWN_AT_ONCE]
+                with torch.no_grad():
+                    order = draw(block.shape[1]).numpy().T.argsort(axis=1)
+                picked = np.resize(rng.permutation(real.shape[1]), block.shape[1])
+                np.put_along_axis(block, order, np.sort(real[:, picked]), axis=1)
         return made.T, np.resize(stratum.short, count)
 
 

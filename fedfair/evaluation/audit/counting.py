@@ -102,10 +102,8 @@ def _search_window(
         if not len(negatives.counts):
             return [np.zeros(len(one.counts), bool) for one in found]
         wide, exact, narrow = (_highest_unflagged(negatives, rate) for rate in rates)
-        picked, place = (
-            np.zeros(len(every.counts), bool),
-            np.searchsorted(every.starts, negatives.starts[exact]),
-        )
+        picked = np.zeros(len(every.counts), bool)
+        place = np.searchsorted(every.starts, negatives.starts[exact])
         outer = np.searchsorted(every.starts, negatives.starts[[wide, narrow]])
         picked[outer] = every.counts[outer] >= MIN_ROWS_TO_NAME
         for at, least in zip(range(place, len(picked)), (min(2, floor), floor), strict=False):

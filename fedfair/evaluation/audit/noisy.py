@@ -24,8 +24,7 @@ class AuditedScores(Scored, Series, family="evaluation"):
 
     @property
     def scope(self) -> Scope:
-        schema, part = self.population.schema, self.population.part
-        return Scope.of_part(part, schema)
+        return Scope.of_part(self.population.part, self.population.schema)
 
     @property
     def groupings(self) -> Sequence[Grouping]:

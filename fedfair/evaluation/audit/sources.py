@@ -113,10 +113,7 @@ class FlagColumn(ScoreSource):
             if "0" not in positive:
                 return ["1"]
             fault = "beside --positive 0, either 0 or 1 could mean flagged"
-        elif positive and present <= {
-            *positive,
-            *map(meaning, site.table.text(self.label.column).labels),
-        }:
+        elif positive and present <= positive | self._label_words(site):
             return positive
         else:
             fault = "this column is not 0/1, true/false or yes/no, nor spelled like the label"
@@ -124,6 +121,9 @@ class FlagColumn(ScoreSource):
             f"--flag {self.name!r}: {fault}. Name the value that means flagged with --flagged, or "
             "use --score if it holds scores."
         )
+
+    def _label_words(self, site: Site) -> set[str]:
+        return set(map(meaning, site.table.text(self.label.column).labels))
 
 
 class ModelScores(ScoreSource):
@@ -136,11 +136,7 @@ class ModelScores(ScoreSource):
         if not len(cohort.labels):
             return np.empty(0)
         scores = model.score_inputs(model.encoding.encoded_inputs(table)[at])
-        if not model.group_thresholds:
-            return scores
-        return (
-            scores >= np.array(model.group_thresholds)[model.schema.groupings[0].codes(table)[at]]
-        )
+        return scores >= model.own_thresholds(table)[at] if model.group_thresholds else scores
 
 
 class Votes(ScoreSource):

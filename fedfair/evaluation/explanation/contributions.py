@@ -15,7 +15,8 @@ from fedfair.schema.edges import MAX_BINS, number_edges
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.inputs import Input
 
-TYPICAL_VALUES = 8
+TYPICAL_RANKS = (np.arange(8) + 0.5) / 8
+"""Of the quantiles that stand for an input's typical values."""
 
 
 class Background(NamedTuple):
@@ -56,12 +57,11 @@ def agree_background(inputs: tuple[Input, ...]) -> Exchange[Background]:
         descend(InputKeys(inputs=inputs), len(inputs), (12, 5, 5, 5, 5), partial(map, crowded)),
         ask(CountMissing(inputs=inputs)),
     )
-    ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
     typical, edges = [], []
     for buckets, missing in zip(found, total["missing"] / total["rows"], strict=True):
         reached = np.cumsum(buckets.counts) / max(buckets.counts.sum(), 1) * (1 - missing)
         values = key_floats(buckets.starts, np.float32)
-        typical.append(np.append(values, np.nan)[np.searchsorted(reached, ranks)])
+        typical.append(np.append(values, np.nan)[np.searchsorted(reached, TYPICAL_RANKS)])
         edges.append(number_edges(buckets))
     return Background(
         np.array(typical, np.float32).T.copy(), Encoding(inputs=inputs, edges=np.array(edges))

@@ -70,9 +70,8 @@ class Design(Value):
         """1 where a row meets the condition, 0 where not and -1 where unknown; and the labels."""
         at = rows_at(site, self.dataset.schema).positions[self.part]
         codes = self.condition.codes(site.table)[at]
-        return np.where(codes > 1, -1, codes == self.treated), self.dataset.part(
-            site, self.part
-        ).labels
+        labels = self.dataset.part(site, self.part).labels
+        return np.where(codes > 1, -1, codes == self.treated), labels
 
     def chunks(self, site: Site, share: float = 1) -> Iterator[tuple[Any, ...]]:
         """The half, terms, condition and labels of a `share` of the rows, a few at a time."""

@@ -22,7 +22,7 @@ from fedfair.models.model import Model
 from fedfair.options.analysis import ExplainOptions
 from fedfair.privacy.budget import Budget
 from fedfair.report.results import Subject
-from fedfair.report.results.analysis import Explained, ExplanationResults, Proxy
+from fedfair.report.results.analysis import Explained, ExplanationResults
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.description import Descriptions
 from fedfair.schema.groups import parse_grouping
@@ -118,21 +118,13 @@ def explain_models(models: Mapping[str, Model], part: PartName, sample: int) -> 
         figures = weighed[name].figures
         if pair and not model.group_thresholds:
             figures["fpr_gap"], carried = gap_carried(weighed[name], pair, first.fpr)
-            figures["gap_carried"] = dict(zip(_names(model), carried.tolist(), strict=True))
-    found = yield from find_proxies(plains[0], part, reference.rows)
-    proxies: list[Proxy] = [
-        {"input": name, "auc": auc, "group": groups[group]}
-        for name, (auc, group) in zip(_names(first), found, strict=False)
-    ]
+            figures["gap_carried"] = dict(zip(model.input_names, carried.tolist(), strict=True))
+    proxies = yield from find_proxies(plains[0], part, reference.rows)
     return {
         "models": {name: one.figures for name, one in weighed.items()},
         "gap_between": [groups[group] for group in pair] if pair else None,
-        "proxies": sorted(proxies, key=lambda proxy: -proxy["auc"]),
+        "proxies": proxies,
     }
-
-
-def _names(model: Model) -> list[str]:
-    return [one.column.name for one in model.encoding.inputs]
 
 
 def _design(

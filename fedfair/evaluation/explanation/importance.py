@@ -23,7 +23,7 @@ from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.rows import PartName
 
 _SCALE = 1 << 16
-_SALT = 0x5A4D
+SAMPLE_SALT = 0x5A4D
 
 
 class Weighed(NamedTuple):
@@ -47,7 +47,7 @@ class SumContributions(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         part = self.plain.part(site, self.part)
-        at = np.flatnonzero(sampled(part.hashes, _SALT, self.shares[part.group(0)]))
+        at = np.flatnonzero(sampled(part.hashes, SAMPLE_SALT, self.shares[part.group(0)]))
         values = to_fixed_point(
             contributions_of(self.model, part, at, self.typical), _SCALE, "A contribution"
         )
@@ -68,7 +68,7 @@ def contributions_of(
         return inputs
     if typical is None:
         return shap_values(model, inputs)
-    draws = salted(part.hashes[at], np.uint64(_SALT))
+    draws = salted(part.hashes[at], np.uint64(SAMPLE_SALT))
     return replacement_effects(model, inputs, typical[draws % np.uint64(len(typical))])
 
 
@@ -90,19 +90,24 @@ def weigh_inputs(
     drawn = total["rows"].sum(axis=1)
     weights = np.where(drawn, rows / drawn.clip(1), 0)
     importance = weights @ total["sizes"] / _SCALE / max(weights @ drawn, 1)
-    names = [one.column.name for one in model.encoding.inputs]
-    figures: Importance = {
-        "method": "shap" if typical is None else "permutation",
-        "rows": int(drawn.sum()),
-        "importance": {
-            names[i]: float(importance[i]) for i in np.argsort(-importance, stable=True)
-        },
-        "fpr_gap": None,
-        "gap_carried": {},
-    }
+    figures = importance_of(model, importance, int(drawn.sum()), typical)
     mean_contributions = total["signed"] / _SCALE / total["rows"][:, :1].clip(1)
     is_group = next((grouping.is_group for grouping in model.schema.groupings), np.ones(1, bool))
     return Weighed(figures, rows * is_group, counts[:, 0], mean_contributions)
+
+
+def importance_of(
+    model: Model, sizes: np.ndarray, rows: int, typical: np.ndarray | None
+) -> Importance:
+    """From each input's mean size of contribution, over so many rows."""
+    names = model.input_names
+    return {
+        "method": "shap" if typical is None else "permutation",
+        "rows": rows,
+        "importance": {names[at]: float(sizes[at]) for at in np.argsort(-sizes, stable=True)},
+        "fpr_gap": None,
+        "gap_carried": {},
+    }
 
 
 def extreme_groups(weighed: Weighed, fpr: float) -> tuple[int, int] | None:

@@ -8,9 +8,9 @@ import numpy as np
 from fedfair.data.hashing import sampled
 from fedfair.data.sites import Site
 from fedfair.errors import FedfairError
-from fedfair.evaluation.explanation.contributions import TYPICAL_VALUES, as_booster, has_shap
-from fedfair.evaluation.explanation.importance import contributions_of
-from fedfair.evaluation.explanation.proxies import group_offsets, largest_groups, proxy_aucs
+from fedfair.evaluation.explanation.contributions import TYPICAL_RANKS, as_booster, has_shap
+from fedfair.evaluation.explanation.importance import SAMPLE_SALT, contributions_of, importance_of
+from fedfair.evaluation.explanation.proxies import group_offsets, largest_groups, ranked_proxies
 from fedfair.evaluation.noisy.bands import PartLogOdds, count_bands
 from fedfair.federation.questions import Exchange, together
 from fedfair.models.model import Model
@@ -41,7 +41,7 @@ class SumContributionSizes(_OfModel, family="evaluation"):
 
     def contributions(self, site: Site) -> Contributions:
         part = self.model.dataset.part(site, self.part)
-        at = np.flatnonzero(sampled(part.hashes, 0x5A4D, self.share))
+        at = np.flatnonzero(sampled(part.hashes, SAMPLE_SALT, self.share))
         values = np.vstack(
             [np.ones(len(at)), np.abs(contributions_of(self.model, part, at, self.typical)).T]
         )
@@ -78,10 +78,9 @@ def explain_noisily(
     sizes = yield from count_bands(scored, [], budget.part(0.05), range(len(scored.groupings[:1])))
     each = budget.part(0.35 / len(models))
     share = min(1, max(sample, _ROWS_FOR_NOISE * each.noise(_USUAL_LENGTH)) / max(sizes.rows, 1))
+    group_rows = sizes.tables.get(0, np.zeros((1, 1, 1))).sum(axis=(1, 2))
     proxies, *weighed = yield from together(
-        _proxies(
-            first, part, sizes.tables.get(0, np.zeros((1, 1, 1))).sum(axis=(1, 2)), budget.part(0.6)
-        ),
+        _proxies(first, part, group_rows, budget.part(0.6)),
         *(_importance(model, part, share, each) for model in models.values()),
     )
     return {
@@ -94,8 +93,7 @@ def explain_noisily(
 def _importance(model: Model, part: PartName, share: float, budget: Budget) -> Exchange[Importance]:
     typical = None
     if not has_shap(model):
-        ranks = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
-        typical = np.array([profile.quantiles(ranks) for profile in model.profiles], np.float32).T
+        typical = np.array([one.quantiles(TYPICAL_RANKS) for one in model.profiles], np.float32).T
     total = yield from budget.spend_on(
         SumContributionSizes,
         _USUAL_LENGTH,
@@ -104,15 +102,9 @@ def _importance(model: Model, part: PartName, share: float, budget: Budget) -> E
         share=share,
         typical=typical,
     )
-    rows, *sizes = total["sizes"].ravel().clip(0).tolist()
-    named = sorted(zip(model.features, sizes, strict=True), key=lambda one: -one[1])
-    return {
-        "method": "shap" if typical is None else "permutation",
-        "rows": round(rows),
-        "importance": {name: size / max(rows, 1) for name, size in named},
-        "fpr_gap": None,
-        "gap_carried": {},
-    }
+    sums = total["sizes"].ravel().clip(0)
+    rows = float(sums[0])
+    return importance_of(model, sums[1:] / max(rows, 1), round(rows), typical)
 
 
 def _proxies(
@@ -125,13 +117,5 @@ def _proxies(
         CountGroupBins, length, model=model, part=part, groups=groups
     )
     tables = total["counts"].reshape(len(model.features), 2, -1, MAX_BINS + 1)
-    found = proxy_aucs(
-        (one[..., :bins] for one, bins in zip(tables, model.encoding.bin_counts, strict=True)),
-        groups,
-    )
-    names = model.schema.groupings[0].names
-    proxies: list[Proxy] = [
-        {"input": name, "auc": auc, "group": names[group]}
-        for name, (auc, group) in zip(model.features, found, strict=True)
-    ]
-    return sorted(proxies, key=lambda proxy: -proxy["auc"])
+    used = (one[..., :bins] for one, bins in zip(tables, model.encoding.bin_counts, strict=True))
+    return ranked_proxies(model.dataset, used, groups)

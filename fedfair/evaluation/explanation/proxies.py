@@ -8,6 +8,7 @@ from fedfair.data.hashing import salted
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.curve import Curve
+from fedfair.report.results.analysis import Proxy
 from fedfair.schema.dataset import Dataset, Part
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.rows import PartName
@@ -48,23 +49,24 @@ def largest_groups(group_rows: np.ndarray, fewest: float = _MIN_ROWS) -> tuple[i
     return tuple(groups[:_MAX_GROUPS])
 
 
-def find_proxies(
-    dataset: Dataset, part: PartName, group_rows: np.ndarray
-) -> Exchange[list[tuple[float, int]]]:
-    """For each input, its highest AUC for one of the largest groups, and that group."""
+def find_proxies(dataset: Dataset, part: PartName, group_rows: np.ndarray) -> Exchange[list[Proxy]]:
     if len(groups := largest_groups(group_rows)) < 2:
         return []
     total = yield from ask(CountGroupsByBin(dataset=dataset, part=part, groups=groups))
-    return proxy_aucs(total["counts"], groups)
+    return ranked_proxies(dataset, total["counts"], groups)
 
 
-def proxy_aucs(by_input: Iterable[np.ndarray], groups: tuple[int, ...]) -> list[tuple[float, int]]:
-    found = []
+def ranked_proxies(
+    dataset: Dataset, by_input: Iterable[np.ndarray], groups: tuple[int, ...]
+) -> list[Proxy]:
+    """Each input with its highest AUC for one of `groups`, the strongest first."""
+    names, found = dataset.schema.groupings[0].names, []
     places = range(len(groups)) if len(groups) > 2 else [1]  # Of two, the smaller is named.
-    for counts in by_input:
+    for one, counts in zip(dataset.encoding.inputs, by_input, strict=True):
         rows = counts.sum(axis=1)
-        found.append(max((_held_out_auc(counts[:, i], rows), groups[i]) for i in places))
-    return found
+        auc, group = max((_held_out_auc(counts[:, i], rows), groups[i]) for i in places)
+        found.append(Proxy(input=one.column.name, auc=auc, group=names[group]))
+    return sorted(found, key=lambda proxy: -proxy["auc"])
 
 
 def _held_out_auc(members: np.ndarray, rows: np.ndarray) -> float:

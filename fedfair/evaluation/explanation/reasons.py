@@ -65,11 +65,8 @@ def scores_with_reasons(
     model: Model, rows: Source, count: int, ids: Ids, background: Source | None, accept_drift: bool
 ) -> Iterator[pd.DataFrame]:
     """Every row's score and flag. The reasons are empty where it is not flagged."""
-    if (
-        isinstance(count, bool)
-        or not isinstance(count, int | np.integer)
-        or not 1 <= count <= _MOST
-    ):
+    whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
+    if not (whole and 1 <= count <= _MOST):
         raise FedfairError(
             f"--reasons is how many to give for a row, not {count!r}. Give 1 to {_MOST}."
         )
@@ -103,7 +100,7 @@ def _typical(model: Model, rows: Source) -> np.ndarray:
 def _strongest(
     model: Model, flagged: Table, typical: np.ndarray | None, count: int
 ) -> dict[str, object]:
-    names = np.array([one.column.name for one in model.encoding.inputs], object)
+    names = np.array(model.input_names, object)
     inputs = model.encoding.encoded_inputs(flagged)
     if not flagged.rows:
         added = inputs
@@ -121,12 +118,11 @@ def _strongest(
     columns: dict[str, object] = {}
     for rank in range(count):
         picked = order[:, min(rank, len(names) - 1)]
-        raised = (added[rows, picked] > 0) & (rank < len(names))
+        weights = added[rows, picked].astype(float)
+        raised = (weights > 0) & (rank < len(names))
         columns |= {
             f"reason_{rank + 1}": pd.Series(names[picked], dtype="str").where(raised),
             f"value_{rank + 1}": pd.Series(values[rows, picked], dtype="str").where(raised),
-            f"weight_{rank + 1}": np.where(raised, added[rows, picked].astype(float), np.nan).round(
-                4
-            ),
+            f"weight_{rank + 1}": np.where(raised, weights, np.nan).round(4),
         }
     return columns

@@ -153,9 +153,8 @@ def _survey(plan: MonitorPlan, calendar: Calendar, budget: Budget | None) -> Exc
     if budget:
         found = yield from noisy_survey(plan.gauge, stretch, budget)
     else:
-        found = (yield from survey(plan.gauge, stretch, [plan.weighing], spikes=True))[
-            plan.weighing
-        ]
+        surveys = yield from survey(plan.gauge, stretch, [plan.weighing], spikes=True)
+        found = surveys[plan.weighing]
     if plan.card.data.get("by_customer") and not plan.has_customers:
         repeats = max(side.census.flags.repeats for side in plan.yardstick.card)
         whole, *periods = (one.repeating(max(repeats, 1)) for one in (found.whole, *found.periods))
@@ -209,7 +208,8 @@ def _labels(
             for one, own in zip(asked, shares, strict=True)
         )
     )
-    return [overall, *states], list(map(dict(zip(asked, figures, strict=True)).get, wanted))
+    by_slots = dict(zip(asked, figures, strict=True))
+    return [overall, *states], [by_slots.get(slots) for slots in wanted]
 
 
 def _observed(plan: MonitorPlan, census: Census, card: Census, floor: int) -> Observed:

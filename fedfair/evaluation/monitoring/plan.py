@@ -60,7 +60,7 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
     timeless = column_key(options.time or "") == "none"
     time = column_key("" if timeless else options.time or model.schema.split.time or "")
     label = column_key(reading.label or "")
-    _require_columns(options, model, descriptions, timeless=timeless)
+    _require_columns(options, model, descriptions, None if timeless else options.time)
     if options.since and time not in names:
         raise FedfairError("--since applies only with a time column. Name one with --time.")
     if label not in names and (options.positive or options.negative):
@@ -129,18 +129,16 @@ def plan_monitoring(options: MonitorOptions, model: Model, *, noisy: bool) -> Ex
 
 
 def _require_columns(
-    options: MonitorOptions, model: Model, descriptions: Descriptions, *, timeless: bool
+    options: MonitorOptions, model: Model, descriptions: Descriptions, time: str | None
 ) -> None:
-    named = [("label", options.label), ("time", None if timeless else options.time)]
+    named = [("label", options.label), ("time", time), *customer_named(request_of(options))]
     faults = [
         f"--{option}: {missing_column(name, descriptions.names.values(), 'the data')}"
-        for option, name in [*named, *customer_named(request_of(options))]
+        for option, name in named
         if name and column_key(name) not in descriptions.names
     ]
     columns = {one.name: one for one in model.columns(with_group=True)}
     needed = {column_key(name) for name, one in columns.items() if not one.optional}
-    needed |= {
-        column_key(name or "") for name in (options.label or model.schema.label, named[1][1])
-    }
+    needed |= {column_key(name or "") for name in (options.label or model.schema.label, time)}
     if faults := faults + input_faults(descriptions, columns) + descriptions.faults(needed, set()):
         raise FedfairError("\n".join(faults))

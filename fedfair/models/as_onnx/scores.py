@@ -8,14 +8,7 @@ from fedfair.models.as_onnx.scaling import net_inputs
 from fedfair.models.model import Model
 from fedfair.models.nets.net import Net
 from fedfair.models.projection import Projection
-from fedfair.models.scorer import (
-    MARGIN_LIMIT,
-    MARGIN_UNIT,
-    SCORES,
-    Scorer,
-    step_at,
-    steps_of,
-)
+from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, SCORES, Scorer, step_at, steps_of
 from fedfair.models.sums import NetAndTrees
 from fedfair.models.trees.booster import Booster
 from fedfair.models.trees.nodes import LEAF, TreeNodes

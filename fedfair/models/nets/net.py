@@ -63,9 +63,8 @@ class Net(Scorer):
         """The network runs once for its weights, whatever the calibration."""
 
         def outputs() -> np.ndarray:
-            return self._through(
-                self.network.outputs, self.scaling.of_part(part.leading(len(self.scaling.edges)))
-            )
+            scaled = self.scaling.of_part(part.leading(len(self.scaling.edges)))
+            return self._through(self.network.outputs, scaled)
 
         return self._on_grid(part.derived("net", self._identity, outputs))
 
@@ -120,11 +119,8 @@ class Net(Scorer):
         except SafetensorError as error:
             raise ValueError(f"{_TENSORS}: {error}") from error
         arrays = {name: tensors.pop(_SCALING + name) for name in ARRAYS}
-        scaling, family, name = (
-            Scaling(method=settings["scaling"], **arrays),
-            settings["family"],
-            None,
-        )
+        scaling = Scaling(method=settings["scaling"], **arrays)
+        family, name = settings["family"], None
         if family == "own":
             if module is None:
                 raise FedfairError(
@@ -173,13 +169,11 @@ class Net(Scorer):
 
     def _on_grid(self, outputs: np.ndarray) -> np.ndarray:
         log_odds = self.slope * log_odds_of(outputs) + self.offset
-        if (
-            self.family != "own"
-        ):  # Training has its own check, and no row may fail a private answer.
+        # Training has its own check, and no row may fail a private answer.
+        if self.family != "own":
             log_odds = np.nan_to_num(log_odds, nan=-np.inf)
         if np.isnan(log_odds).any():
-            fault = "The net's scores turned NaN, so the run was stopped."
-            raise refusal(fault)
+            raise refusal("The net's scores turned NaN, so the run was stopped.")
         return np.rint((log_odds * MARGIN_UNIT).clip(-MARGIN_LIMIT, MARGIN_LIMIT)).astype(np.int32)
 
 

@@ -26,11 +26,10 @@ def keep(module: Any) -> str:
 
 def kept(name: str | None) -> Any:
     if name not in _KEPT:
-        fault = (
+        raise refusal(
             "The model `own` needs your torch module, which stays in the process that was given "
             "it. Pass it from Python: fedfair.simulate(data, model=your_module)."
         )
-        raise refusal(fault)
     return _KEPT[name]
 
 

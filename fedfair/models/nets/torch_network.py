@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,9 @@ from fedfair.errors import FedfairError, refusal
 from fedfair.models.nets.modules import FTTransformer, ResNet
 from fedfair.models.nets.network import NO_HEAD, Gradient, Network, Slopes
 from fedfair.models.nets.own import kept
+from fedfair.models.nets.repeatable import CPU, LOCK, repeatable
 
 MAX_TOKENS = 256
-_CPU = torch.device("cpu")
-_LOCK = RLock()  # torch's generator and thread count, and the bound modules, are shared.
 
 
 def torch_network(family: str, widths: tuple[int, ...], module: str | None) -> Network:
@@ -28,19 +26,18 @@ def torch_network(family: str, widths: tuple[int, ...], module: str | None) -> N
     if family != "ft-transformer":
         return TorchNetwork(own_builder(module, inputs), inputs)
     if len(widths) > MAX_TOKENS:
-        fault = (
+        raise refusal(
             f"ft-transformer takes up to {MAX_TOKENS} columns, not {len(widths):,}, as its cost "
             "grows with their square. Use resnet or mlp, or leave some out with --drop."
         )
-        raise refusal(fault)
     return TorchNetwork(partial(FTTransformer, widths), inputs, 8192 // (len(widths) + 1))
 
 
 def own_builder(name: str | None, argument: int) -> Callable[[], Any]:
     given = kept(name)
-    return (
-        partial(copy.deepcopy, given) if isinstance(given, nn.Module) else partial(given, argument)
-    )
+    if isinstance(given, nn.Module):
+        return partial(copy.deepcopy, given)
+    return partial(given, argument)
 
 
 def device_named(name: str) -> torch.device:
@@ -50,7 +47,7 @@ def device_named(name: str) -> torch.device:
     except RuntimeError:
         device = None
     if device and device.type == "cpu":
-        return _CPU
+        return CPU
     present = torch.accelerator.current_accelerator(check_available=True)
     count = torch.accelerator.device_count() if present else 0
     if device and present and device.type == present.type and (device.index or 0) < count:
@@ -87,8 +84,8 @@ class TorchNetwork(Network):
         return np.concatenate([tensor.detach().numpy().ravel() for tensor in tensors])
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        with _LOCK, torch.no_grad():
-            bound = self._bind(_CPU, torch.float64)
+        with LOCK, torch.no_grad():
+            bound = self._bind(CPU, torch.float64)
             bound.weights.numpy()[:] = weights
             # Not every module takes an empty batch.
             batch = inputs if len(inputs) else np.zeros((1, self._inputs))
@@ -98,8 +95,8 @@ class TorchNetwork(Network):
         if self._last_layer is None:
             raise FedfairError(NO_HEAD)
         read: list[Tensor] = []
-        with _LOCK:
-            layer = self._bind(_CPU, torch.float64).module.get_submodule(self._last_layer)
+        with LOCK:
+            layer = self._bind(CPU, torch.float64).module.get_submodule(self._last_layer)
             with layer.register_forward_pre_hook(lambda _, given: read.append(given[0])):
                 self.outputs(weights, inputs)
         return read[-1].numpy()[: len(inputs)]
@@ -116,7 +113,7 @@ class TorchNetwork(Network):
             (outputs * back).sum().backward()
             return bound.gradient.cpu().numpy()
 
-        with _repeatable(seed, place), torch.enable_grad():
+        with repeatable(seed, place), torch.enable_grad():
             bound = self._bind(place, torch.float32)
             yield gradient
 
@@ -127,12 +124,12 @@ class TorchNetwork(Network):
 
     def _built(self, seed: int) -> tuple[nn.Module, str | None]:
         """A new module, tried on two rows, and the name of the Linear that gives its output."""
-        with _repeatable(seed, _CPU), torch.no_grad():
+        with repeatable(seed, CPU), torch.no_grad():
             module = self._build()
             if not isinstance(module, nn.Module):
                 raise FedfairError(f"Expected a torch.nn.Module, not {type(module).__name__}.")
             _drop_activation(module)
-            module.to(_CPU, torch.float32).eval()
+            module.to(CPU, torch.float32).eval()
             given: dict[str, Tensor] = {}
             hooks = [
                 layer.register_forward_hook(lambda _, __, out, name=name: given.update({name: out}))
@@ -193,17 +190,3 @@ def _run(module: nn.Module, inputs: Tensor) -> Tensor:
             f"{inputs.shape[1]} inputs: {error}. A module of your own must take that many inputs, "
             "in float32 and float64, and return one tensor."
         ) from error
-
-
-@contextmanager
-def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeded and on one thread, with the caller's generator and thread count put back after."""
-    others = [] if device == _CPU else [device.index]
-    with _LOCK, torch.random.fork_rng(others, device_type=device.type):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        (torch.manual_seed if others else torch.default_generator.manual_seed)(seed)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
