@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fedfair.api.analysis import Models, models_to_audit
+from fedfair.api.analysis import Models, one_model
 from fedfair.api.repeating import note_command, word_for
 from fedfair.api.simulated_sites import SimulatedSites
 from fedfair.data.names import column_key
@@ -45,7 +45,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
 
     The keywords are the command's options, such as `threshold_only`, `group` and `fpr`.
     """
-    asked, (shared,) = AdaptOptions.of(**given), models_to_audit(model).values()
+    asked, shared = AdaptOptions.of(**given), one_model(model, "adapt")
     request = Request(**{name: getattr(asked, name) for name in RoleOptions.model_fields})
     reading = reading_options(request, [shared])
     reading = reading.but(

@@ -75,9 +75,13 @@ def monitor(model: Saved, data: Data, **given: Any) -> Monitoring:
 
 def model_to_monitor(given: Saved) -> Model:
     """One without a card is refused before any row is read."""
+    require_card(model := one_model(given, "monitor"))
+    return model
+
+
+def one_model(given: Models, purpose: str) -> Model:
     if len(models := list(models_to_audit(given).values())) != 1:
-        raise FedfairError(f"Give one model to monitor, not {len(models):,}.")
-    require_card(models[0])
+        raise FedfairError(f"Give one model to {purpose}, not {len(models):,}.")
     return models[0]
 
 

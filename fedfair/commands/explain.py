@@ -44,7 +44,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fedfair.api.analysis import explain, models_to_audit
+    from fedfair.api.analysis import explain, one_model
     from fedfair.data.writing import write_table
     from fedfair.evaluation.explanation.reasons import reasons_in_chunks
 
@@ -63,7 +63,7 @@ def run(args: Namespace) -> None:
             result = explain([*args.beside, args.model], args.data, **given(args, ExplainOptions))
         present(result, args)
     if args.reasons:
-        (model,) = models_to_audit(args.model).values()
+        model = one_model(args.model, "explain")
         with progress.shown():
             chunks = reasons_in_chunks(
                 model, args.data[0], args.background, id=args.id, accept_drift=args.accept_drift

@@ -72,7 +72,7 @@ def federated_selection(
     plan = replace(plan, candidates=plan.candidates | votes)
     audited, data = yield from measure(plan)
 
-    watched = reading_options(options, models.values()).watch
+    watched = reading_options(options, models.values()).only_watched
     candidates = [
         contender(name, audited[name], voters * (name in votes), watched) for name in audited
     ]

@@ -99,5 +99,6 @@ def vote(members: Sequence[Model], needed: int) -> Model:
         alert_rate=members[0].alert_rate,
         controls=Controls(monotone=tuple(sorted(set.intersection(*held)))),
         profiles=members[0].profiles,
+        for_sharing=all(member.for_sharing for member in members),
         threshold=threshold_at(MARGIN_LIMIT),
     )

@@ -119,6 +119,18 @@ def test_a_saved_vote_flags_where_enough_members_do(tmp_path, needed):
     assert np.array_equal(scores["flag"], scores["score"] >= 0.5)
 
 
+def test_a_vote_with_a_sites_own_model_is_not_for_sharing():
+    first, second = (model_of(name) for name in MEMBERS[:2])
+    assert vote([first, second], 1).for_sharing
+    assert not vote([first, second.but(for_sharing=False)], 1).for_sharing
+
+
+def test_a_grouping_that_is_both_steered_and_watched_is_held_to_the_cut_off():
+    frame, request = columns(), REQUEST | {"group": ["age>=50", "sex"], "ensembles": False}
+    assert fedfair.select(frame, **request, watch="age>=50")["chosen"] == "fair"
+    assert fedfair.select(frame, **request | {"group": "sex"}, watch="age>=50")["chosen"] == "sharp"
+
+
 def test_a_damaged_member_is_named(tmp_path):
     vote([model_of(name) for name in MEMBERS], 2).save(tmp_path / "vote")
     (tmp_path / "vote" / "member-1.xgboost.json").write_text("{}")

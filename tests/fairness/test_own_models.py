@@ -150,6 +150,11 @@ def test_adapting_refuses_what_would_make_a_wrong_model(study, rows, options, me
         fedfair.adapt(study.model, rows, **options)
 
 
+def test_adapting_takes_one_model(study):
+    with pytest.raises(fedfair.FedfairError, match="one model to adapt, not 2"):
+        fedfair.adapt([study.model, study.model], BANKS["a"])
+
+
 def test_paired_intervals_cover_the_true_gain_and_are_narrower_than_unpaired_ones():
     rows, population = applicants(6000), applicants(400_000, 1)
     models = [federated(part, clients=1).model for part in (rows, rows[:1500])]
