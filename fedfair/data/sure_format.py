@@ -118,8 +118,6 @@ def _subgroups(archive: zipfile.ZipFile) -> dict[str, list[tuple[str, int]]]:
     # References let a small pickle repeat one list many times over.
     if not (isinstance(found, dict) and all(isinstance(v, list | tuple) for v in found.values())):
         raise wrong
-    if not all(isinstance(key, str | int) for key in found):
-        raise wrong
     if sum(map(len, found.values())) > MAX_COLUMNS:
         raise ValueError(f"sensitive_cols names more than {MAX_COLUMNS:,} subgroups")
     for pair in (pair for pairs in found.values() for pair in pairs):

@@ -113,6 +113,38 @@ def test_a_pickle_cannot_claim_memory():
         read_literal(pickle.NONE + pickle.LONG_BINPUT + (2**24).to_bytes(4, "little") + pickle.STOP)
 
 
+def with_key(key):
+    return pickle.EMPTY_DICT + key + pickle.NONE + pickle.SETITEM
+
+
+DOUBLED = pickle.EMPTY_TUPLE + (pickle.DUP + pickle.TUPLE2) * 60
+CALLED = pickle.GLOBAL + b"numpy\nscalar\n" + pickle.MARK
+
+
+@pytest.mark.parametrize(
+    ("instructions", "message"),
+    [
+        (with_key(DOUBLED), "has a key"),
+        (with_key(pickle.EMPTY_TUPLE + pickle.TUPLE1 * 2000), "has a key"),
+        (with_key(pickle.LONG + b"%dL\n" % (9 * (2**61 - 1))), "has a key"),
+        (pickle.MARK + DOUBLED + pickle.NONE + pickle.DICT, "holds more than"),
+        (pickle.MARK + DOUBLED + pickle.FROZENSET, "holds more than"),
+        (pickle.EMPTY_SET + pickle.MARK + DOUBLED + pickle.ADDITEMS, "holds more than"),
+        (pickle.UNICODE + b"x" * 2000 + b"\n", "has a name"),
+        (CALLED + pickle.NONE * 2000 + pickle.TUPLE + pickle.REDUCE, "is damaged"),
+    ],
+    ids=["doubled", "deep", "colliding", "dict", "frozenset", "set", "long name", "long call"],
+)
+def test_a_pickle_cannot_claim_time(tmp_path, instructions, message):
+    write(path := tmp_path / "a.npz", rows=3, sensitive_cols=None)
+    with zipfile.ZipFile(path, "a") as archive, archive.open("sensitive_cols.npy", "w") as member:
+        header = {"descr": "|O", "fortran_order": False, "shape": ()}
+        np.lib.format.write_array_header_1_0(member, header)
+        member.write(instructions + pickle.STOP)
+    with pytest.raises(FedfairError, match=f"sensitive_cols {message}"):
+        read_sure(path)
+
+
 def test_numpy_names_and_numbers_are_read():
     pickled = pickle.dumps(np.array({"a": [(np.str_("é"), np.int64(2))]}), 4)
     assert read_literal(pickled) == {"a": [("é", 2)]}
