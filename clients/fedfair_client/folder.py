@@ -15,8 +15,9 @@ from fedfair.storage.formats import damaged
 from fedfair.storage.outputs import new_folder
 from fedfair_client.declaration import FILE as DECLARED
 from fedfair_client.policy import Policy
-from fedfair_client.purpose import OFFERED, PINNED, Purpose
+from fedfair_client.purpose import OFFERED, Purpose, pin_purpose, pinned_purpose
 
+_ROSTER, _OFFERED_ROSTER = "roster.toml", "offered-roster.toml"
 _log = logging.getLogger("fedfair")
 
 
@@ -102,10 +103,10 @@ class SiteFolder:
         return Policy.read(self.path / "policy.toml")
 
     def roster(self) -> Roster | None:
-        return self._optional("roster.toml")
+        return Roster.read_if_any(self.path / _ROSTER)
 
     def offered_roster(self) -> Roster | None:
-        return self._optional("offered-roster.toml")
+        return Roster.read_if_any(self.path / _OFFERED_ROSTER)
 
     def consider(self, roster: Roster) -> None:
         """Pin the first roster. Refuse any other until the operator has accepted it."""
@@ -118,29 +119,29 @@ class SiteFolder:
                 "Pinned. Compare its fingerprint with your partners.\n%s", roster.listing()
             )
         elif pinned.fingerprint != roster.fingerprint:
-            roster.write(self.path / "offered-roster.toml", "Refused until it is accepted.")
+            roster.write(self.path / _OFFERED_ROSTER, "Refused until it is accepted.")
             _log.warning("The hub offers a changed roster.\n%s", roster.listing())
             raise refusal(
                 "The roster has changed since this site accepted it. Its operator should compare "
-                f"the new one with the partners, then run `fedfair-client accept SITE "
-                f"{roster.fingerprint}`."
+                "the new one with the partners, "
+                f"then run `fedfair-client accept SITE {roster.fingerprint}`."
             )
 
     def offered_purpose(self) -> Purpose | None:
-        return Purpose.read(self.path / OFFERED) if (self.path / OFFERED).exists() else None
+        return Purpose.read_if_any(self.path / OFFERED)
 
     def accept(self, fingerprint: str) -> str:
         """The roster or the purpose that is on offer, as it was accepted."""
         roster, purpose = self.offered_roster(), self.offered_purpose()
         if roster and roster.fingerprint == fingerprint.strip().lower():
             self._pin(roster)
-            (self.path / "offered-roster.toml").unlink()
+            (self.path / _OFFERED_ROSTER).unlink()
             return roster.listing()
         if purpose and purpose.fingerprint == fingerprint.strip().lower():
-            old = Purpose.read(self.path / PINNED) if (self.path / PINNED).exists() else Purpose()
+            old = pinned_purpose(self.path) or Purpose()
             if (old.labels, old.positive) != (purpose.labels, purpose.positive):
                 (self.path / DECLARED).unlink(missing_ok=True)  # It names the old label.
-            purpose.write(self.path / PINNED, "What runs may use this site's rows for.")
+            pin_purpose(purpose, self.path)
             (self.path / OFFERED).unlink()
             return f"Purpose: {purpose}."
         offers = [roster.listing()] if roster else []
@@ -150,7 +151,4 @@ class SiteFolder:
         raise FedfairError("\n".join(["That is not the fingerprint on offer.", *offers]))
 
     def _pin(self, roster: Roster) -> None:
-        roster.write(self.path / "roster.toml", "The partners that this site has accepted.")
-
-    def _optional(self, name: str) -> Roster | None:
-        return Roster.read(self.path / name) if (self.path / name).exists() else None
+        roster.write(self.path / _ROSTER, "The partners that this site has accepted.")

@@ -1,7 +1,7 @@
 """In a private run every sum passes here: it is bounded, charged, made noisy and stored."""
 
 import logging
-from pathlib import Path
+from copy import deepcopy
 from typing import TypeVar
 
 import numpy as np
@@ -38,7 +38,7 @@ _log = logging.getLogger("fedfair")
 class Gate:
     def __init__(
         self,
-        folder: Path,
+        ledger: Ledger,
         policy: Policy,
         site: Site,
         time: str | None,
@@ -46,17 +46,18 @@ class Gate:
         allowance: Allowance,
     ) -> None:
         """A new run that the budget cannot cover is refused here, before anything is spent."""
-        self._ledger, self._site, self._policy = Ledger(folder), site, policy
+        self._ledger, self._site, self._policy = ledger, site, policy
         self.epsilon = allowance.epsilon
-        self._allowed, accounts = rho_of(allowance.epsilon), self._ledger.accounts()
+        self._allowed, accounts = rho_of(allowance.epsilon), ledger.accounts()
         self._paid = spent_by_month([one for one in accounts if one.run != run], time)
         found = next((one for one in accounts if one.run == run), None)
-        self._account = found or Account.opened_today(
+        self._account = deepcopy(found) or Account.opened_today(
             run, allowance.job.split()[0], time, self._months_with_room()
         )
         if not found:
             self._require_room(self._account.months, self._allowed)
-        months, of_rows, site.readable = self._account.months, site.months, None
+        months, of_rows = self._account.months, site.months
+        site.readable = None
         if months is not None and of_rows is not None:
             site.readable = site.cached("readable", tuple(months), lambda: np.isin(of_rows, months))
 
@@ -119,20 +120,17 @@ class Gate:
 
     def _left(self, months: list[int] | None) -> float:
         everywhere, by_month = self._paid
-        most = max(
-            (by_month[month] for month in (by_month if months is None else months)), default=0
-        )
-        return rho_of(self._policy.budget) * (1 + 1e-9) - everywhere - most
+        paid = by_month.values() if months is None else [by_month[month] for month in months]
+        return rho_of(self._policy.budget) * (1 + 1e-9) - everywhere - max(paid, default=0)
 
     def _require_room(self, months: list[int] | None, rho: float) -> None:
         if rho > (left := self._left(months)):
+            room = np.floor(100 * epsilon_of(max(left, 0))) / 100
+            later = ", or to bring later months" if months else ""
             raise refusal(
-                f"Its privacy budget of ε {self._policy.budget:g} leaves room for a run of ε "
-                f"{np.floor(100 * epsilon_of(max(left, 0))) / 100:g} at most. Lower --epsilon, or "
-                "ask the site to raise "
-                "`budget` in its policy.toml"
-                + ", or to bring later months." * bool(months)
-                + "." * (not months)
+                f"Its privacy budget of ε {self._policy.budget:g} leaves room for a run of "
+                f"ε {room:g} at most. Lower --epsilon, or ask the site to raise `budget` in its "
+                f"policy.toml{later}."
             )
 
 

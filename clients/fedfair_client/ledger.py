@@ -9,11 +9,12 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from fedfair.errors import FedfairError
+from fedfair.errors import FedfairError, refusal
 from fedfair.privacy.accounting import Side, cost_of
 from fedfair.storage.formats import require_format
 
@@ -61,18 +62,17 @@ def spent_by_month(accounts: list[Account], time: str | None) -> tuple[float, Co
 
 
 class Ledger:
+    """It reads the accounts once. A charge is refused if another program has made one since."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
+        self._accounts: dict[str, Account] | None = None
+        self._last_answer = 0
+        """The number of the latest answer that those accounts include."""
 
     def accounts(self) -> list[Account]:
-        if not self._path.exists():
-            return []
-        with self._open() as books:
-            rows = books.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
-        return [
-            Account(run, day, job, time, json.loads(months), split, json.loads(spent))
-            for run, day, job, time, months, split, spent in rows
-        ]
+        """Change one only through `charge`."""
+        return list(self._known().values())
 
     def answer(self, run: str, question: str) -> bytes | None:
         with self._open() as books:
@@ -92,13 +92,33 @@ class Ledger:
             account.split,
             json.dumps(account.spent),
         )
+        accounts, self._accounts = self._known(), None  # After a fault they are read again.
         with self._open() as books:
-            books.execute("INSERT INTO answers VALUES (?, ?, ?)", (account.run, question, reply))
+            answer = account.run, question, reply
+            number = books.execute("INSERT INTO answers VALUES (?, ?, ?)", answer).lastrowid
+            if number != self._last_answer + 1:
+                raise refusal("Another program changed its ledger. Give the command again.")
             books.execute(
-                "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET split = "
-                "excluded.split, spent = excluded.spent",
+                "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET split = excluded.split, spent = excluded.spent",
                 row,
             )
+        self._accounts, self._last_answer = accounts | {account.run: deepcopy(account)}, number
+
+    def _known(self) -> dict[str, Account]:
+        if self._accounts is None:
+            last, rows = 0, []
+            if self._path.exists():
+                with self._open() as books:
+                    # In this order, a charge between the two is noticed.
+                    (last,) = books.execute("SELECT max(rowid) FROM answers").fetchone()
+                    rows = books.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
+            self._last_answer = last or 0
+            self._accounts = {
+                run: Account(run, day, job, time, json.loads(months), split, json.loads(spent))
+                for run, day, job, time, months, split, spent in rows
+            }
+        return self._accounts
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

@@ -1,6 +1,7 @@
 """Everything that leaves a site passes through here: policy, purpose, gate, masks, audit log."""
 
 import logging
+from typing import NamedTuple
 
 from fedfair.data.sites import Site
 from fedfair.deployment.handover import Deliver, Present, Receipt, RollCall
@@ -23,12 +24,22 @@ from fedfair_client.audit_log import AuditLog
 from fedfair_client.declaration import FILE as DECLARED
 from fedfair_client.folder import SiteFolder
 from fedfair_client.gate import Gate
+from fedfair_client.ledger import Ledger
 from fedfair_client.policy import Policy
-from fedfair_client.purpose import Purpose, require_purpose
+from fedfair_client.purpose import Purpose, pinned_purpose, require_purpose
 from fedfair_client.results import keep_model, noisy_comparison
 from fedfair_client.rows import ResidentRows
 
 _log = logging.getLogger("fedfair")
+
+
+class _Access(NamedTuple):
+    """What a question of a session gets, once the site has let it in."""
+
+    masker: Masker
+    site: Site
+    gate: Gate | None
+    """In a private run."""
 
 
 class Partner:
@@ -37,6 +48,7 @@ class Partner:
     def __init__(self, folder: SiteFolder) -> None:
         self._folder = folder
         self._rows = ResidentRows(folder)
+        self._ledger = Ledger(folder.path)
         self._audit = AuditLog(folder.path)
         self._masker: Masker | None = None
         self._logged: object = None
@@ -88,63 +100,75 @@ class Partner:
         raise refusal("This site answers only within a session, and sends sums only under masks.")
 
     def _greet(self, introduction: Introduce, policy: Policy) -> Greeting:
-        roster, options, allowance = (
-            introduction.roster,
-            introduction.options,
-            introduction.allowance,
-        )
+        roster, options = introduction.roster, introduction.options
+        allowance = introduction.allowance
         policy.require_sites(len(roster.cards))
         policy.require_consent(allowance)
         self._folder.consider(roster)
         self._masker = Masker(self._folder.name, self._folder.keys, roster)
         _log.info("A run begins, with roster %s: %s", roster.fingerprint, ", ".join(roster.names))
+        self._ledger = Ledger(self._folder.path)
         self._rows.notice_changes()
         site, digest = self._rows.open(options, policy, private=bool(allowance))
         if isinstance(options, DataOptions):
             # Unless all is pinned first, asking for it day by day would show how the rows change.
             stated = Purpose.of_options(options, site.table.names)
-            require_purpose(
-                stated, self._folder.path, policy, pin=bool(allowance and stated.groups)
-            )
+            complete = bool(allowance and stated.groups)
+            require_purpose(stated, self._folder.path, policy, pin=complete)
             self._rows.pin(options, policy)
             site, digest = self._rows.open(options, policy, private=bool(allowance))
         share = noise_share(len(roster.cards), policy.honest_sites)
         return self._masker.greeting(digest).but(noise_share=share)
 
-    def _enter(
-        self, session: Session, policy: Policy, asked: Value
-    ) -> tuple[Masker, Site, Gate | None]:
+    def _enter(self, session: Session, policy: Policy, asked: Value) -> _Access:
+        masker, allowance = self._masker_for(session), session.allowance
+        policy.require_sites(len(masker.roster.cards))
+        policy.require_consent(allowance)
+        site = self._site_for(session, policy, masker)
+        self._log_once(self._agreed_purpose(session, policy, asked, site), session)
+        if not allowance:
+            return _Access(masker, site, None)
+        assert self._rows.declaration
+        time = self._rows.declaration.time
+        gate = Gate(self._ledger, policy, site, time, session.digest, allowance)
+        return _Access(masker, site, gate)
+
+    def _masker_for(self, session: Session) -> Masker:
         if self._masker is None or self._masker.roster.fingerprint != session.roster:
             roster = self._folder.roster()
             if roster is None:
                 raise refusal("This site has accepted no roster yet. Give the command again.")
             self._masker = Masker(self._folder.name, self._folder.keys, roster)
-        policy.require_sites(len(self._masker.roster.cards))
-        policy.require_consent(allowance := session.allowance)
-        site, digest = self._rows.open(session.options, policy, private=bool(allowance))
-        secret = self._masker.secret(session, digest)
+        return self._masker
+
+    def _site_for(self, session: Session, policy: Policy, masker: Masker) -> Site:
+        """The rows that the session began with, and the sites' secret."""
+        if session.allowance and not (self._folder.path / DECLARED).exists():
+            raise refusal("Its columns are to be declared anew. Give the command again.")
+        site, digest = self._rows.open(session.options, policy, private=bool(session.allowance))
+        secret = masker.secret(session, digest)
         if site.secret != secret:
             site.forget()
             site.secret = secret
-        if allowance and not (self._folder.path / DECLARED).exists():
-            raise refusal("Its columns are to be declared anew. Give the command again.")
-        # A mistyped first run is stopped by the sites' descriptions, and must pin no purpose.
-        if isinstance(asked, Question) and isinstance(session.options, DataOptions):
-            stated = Purpose.of_options(session.options, site.table.names)
-            require_purpose(stated, self._folder.path, policy, pin=True)
-        purpose = Purpose.of_question(asked, site.table.names)
-        require_purpose(purpose, self._folder.path, policy, pin=isinstance(asked, Question))
-        if purpose.inputs and self._logged != (said := (session.digest, purpose.inputs)):
-            epsilon, self._logged = allowance and allowance.epsilon, said
-            _log.info(
-                "Its purpose: %s; %s.", purpose, f"ε {epsilon:g}" if epsilon else "exact sums"
-            )
-            self._audit.purpose = purpose.model_dump(exclude={"protected"}) | {"epsilon": epsilon}
-        if not (allowance and self._rows.declaration):
-            return self._masker, site, None
-        time = self._rows.declaration.time
-        return (
-            self._masker,
-            site,
-            Gate(self._folder.path, policy, site, time, session.digest, allowance),
-        )
+        return site
+
+    def _agreed_purpose(
+        self, session: Session, policy: Policy, asked: Value, site: Site
+    ) -> Purpose:
+        """Of what is asked. The run's options were judged at the greeting, and read nothing."""
+        folder, names = self._folder.path, site.table.names
+        # Only a sum pins: a mistyped first run is stopped earlier, by the sites' descriptions.
+        pin = isinstance(asked, Question) and not pinned_purpose(folder)
+        if pin and isinstance(session.options, DataOptions):
+            require_purpose(Purpose.of_options(session.options, names), folder, policy, pin=True)
+        purpose = Purpose.of_question(asked, names)
+        require_purpose(purpose, folder, policy, pin=pin)
+        return purpose
+
+    def _log_once(self, purpose: Purpose, session: Session) -> None:
+        if not purpose.inputs or self._logged == (session.digest, purpose.inputs):
+            return
+        self._logged = session.digest, purpose.inputs
+        epsilon = session.allowance.epsilon if session.allowance else None
+        _log.info("Its purpose: %s; %s.", purpose, f"ε {epsilon:g}" if epsilon else "exact sums")
+        self._audit.purpose = purpose.model_dump(exclude={"protected"}) | {"epsilon": epsilon}

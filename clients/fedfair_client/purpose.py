@@ -84,7 +84,7 @@ class Purpose(TomlFile):
         )
         return cls(
             labels=label,
-            positive=tuple(sorted(set(map(meaning, positive)))) * bool(label),
+            positive=tuple(sorted(set(map(meaning, positive)))) if label else (),
             groups=group,
             inputs=read,
         )
@@ -92,6 +92,16 @@ class Purpose(TomlFile):
     @property
     def fingerprint(self) -> str:
         return fingerprint(hashlib.sha256(self.model_dump_json().encode()).digest())
+
+    def beyond(self, allowed: "Purpose") -> list[str]:
+        """What it uses that `allowed` does not, in words."""
+        new = {
+            "label": {*self.labels} - {*allowed.labels},
+            "positive value": {*self.positive} - {*allowed.positive},
+            "group": {*self.groups} - {*allowed.groups},
+            "protected input": {*self.inputs} - {*allowed.inputs},
+        }
+        return sorted(f"{what} {name!r}" for what, names in new.items() for name in names)
 
     def __str__(self) -> str:
         parts = {
@@ -103,50 +113,52 @@ class Purpose(TomlFile):
         return "; ".join(f"{name} {', '.join(found)}" for name, found in parts.items() if found)
 
 
+def pinned_purpose(folder: Path) -> Purpose | None:
+    return Purpose.read_if_any(folder / PINNED)
+
+
+def pin_purpose(purpose: Purpose, folder: Path) -> None:
+    purpose.write(folder / PINNED, "What runs may use this site's rows for.")
+
+
 def require_purpose(asked: Purpose, folder: Path, policy: Policy, *, pin: bool = False) -> None:
     """With `pin`, it becomes the site's purpose if there is none yet."""
-    pinned = Purpose.read(folder / PINNED) if (folder / PINNED).exists() else None
-    stated = tuple(map(column_key, policy.groups or ()))
+    pinned = pinned_purpose(folder)
     protected = {
-        *map(column_key, policy.protected),
-        *stated,
+        *map(column_key, [*policy.protected, *(policy.groups or ())]),
         *(pinned.groups + pinned.protected if pinned else asked.groups),
     }
-    allowed = pinned or asked.but(
-        labels=[column_key(policy.label)]
-        if policy.label
-        else [key for key in asked.labels if key not in protected and not names_a_trait(key)],
-        groups=asked.groups if policy.groups is None else stated,
-        inputs=(),
-    )
     asked = asked.but(inputs=[key for key in asked.inputs if key in protected])
-    new = {
-        f"{what} {name!r}"
-        for what, field in (
-            ("label", "labels"),
-            ("positive value", "positive"),
-            ("group", "groups"),
-            ("protected input", "inputs"),
-        )
-        for name in set(getattr(asked, field)) - set(getattr(allowed, field))
-    }
-    if new:
-        same_label = pinned and set(asked.labels + asked.positive) <= set(
-            pinned.labels + pinned.positive
-        )
-        if pinned and same_label:  # More groups or inputs for the same label add to the purpose.
-            asked = pinned.but(
-                groups=sorted({*pinned.groups, *asked.groups}),
-                inputs=sorted({*pinned.inputs, *asked.inputs}),
-            )
-        offered = asked.but(protected=sorted(protected - set(asked.groups)))
+    allowed = pinned or _first_allowed(asked, policy, protected)
+    if new := asked.beyond(allowed):
+        offered = _offer(asked, pinned, protected)
         offered.write(folder / OFFERED, "Refused until it is accepted.")
         _log.warning("The hub asks for another purpose: %s.", offered)
         raise refusal(
-            f"This site has not agreed to the {', the '.join(sorted(new))}. Leave that out, with "
-            "--drop for an input, "
+            f"This site has not agreed to the {', the '.join(new)}. "
+            "Leave that out, with --drop for an input, "
             f"or its operator can run `fedfair-client accept SITE {offered.fingerprint}`."
         )
     if pin and not pinned and asked.labels:
-        allowed.write(folder / PINNED, "What runs may use this site's rows for.")
+        pin_purpose(allowed, folder)
         _log.warning("Pinned the purpose: %s.", allowed)
+
+
+def _first_allowed(asked: Purpose, policy: Policy, protected: set[str]) -> Purpose:
+    """What a site with no purpose yet grants without its operator."""
+    labels = [key for key in asked.labels if key not in protected and not names_a_trait(key)]
+    return asked.but(
+        labels=[column_key(policy.label)] if policy.label else labels,
+        groups=asked.groups if policy.groups is None else tuple(map(column_key, policy.groups)),
+        inputs=(),
+    )
+
+
+def _offer(asked: Purpose, pinned: Purpose | None, protected: set[str]) -> Purpose:
+    """More groups or inputs for the same label add to the purpose. Another label replaces it."""
+    if pinned and {*asked.labels, *asked.positive} <= {*pinned.labels, *pinned.positive}:
+        asked = pinned.but(
+            groups=sorted({*pinned.groups, *asked.groups}),
+            inputs=sorted({*pinned.inputs, *asked.inputs}),
+        )
+    return asked.but(protected=sorted(protected - set(asked.groups)))

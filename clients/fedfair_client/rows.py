@@ -89,16 +89,13 @@ class ResidentRows:
         return Declaration.of(site, options, time and self._own(policy).shared_name(time))
 
     def _pinned(self) -> Declaration | None:
-        path, settings = self._folder.path / DECLARED, self._folder.settings
-        pinned = Declaration.read(path) if path.exists() else None
-        said = {"customer": settings.customer, "time": settings.time}
-        if pinned and any(
-            name
-            and column_key(self._own(Policy()).shared_name(name))
-            != column_key(getattr(pinned, role) or "none")
-            for role, name in said.items()
-        ):
+        """The declaration, unless site.toml has since named another customer or time."""
+        if not (pinned := Declaration.read_if_any(self._folder.path / DECLARED)):
             return None
+        settings, own = self._folder.settings, self._own(Policy())
+        for named, declared in (settings.customer, pinned.customer), (settings.time, pinned.time):
+            if named and column_key(own.shared_name(named)) != column_key(declared or "none"):
+                return None
         return pinned
 
     def _own(self, policy: Policy) -> OwnColumns:
@@ -120,6 +117,7 @@ class ResidentRows:
 
     def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
         if self.declaration:
+            # Never the rows as found: there one cell can change how a whole column is read.
             site = self.declaration.opened(self._folder.name, self._folder.files, self._own(policy))
             site.caps = policy.caps
         else:
@@ -133,17 +131,9 @@ class ResidentRows:
         if self._stamps != self._current_stamps():
             raise refusal("Its data was being written as it was read. Give the command again.")
         declared = self.declaration and [self.declaration.digest, policy.honest_sites, policy.caps]
-        facts = json.dumps(
-            [
-                __version__,
-                digests,
-                policy.columns,
-                policy.withhold,
-                self._folder.settings.digest,
-                declared,
-            ]
-        )
-        return site, hashlib.sha256(facts.encode()).hexdigest()
+        settings = self._folder.settings.digest
+        facts = [__version__, digests, policy.columns, policy.withhold, settings, declared]
+        return site, hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def _current_stamps(self) -> list[tuple[int, ...]]:
         try:

@@ -3,19 +3,19 @@
 from fedfair.privacy.accounting import DELTA, epsilon_of
 from fedfair_client.folder import SiteFolder
 from fedfair_client.ledger import Ledger, spent_by_month
-from fedfair_client.purpose import PINNED, Purpose
+from fedfair_client.purpose import pinned_purpose
 
 
 def privacy_status(folder: SiteFolder) -> str:
     policy, accounts, lines = folder.policy(), Ledger(folder.path).accounts(), []
-    if (folder.path / PINNED).exists():
-        lines.append(f"Purpose: {Purpose.read(folder.path / PINNED)}.")
+    if purpose := pinned_purpose(folder.path):
+        lines.append(f"Purpose: {purpose}.")
     if offered := folder.offered_purpose():
         lines.append(f"Offered, and refused until you accept {offered.fingerprint}: {offered}.")
     time = accounts[-1].time if accounts else None
     everywhere, by_month = spent_by_month(accounts, time)
     spent = epsilon_of(everywhere + max(by_month.values(), default=0))
-    where = f", for the month of {time} that has paid most" * bool(by_month)
+    where = f", for the month of {time} that has paid most" if by_month else ""
     lines.append(f"Spent: ε {spent:.2f} of a budget of {policy.budget:g}, at δ {DELTA:g}{where}.")
     if by_month:
         every = epsilon_of(sum(one.cost for one in accounts))

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -27,8 +28,18 @@ class TomlFile(Value):
             raise FedfairError(f"{path} is missing. Check the path, or restore the file.")
         if path.stat().st_size > _MAX_BYTES:
             raise damaged(path, "it is far too large")
+        return cls._parsed(path, path.read_bytes())
+
+    @classmethod
+    def read_if_any(cls, path: Path) -> Self | None:
+        return cls.read(path) if path.exists() else None
+
+    @classmethod
+    @lru_cache(maxsize=32)
+    def _parsed(cls, path: Path, content: bytes) -> Self:
+        """A site consults its files for every question, and they seldom change."""
         try:
-            fields = tomllib.loads(path.read_text("utf-8-sig"))
+            fields = tomllib.loads(content.decode("utf-8-sig"))
         except (ValueError, RecursionError) as error:
             raise damaged(path, str(error)) from error
         require_format(path, fields.pop("format", None), FORMAT)

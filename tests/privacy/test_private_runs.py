@@ -15,7 +15,7 @@ from fedfair.federation.questions import ask, together
 from fedfair.privacy.accounting import epsilon_of, rho_of
 from fedfair.training.private.preparation import CountLabel, count_label
 from fedfair_client.cli import main as client
-from fedfair_client.ledger import Ledger
+from fedfair_client.ledger import Account, Ledger
 from fedfair_server.consortium import meeting
 from tests.deployment.folders import Histogram, edit, grid_of, log_of
 from tests.privacy.consortium import ROLES, Consortium
@@ -209,6 +209,39 @@ def test_if_one_sites_data_changes_all_draw_and_pay_again(fresh):
     fresh.replace_rows([FRAMES[0][:601]])
     counted(fresh)
     assert [len(Ledger(site.path).accounts()) for site in fresh.sites] == [2, 2, 2]
+
+
+def test_a_ledger_that_missed_a_charge_stores_nothing_until_it_has_read_that(tmp_path):
+    def charge(ledger, question):
+        before = sum(account.cost for account in ledger.accounts())
+        account = Account("run", "2026-01-01", "train", None, None, spent={"all": before + 1})
+        ledger.charge(account, question, b"noisy")
+
+    ours = Ledger(tmp_path)
+    charge(ours, "first")
+    charge(Ledger(tmp_path), "another program's")
+    with pytest.raises(FedfairError, match="Another program changed its ledger"):
+        charge(ours, "second")
+    assert ours.answer("run", "second") is None
+    charge(ours, "second")
+    assert [account.cost for account in Ledger(tmp_path).accounts()] == [3]
+
+
+def test_a_refused_question_leaves_no_charge_in_a_site_that_keeps_running(fresh):
+    allowance, grid = Allowance(epsilon=2, job="test"), grid_of(fresh.sites)
+    with meeting(fresh.hub, "test", OPTIONS, grid=grid, allowance=allowance) as sites:
+
+        def count(share):
+            fresh.hub.journal_path("test").unlink(missing_ok=True)
+            sites.run(count_label(SCHEMA, "all", sites.budget.part(share)))
+
+        count(0.5)
+        with pytest.raises(FedfairError, match="more than the ε that it began with"):
+            count(0.6)
+        count(0.4)
+        with pytest.raises(FedfairError, match="more than the ε that it began with"):
+            count(0.2)
+    assert spent(fresh.sites[0]) == pytest.approx(epsilon_of(0.9 * rho_of(2)))
 
 
 def test_monthly_runs_on_the_last_six_months_never_run_out(tmp_path):
