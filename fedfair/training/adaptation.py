@@ -5,7 +5,6 @@ own groups and the threshold for its own negatives. Each step is taken only wher
 rows for it, and otherwise the consortium's stands.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -118,9 +117,8 @@ def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> No
             f"It has no two groups large enough by {listed(blind)}, so there the consortium's "
             "steering stands."
         )
-    # Trees that are added to a model which was steered in training undo that steering, and
-    # a site that cannot count its groups would not notice.
-    undoes = shared.recipe.fairness != "none" and not shared.plain_trees and not _has_a_dial(shared)
+    # A site that cannot count its groups would not notice that their steering is lost.
+    risky = bool(blind) and (not steers_here or _more_trees_undo_its_steering(shared))
     if isinstance(shared.scorer, Vote) or shared.group_thresholds:
         result.notes.append(
             "Only the threshold of a vote, or of a model that decides by group, moves."
@@ -129,7 +127,7 @@ def _train(site: Site, result: Adaptation, options: Options, enough: bool) -> No
         result.notes.append("It has too few rows to tell whether more trees help, so it adds none.")
     elif _is_finished(shared) and shared.scorer.digest == result.local.scorer.digest:
         result.notes.append("The shared model is the very one that it trains alone.")
-    elif not (blind and (undoes or not steers_here)) or setup.schema != shared.schema:
+    elif not risky or setup.schema != shared.schema:
         adapted = alone(_boosted_on(shared, setup.prepared, options, steers=steers_here), site)
         if not _is_finished(result.local):  # Or joining would get the credit for this step.
             finishing = _boosted_on(result.local, setup.prepared, options, steers=steers_here)
@@ -147,12 +145,11 @@ def _is_finished(model: Model) -> bool:
     return model.recipe.model == "xgboost" and model.recipe.fairness in ("none", "reweight")
 
 
-def _has_a_dial(model: Model) -> bool:
-    recipe = model.recipe
-    return (recipe.model, recipe.fairness) == (
-        "xgboost",
-        "reweight",
-    ) and not model.controls.monotone
+def _more_trees_undo_its_steering(model: Model) -> bool:
+    """They do where it was steered in training, and not by a dial."""
+    if model.recipe.fairness == "none" or model.plain_trees:
+        return False
+    return not _is_finished(model) or bool(model.controls.monotone)
 
 
 def _with_own_columns(
@@ -195,7 +192,9 @@ def _boosted_on(shared: Model, own: Prepared, options: Options, *, steers: bool)
     else:
         trained = yield from without_dial(job, plain)
     if trained.dial:
-        start = np.append(np.zeros(trained.dial.size - bool(given)), [1.0] * bool(given))
+        start = np.zeros(trained.dial.size)
+        if given:  # The consortium's setting is the last direction.
+            start[-1] = 1
         scorer, plain_trees = yield from turned(job, trained, start, keeps=not shared.for_sharing)
     elif job.details["kept_round"] == 1:
         return shared
@@ -235,28 +234,26 @@ def _with_extras(shared: Model, own: Dataset) -> Dataset:
 
 def _extra_inputs(site: Site, schema: Schema, options: Options) -> tuple[Column, ...]:
     """Its columns that the consortium had no word on, by the rules for any input."""
-    taken = [column.name for column in schema.columns] + [
-        n for g in schema.groupings for n in g.columns
-    ]
-    barred = {*map(column_key, [*schema.dropped, schema.split.time or ""])} - {
-        *map(column_key, options.keep)
-    }
+    taken = [column.name for column in schema.columns]
+    taken += [name for grouping in schema.groupings for name in grouping.columns]
+    barred = set(map(column_key, [*schema.dropped, schema.split.time or ""]))
+    barred -= set(map(column_key, options.keep))
     barred |= set(map(column_key, [*taken, *options.drop, schema.label]))
-    new = {column_key(name) for name in site.table.names} - barred
-    if new:
-        own = DataOptions.of(
-            label=schema.label,
-            positive=schema.positive,
-            negative=schema.negative,
-            drop=[
-                n for n in site.table.names if column_key(n) not in {*new, column_key(schema.label)}
-            ],
-            keep=[name for name in options.keep if column_key(name) in new],
-            category=[name for name in options.category if column_key(name) in new],
-        )
-        with suppress(FedfairError):  # None of them is fit to be an input.
-            return alone(agree_schema(own), site).schema.inputs
-    return ()
+    if not (new := set(map(column_key, site.table.names)) - barred):
+        return ()
+    read = {*new, column_key(schema.label)}
+    own = DataOptions.of(
+        label=schema.label,
+        positive=schema.positive,
+        negative=schema.negative,
+        drop=[name for name in site.table.names if column_key(name) not in read],
+        keep=[name for name in options.keep if column_key(name) in new],
+        category=[name for name in options.category if column_key(name) in new],
+    )
+    try:
+        return alone(agree_schema(own), site).schema.inputs
+    except FedfairError:  # None of them is fit to be an input.
+        return ()
 
 
 def _local_recipe(shared: Recipe, *, steers: bool) -> Recipe:

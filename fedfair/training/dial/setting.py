@@ -24,8 +24,9 @@ _NEAR_MISS, _SURETY = 0.12, 1.2
 _FURTHEST_INSIDE = 0.1
 _LONGEST_STEP = 1.2
 """The standard deviation of what one step adds to the log-odds near the threshold."""
-_UNREAD_STEP, _STEP_ERROR = 0.5, 0.4
-"""Under noise: the longest step that is taken on trust, and how far off a step's effect may be."""
+_STEP_ERROR = 0.4
+"""Under noise: how far off a step's effect may be."""
+_FIRST_LATE_STEP = 5
 _HIGHEST_PRICE = 60.0
 """In half the variance that is added to the log-odds, for a unit of log ratio."""
 _SURE_NOISE, _SITES_SPREAD = 0.003, 0.04
@@ -68,6 +69,25 @@ class _Evidence(NamedTuple):
     """The variance of each group's log rate."""
 
 
+class _Pace(NamedTuple):
+    """How the search goes, which depends on whether its readings are exact."""
+
+    pools: bool
+    """Whether a reading is weighed against the earlier ones."""
+    settled: float
+    """Near the target, a shorter step ends the search."""
+    stuck: float
+    """The same, away from the target."""
+    late: float
+    """The share of a late step that is taken, as few or tied rows make the rates jump."""
+    unread: float
+    """A shorter step is taken on trust, as the best of noisy readings is only the luckiest."""
+
+
+_EXACT = _Pace(pools=False, settled=0.03, stuck=0.003, late=0.6, unread=0)
+_NOISY = _Pace(pools=True, settled=0, stuck=0, late=1, unread=0.5)
+
+
 def set_dial(
     read: Callable[[np.ndarray], Exchange[Reading]],
     constraints: Sequence[Constraint],
@@ -80,13 +100,14 @@ def set_dial(
 
     `keeps` is for a model that may have learnt these rows, and so looks fairer than it is.
     """
-    weights, best, fpr = start, None, constraints[0].fpr
-    rates, change = list[_Rates](), start
+    weights, change, rates = start, start, list[_Rates]()
+    best, least = None, np.inf
     for step in range(1, steps + 1):
         progress.step(f"steering, step {step}")
         reading = yield from read(weights)
+        pace = _NOISY if reading.noise else _EXACT
         earlier, rates = rates, [_rates(reading, one) for one in constraints]
-        if reading.noise and earlier:
+        if pace.pools and earlier:
             rates = [_pooled(*pair, change) for pair in zip(earlier, rates, strict=True)]
         if step == 1:
             trusted = [
@@ -94,42 +115,44 @@ def set_dial(
                 for one, constraint in zip(rates, constraints, strict=True)
             ]
             before, home = _ratios(rates, trusted), start * (1 if keeps else _doubt(rates, trusted))
-            if (
-                not start.any()
-                and _pairs(rates, trusted, constraints, aim_inside=False)[1].max(initial=0) <= 0
-            ):
+            _, excess = _pairs(rates, trusted, constraints, aim_inside=False)
+            if not start.any() and excess.max(initial=0) <= 0:
                 return Setting(start, before, before, step)  # A fair model is left alone.
         rows, excess = _pairs(rates, trusted, constraints, aim_inside=True)
-        cost = reading.covariance(*reading.negatives.quantile(np.array([min(3 * fpr, 1), fpr / 3])))
-        cost += np.eye(len(cost)) * (1e-3 * cost.diagonal() + 1e-6)
-        merit = (weights - home) @ cost @ (weights - home) / 2 + _HIGHEST_PRICE * (
-            excess.max(initial=0) - _CLOSE
-        ).clip(0)
-        if best is None or merit < best[0]:
-            best = merit, weights, _ratios(rates, trusted)
+        cost, away = _cost(reading, constraints[0].fpr), weights - home
+        miss = (excess.max(initial=0) - _CLOSE).clip(0)
+        price = away @ cost @ away / 2 + _HIGHEST_PRICE * miss
+        if best is None or price < least:
+            best, least = (weights, _ratios(rates, trusted)), price
         if not len(excess):
             break
-        change = home + _cheapest(cost, rows, rows @ (weights - home) - excess) - weights
+        change = home + _cheapest(cost, rows, rows @ away - excess) - weights
         size = np.sqrt(change @ cost @ change)
-        if not reading.noise and size < 0.03 and (excess.max() <= _CLOSE or size < 0.003):
+        if size < (pace.stuck if miss else pace.settled):
             break
-        # Later steps are shorter, as few or tied rows make the rates jump.
-        change = change / max(1, size / _LONGEST_STEP) * (1 if step < 5 or reading.noise else 0.6)
+        share = pace.late if step >= _FIRST_LATE_STEP else 1
+        change = change / max(1, size / _LONGEST_STEP) * share
         weights = np.round(weights + change, 4)
-        if reading.noise and size < _UNREAD_STEP:
-            # The best of noisy readings is only the luckiest. This setting rests on them all.
-            best = -np.inf, weights, _ratios([_moved(one, change) for one in rates], trusted)
+        if size < pace.unread:
+            foretold = [_moved(one, change) for one in rates]
+            best, least = (weights, _ratios(foretold, trusted)), -np.inf
     assert best
-    return Setting(best[1], before, best[2], step)
+    weights, after = best
+    return Setting(weights, before, after, step)
+
+
+def _cost(reading: Reading, fpr: float) -> np.ndarray:
+    """The covariance of the directions among the rows near the threshold."""
+    cost = reading.covariance(*reading.negatives.quantile(np.array([min(3 * fpr, 1), fpr / 3])))
+    return cost + np.eye(len(cost)) * (1e-3 * cost.diagonal() + 1e-6)
 
 
 def _rates(reading: Reading, constraint: Constraint) -> _Rates:
     groups, fpr, negatives = reading.groups[constraint.grouping], constraint.fpr, reading.negatives
     totals = np.array([group.rows for group in groups])
     # A mean over nearby thresholds is steadier, and the fewer the flags, the wider it may be.
-    reach = float(np.clip(4 / np.sqrt(totals.min(initial=np.inf) * fpr + 1), 0.1, 0.4)) * min(
-        fpr, 1 - fpr
-    )
+    width = float(np.clip(4 / np.sqrt(totals.min(initial=np.inf) * fpr + 1), 0.1, 0.4))
+    reach = width * min(fpr, 1 - fpr)
     cuts = negatives.quantile(np.linspace(fpr - reach, fpr + reach, 9))
     hits = np.array([group.above(cuts).mean() for group in groups])
     usual, span = hits.sum() / max(totals.sum(), 1), np.array([1.6, 0.6])
