@@ -77,8 +77,7 @@ def init(args: argparse.Namespace) -> None:
         args.time,
         exact=args.exact,
     )
-    print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
-    print(f"Card  {folder.card.fingerprint}  {folder.name}")
+    print(folder.fingerprints())
     print(f"Send {folder.path / 'card.toml'} to the coordinator, and compare both fingerprints.")
     print(f"Review {folder.path / 'policy.toml'}, then start `fedfair-client run {folder.path}`.")
 
@@ -120,8 +119,7 @@ def status(args: argparse.Namespace) -> None:
 
     folder = SiteFolder(args.site)
     folder.policy()
-    print(f"Hub   {folder.invite.fingerprint}  {folder.invite.address}")
-    print(f"Card  {folder.card.fingerprint}  {folder.name}")
+    print(folder.fingerprints())
     roster, offered = folder.roster(), folder.offered_roster()
     print(roster.listing() if roster else "No roster yet: the first run pins it.")
     if offered:

@@ -16,7 +16,7 @@ from fedfair.data.periods import months_of
 from fedfair.data.pinned import PinnedTable
 from fedfair.data.reading import read_table
 from fedfair.data.sites import Site
-from fedfair.data.table import Stacked, Table
+from fedfair.data.table import Kind, Stacked, Table
 from fedfair.deployment.toml_files import TomlFile
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.questions import alone
@@ -28,6 +28,7 @@ from fedfair.schema.identifiers import find_identifiers
 from fedfair.schema.labels import label_of, meaning
 
 FILE = "columns.toml"
+UNREADABLE = "It cannot open its data. Its own log has the cause."
 _MOST_VALUES = 100
 _log = logging.getLogger("fedfair")
 
@@ -52,10 +53,8 @@ class Declaration(TomlFile):
         said = Describe(options=options).disclose(site)
         if said.faults:
             raise refusal(" ".join(said.faults))
-        label, columns = (
-            label_of(options),
-            Descriptions({site.name: said}).columns(options.category),
-        )
+        label = label_of(options)
+        columns = Descriptions({site.name: said}).columns(options.category)
         grouped = _group_columns(options, columns)
         valued = [key for key, by_value in grouped.items() if by_value]
         named = tuple(columns[key] for key in valued)
@@ -68,17 +67,9 @@ class Declaration(TomlFile):
             [label.negative_value(site) or "0"] if label.positive else ["0"]
         )
         values[column_key(label.column)] = () if label.negative else tuple(negative)
-        roles = {
-            column_key(label.column),
-            column_key(options.time or ""),
-            *grouped,
-        }
-        identifiers, _ = alone(
-            find_identifiers(
-                [one for key, one in columns.items() if key not in roles and one.name in table]
-            ),
-            site,
-        )
+        roles = {column_key(label.column), column_key(options.time or ""), *grouped}
+        others = [one for key, one in columns.items() if key not in roles and one.name in table]
+        identifiers, _ = alone(find_identifiers(others), site)
         dates = [
             name
             for name in table.names
@@ -118,27 +109,24 @@ class Declaration(TomlFile):
         try:
             tables, keys = zip(*(self._read(file, own) for file in files), strict=True)
         except FedfairError as error:
-            raise FedfairError(
-                str(error), shareable="It cannot open its data. Its own log has the cause."
-            ) from error
+            raise FedfairError(str(error), shareable=UNREADABLE) from error
         site = Site(
             name, Stacked(tables) if tables[1:] else tables[0], sum(one.rows for one in tables[1:])
         )
-        site.declaration, site.customer_column = (
-            self.said.but(
-                version=__version__,
-                has_test_rows=bool(tables[1:]),
-                kinds={n: k for n, k in self.said.kinds.items() if own.allows(n)},
-            ),
-            self.customer,
+        site.declaration = self.said.but(
+            version=__version__, has_test_rows=bool(tables[1:]), kinds=self._kinds(own)
         )
+        site.customer_column = self.customer
         site.customers = Customers.of(np.concatenate(keys)) if self.customer else None
         if self.time and self.time in site.table:
             site.months = months_of(site.table.periods(self.time), self.time_kind)
         return site
 
+    def _kinds(self, own: OwnColumns) -> dict[str, Kind]:
+        return {name: kind for name, kind in self.said.kinds.items() if own.allows(name)}
+
     def _read(self, file: Path, own: OwnColumns) -> tuple[Table, np.ndarray]:
-        kinds = {name: kind for name, kind in self.said.kinds.items() if own.allows(name)}
+        kinds = self._kinds(own)
         mapped = set(map(column_key, map(own.shared_name, own.values)))
         numbers = {column_key(name) for name, kind in kinds.items() if kind == "number"} - mapped
         frame = read_table(

@@ -99,6 +99,10 @@ class SiteFolder:
         """The data, then the test rows if they are apart. Relative paths start at the folder."""
         return [self.path / file for file in (self.settings.data, self.settings.test) if file]
 
+    def fingerprints(self) -> str:
+        hub = f"Hub   {self.invite.fingerprint}  {self.invite.address}"
+        return f"{hub}\nCard  {self.card.fingerprint}  {self.name}"
+
     def policy(self) -> Policy:
         return Policy.read(self.path / "policy.toml")
 

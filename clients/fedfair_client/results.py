@@ -18,7 +18,7 @@ from fedfair.federation.questions import alone
 from fedfair.federation.wire import Value
 from fedfair.metrics.leaks import leak_auc
 from fedfair.models.model import Model
-from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, step_at
+from fedfair.models.scorer import log_odds_at, step_at
 from fedfair.options import Options
 from fedfair.privacy.accounting import Scope
 from fedfair.privacy.budget import Budget
@@ -108,11 +108,7 @@ def noisy_comparison(model: Value, gate: Gate) -> dict[str, Any]:
     assert isinstance(model, Model)
     whole = Budget.of(gate.epsilon, 1)
     _, testing = sides_of(whole, apart=gate.is_apart(Scope("test", model.schema)))
-    ladder = (
-        ((step_at(model.threshold) - MARGIN_LIMIT) / MARGIN_UNIT + np.arange(-4, 4.1, 1))
-        .round(3)
-        .tolist()
-    )
+    ladder = (log_odds_at(step_at(model.threshold)) + np.arange(-4, 5)).round(3).tolist()
     assessing = assess_noisily(model, "test", ladder, testing.part(RELEASE))
     released = json.loads(json_text({"federated": gate.alone(assessing)}))
     return released | {"local": None, "skipped": "in a private run, its own models' figures stay"}

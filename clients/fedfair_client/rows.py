@@ -13,7 +13,7 @@ from fedfair.errors import FedfairError, refusal
 from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions
 from fedfair_client.declaration import FILE as DECLARED
-from fedfair_client.declaration import Declaration
+from fedfair_client.declaration import UNREADABLE, Declaration
 from fedfair_client.folder import SiteFolder
 from fedfair_client.policy import Policy
 
@@ -142,6 +142,6 @@ class ResidentRows:
             raise FedfairError(
                 f"Could not open {error.filename}: {error.strerror}. Put it back, or change "
                 f"{self._folder.path / 'site.toml'}.",
-                shareable="It cannot open its data. Its own log has the cause.",
+                shareable=UNREADABLE,
             ) from error
         return [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]

@@ -39,6 +39,14 @@ def threshold_at(step: int) -> float:
     return (below + (float(SCORES[max(step, 0)]) if step < len(SCORES) else 2.0)) / 2
 
 
+def log_odds_at(step: int) -> float:
+    return (step - MARGIN_LIMIT) / MARGIN_UNIT
+
+
+def step_near(log_odds: float) -> int:
+    return round(log_odds * MARGIN_UNIT) + MARGIN_LIMIT
+
+
 def step_at(threshold: float) -> int:
     """The lowest step that a threshold flags."""
     return int(np.searchsorted(SCORES, np.float64(threshold)))

@@ -29,6 +29,8 @@ from fedfair.threads import kernel, over_items
 _NUMBER_STEPS, _NUMBER_SHARES = (9, 4, 5, 5, 5), (0.42, 0.28, 0.14, 0.07, 0.05)
 _TEXT_STEPS, _TEXT_SHARES = (HASH_BITS - 5, 5), (0.42, 0.58)
 _MOST_SCREENED = 100
+_ZERO, _MISSING = 1 << 31, 0xFFFFFFFF
+"""The keys of these values."""
 _FINEST, _BINS, _WHOLE_SHARE = 0.4, 56, 0.04
 
 
@@ -84,14 +86,14 @@ class CountKeys(Bounded, family="data"):
 
 
 def _keys(column: np.ndarray | Text) -> np.ndarray:
-    """32 bits that keep the order of numbers. The highest key stands for a missing value."""
+    """32 bits that keep the order of numbers."""
     if isinstance(column, Text):
         keys = np.array([hash_cell(key) for key in column.keys], np.uint32) << (32 - HASH_BITS)
-        keys[name_people(column.labels)] = 0xFFFFFFFF
-        return column.lookup(keys, 0xFFFFFFFF)
+        keys[name_people(column.labels)] = _MISSING
+        return column.lookup(keys, _MISSING)
     bits = (values := column.astype(np.float32) + np.float32(0)).view(np.uint32)
-    keys = np.where(bits >> 31, ~bits, bits | np.uint32(1 << 31))
-    return np.where(np.isnan(values), np.uint32(0xFFFFFFFF), keys)
+    keys = np.where(bits >> 31, ~bits, bits | np.uint32(_ZERO))
+    return np.where(np.isnan(values), np.uint32(_MISSING), keys)
 
 
 @kernel
@@ -100,7 +102,7 @@ def _places(keys: np.ndarray, parents: np.ndarray, bits: int, free: int) -> np.n
     for row in range(len(keys)):
         key = np.int64(keys[row])
         at = np.searchsorted(parents, key >> (free + bits))
-        if key == 0xFFFFFFFF:
+        if key == _MISSING:
             places[row] = 0
         elif at < len(parents) and parents[at] == key >> (free + bits):
             places[row] = 1 + (at << bits) + (key >> free & (1 << bits) - 1)
@@ -202,7 +204,7 @@ def _octaves(counts: np.ndarray, missing: float, whole: bool, noise: float) -> N
         whole,
     )
     possible = np.flatnonzero(
-        every.may_hold_rows(every.starts, width) & (every.starts != (1 << 31) - width)
+        every.may_hold_rows(every.starts, width) & (every.starts != _ZERO - width)
     )
     sure = (own := counts[possible]) > 4 * noise
     for _ in range(8):  # Values lie together, so less evidence will do beside a sure cell.
@@ -257,10 +259,8 @@ def number_bins(found: NoisyCells) -> tuple[np.ndarray, np.ndarray]:
         widths = np.repeat(found.widths // pieces, pieces)
         within = np.arange(len(widths)) - np.repeat(pieces.cumsum() - pieces, pieces)
         starts = np.repeat(found.starts, pieces) + within * widths
-        possible, cell = (
-            found.may_hold_rows(starts, widths),
-            np.repeat(np.arange(len(counts)), pieces),
-        )
+        possible = found.may_hold_rows(starts, widths)
+        cell = np.repeat(np.arange(len(counts)), pieces)
         rows = (counts / np.bincount(cell, possible).clip(1))[cell][possible]
         starts, widths = starts[possible], widths[possible]
         if len(cuts := _cuts(starts, widths, rows, size)) < MAX_BINS:
@@ -280,10 +280,10 @@ def _cuts(starts: np.ndarray, widths: np.ndarray, rows: np.ndarray, size: float)
             cuts.append(ends[at] if here >= after else starts[at + 1])
             run = 0
     # Beside a value that most rows have, the few others may be what matters.
-    first, last = (
-        [key] * bool(rows[at] > rows.sum() / 3) for key, at in ((starts[0] - 2, 0), (ends[-1], -1))
-    )
-    return [*first * bool(starts[0] != 1 << 31), *cuts, *last]
+    common = rows > rows.sum() / 3
+    first = [starts[0] - 2] if common[0] and starts[0] != _ZERO else []
+    last = [ends[-1]] if common[-1] else []
+    return [*first, *cuts, *last]
 
 
 def find_hashed(series: Series, columns: int, budget: Budget) -> Exchange[list[NoisyCells]]:

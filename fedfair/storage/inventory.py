@@ -102,8 +102,10 @@ def _as_listed(folder: Path) -> Inventory | None:
 def _result_files(folder: Path) -> dict[str, str]:
     results = _document(folder / _RESULTS)
     names = [_RESULTS]
-    names += ["consortium.json"] * _is_ours(folder / "consortium.json")
-    names += [_PAGE] * _begins_with(folder / _PAGE, _PAGE_START)
+    if _is_ours(folder / "consortium.json"):
+        names.append("consortium.json")
+    if _begins_with(folder / _PAGE, _PAGE_START):
+        names.append(_PAGE)
     files = {name: _digest(folder / name) for name in names}
     for run in results.get("runs", []):
         files |= _model_files(folder, f"{run['path']}/") if run["path"] else {}
@@ -124,9 +126,9 @@ def _model_files(folder: Path, prefix: str) -> dict[str, str]:
     files = _document(manifest)["files"] | {_MANIFEST: _digest(manifest)}
     card, page = (folder / f"{prefix}card.{suffix}" for suffix in ("json", "html"))
     if _is_ours(card) and _document(card).get("kind") == "card":
-        files |= {
-            one.name: _digest(one) for one in [card, *[page] * _begins_with(page, _PAGE_START)]
-        }
+        files[card.name] = _digest(card)
+        if _begins_with(page, _PAGE_START):
+            files[page.name] = _digest(page)
     return {prefix + name: digest for name, digest in files.items()}
 
 

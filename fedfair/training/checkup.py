@@ -39,26 +39,19 @@ class Checkup:
             if not (c.optional and sites.deployed)
         }
         leaks = {name: auc for name, bins in by_bin.items() if (auc := leak_auc(bins))}
-        data: StudiedRows = {
-            "sites": list(sites.sites),
-            "label": schema.label,
-            "groups": schema.specs,
-            "by_customer": schema.split.by_customer,
-            "time": schema.split.time,
-            "inputs": {c.name: c.kind for c in inputs},
-            "left_out": left_out,
-            "missing": {name: share for name, share in missing.items() if share},
-            "leaks": leaks,
-            "parts": {part: _sizes(rows) for part, rows in by_part.items()},
-            "group_sizes": {
-                name: _sizes(rows, MIN_ROWS_TO_NAME * prepared.rows_per_customer)
-                for name, rows in by_group.items()
-                if sum(rows)
-            },
+        data = roles_in(agreement)
+        data["inputs"] = {column.name: column.kind for column in inputs}
+        data["left_out"], data["leaks"] = left_out, leaks
+        data["missing"] = {name: share for name, share in missing.items() if share}
+        data["parts"] = {part: _sizes(rows) for part, rows in by_part.items()}
+        data["group_sizes"] = {
+            name: _sizes(rows, MIN_ROWS_TO_NAME * prepared.rows_per_customer)
+            for name, rows in by_group.items()
+            if sum(rows)
         }
         notes = list(agreement.notes)
         if left_out:
-            notes.append(f"Not inputs: {', '.join(f'{n} ({why})' for n, why in left_out.items())}.")
+            notes.append(not_inputs(left_out))
         many = [
             one.column.name
             for one in prepared.dataset.encoding.inputs
@@ -117,6 +110,29 @@ class Checkup:
             ]
             tables += [format_table((title, "rows", "positives"), rows)] if rows else []
         return "\n\n".join([*tables, printable("\n".join(self.notes))])
+
+
+def roles_in(agreement: Agreement) -> StudiedRows:
+    """What is known before any row is counted."""
+    schema = agreement.schema
+    return {
+        "sites": list(agreement.descriptions.sites),
+        "label": schema.label,
+        "groups": schema.specs,
+        "by_customer": schema.split.by_customer,
+        "time": schema.split.time,
+        "inputs": {column.name: column.kind for column in schema.inputs},
+        "left_out": dict(agreement.left_out),
+        "missing": {},
+        "leaks": {},
+        "parts": {},
+        "group_sizes": {},
+    }
+
+
+def not_inputs(left_out: dict[str, str]) -> str:
+    reasons = ", ".join(f"{name} ({why})" for name, why in left_out.items())
+    return f"Not inputs: {reasons or 'none'}."
 
 
 def _sizes(by_label: list[int], floor: float = 0) -> Size:

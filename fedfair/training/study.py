@@ -112,18 +112,14 @@ class Study:
         plain = {
             run.resample: run.steered_ratio("before") for run in runs if run.details.get("steering")
         }
+        bar = fair_ratio(self.options)
 
         def merit(run: Run) -> tuple[float, float, float]:
-            ratio, bar = (
-                run.steered_ratio("after") or run.ratio(self.constraints),
-                fair_ratio(self.options),
-            )
-            if (run.model, run.fairness) == ("xgboost", "none") and (
-                before := plain.get(run.resample)
-            ):
-                ratio = (
-                    before * bar / self.options.target_ratio
-                )  # Short of the target, it gives way.
+            ratio = run.steered_ratio("after") or run.ratio(self.constraints)
+            before = plain.get(run.resample)
+            if before and (run.model, run.fairness) == ("xgboost", "none"):
+                # Short of the target, it gives way.
+                ratio = before * bar / self.options.target_ratio
             if ratio is None:  # Too few rows to tell, so the mitigated model is the safer guess.
                 ratio = 0.01 * (run.fairness != "none")
             return min(ratio, bar), run.validation["tpr_at_fpr"] or 0, run.validation["auc"] or 0

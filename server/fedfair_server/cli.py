@@ -39,7 +39,7 @@ def parser() -> argparse.ArgumentParser:
             metavar="SECONDS",
             help="how long a site may stay away before the run stops (default: %(default)s)",
         )
-        add_options(added, PrivacyOptions, without=["epsilon"] * (run is check))
+        add_options(added, PrivacyOptions, without=["epsilon"] if run is check else [])
         return added
 
     new = command(init, "--host hub.example.org --port 8443")

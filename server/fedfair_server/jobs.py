@@ -110,9 +110,8 @@ def explain(args: Namespace) -> None:
 def monitor(args: Namespace) -> int:
     options, model = MonitorOptions.of(**given(args, MonitorOptions)), model_to_monitor(args.model)
     check_outputs(args)
-    with _sites(
-        args, "monitor", reading_options(request_of(options), [model]), [options, model]
-    ) as sites:
+    reading = reading_options(request_of(options), [model])
+    with _sites(args, "monitor", reading, [options, model]) as sites:
         result = sites.run(federated_monitoring(options, model, MIN_ROWS_TO_NAME, sites.budget))
     present(result, args)
     return ALERTS if result["alerts"] else 0

@@ -14,7 +14,7 @@ from fedfair.metrics.confusion import Confusion
 from fedfair.metrics.curve import Curve, window_rates
 from fedfair.metrics.figures import Figures
 from fedfair.models.model import Model
-from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, step_at
+from fedfair.models.scorer import MARGIN_LIMIT, log_odds_at, step_at, step_near
 from fedfair.privacy.budget import Budget
 from fedfair.schema.rows import PartName
 
@@ -34,15 +34,9 @@ def assess_noisily(
     for_amounts, for_periods = budget.part(amounts), budget.part(periods)
     budget = budget.part(1 - amounts - periods)
     bands = yield from count_bands(scored, ladder, budget.part(0.45), labels_apart=apart)
-    window = [
-        round(bands.ladder(rate, [0])[0] * MARGIN_UNIT) + MARGIN_LIMIT
-        for rate in window_rates(bands.snapshot().curve.fpr_at(model))
-    ]
-
-    def log_odds(steps: Sequence[int]) -> list[float]:
-        return [(step - MARGIN_LIMIT) / MARGIN_UNIT for step in steps]
-
-    cuts = log_odds([*window, step_at(model.threshold), MARGIN_LIMIT])
+    rates = window_rates(bands.snapshot().curve.fpr_at(model))
+    window = [step_near(bands.ladder(rate, [0])[0]) for rate in rates]
+    cuts = list(map(log_odds_at, [*window, step_at(model.threshold), MARGIN_LIMIT]))
     every = range(len(model.schema.groupings))
     by_amount = AmountLogOdds(dataset=model.dataset, part=part, scorer=model.scorer)
     by_period, tally, caught = yield from together(
@@ -59,11 +53,11 @@ def assess_noisily(
         auc, interval = curve.auc(), curve.auc_interval(curve.auc_variance() * spread + noise)
 
     def amount_at(*steps: int) -> list[Confusion]:
-        return caught.at(log_odds(steps)[len(steps) // 2])
+        return caught.at(log_odds_at(steps[len(steps) // 2]))
 
     figures = figures_of(
         model,
-        lambda *steps: tally.at(*log_odds(steps)),
+        lambda *steps: tally.at(*map(log_odds_at, steps)),
         window,
         auc,
         interval,

@@ -109,10 +109,8 @@ class CountBands(Bounded, family="evaluation"):
         positions, rows, scores = self.scored.at(site)
         at = np.flatnonzero(np.isin(rows.labels, self.labels) & ~np.isnan(scores))
         width = len(self.cuts) + 1
-        size, places = (
-            len(self.labels) * width,
-            np.searchsorted(sorted(self.cuts), scores[at], "right"),
-        )
+        size = len(self.labels) * width
+        places = np.searchsorted(sorted(self.cuts), scores[at], "right")
         places += rows.labels[at] * np.intp(width) if len(self.labels) > 1 else 0
         vectors: dict[str, RowVectors] = {}
         each = np.ones((1, len(at)))
@@ -235,9 +233,8 @@ def count_bands(
                 for total, one in zip(totals, batches, strict=True)
             ]
         )
-        real = (found.sum(axis=(1, 2)) > 3.5 * noise * math.sqrt(found[0].size)) | (
-            grouping == ALL_ROWS
-        )
+        real = found.sum(axis=(1, 2)) > 3.5 * noise * math.sqrt(found[0].size)
+        real |= grouping == ALL_ROWS
         tables[grouping] = np.zeros((len(found), 2, len(cuts) + 1))
         tables[grouping][:, list(labels)] = found * real[:, None, None]
     return Bands(cuts, tables, noise, scored.groupings, len(batches) > 1, scored.row_weights)

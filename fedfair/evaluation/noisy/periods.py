@@ -20,7 +20,7 @@ from fedfair.federation.questions import Exchange
 from fedfair.metrics.confusion import Confusion
 from fedfair.metrics.figures import PeriodFigures
 from fedfair.models.model import Model
-from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, step_at
+from fedfair.models.scorer import log_odds_at, step_at
 from fedfair.privacy.budget import Budget
 from fedfair.schema.rows import PartName
 
@@ -36,10 +36,8 @@ class PeriodAndFlag(PartLogOdds, family="evaluation"):
 
     def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
         positions, part, log_odds = super().at(site)
-        periods, scores = (
-            periods_at(site, self.dataset.schema, self.part),
-            np.full(len(log_odds), np.nan),
-        )
+        periods = periods_at(site, self.dataset.schema, self.part)
+        scores = np.full(len(log_odds), np.nan)
         for index, (first, end) in enumerate(self.spans):
             scores[(first <= periods) & (periods < end)] = 2 * index
         return positions, part, scores + (log_odds >= self.cut)
@@ -52,7 +50,7 @@ def _counted(
     budget: Budget,
     groupings: Sequence[int] = (),
 ) -> Exchange[list[list[Confusion]]]:
-    cut = (step_at(model.threshold) - MARGIN_LIMIT) / MARGIN_UNIT
+    cut = log_odds_at(step_at(model.threshold))
     scored = PeriodAndFlag(
         dataset=model.dataset, part=part, scorer=model.scorer, spans=tuple(spans), cut=cut
     )

@@ -99,8 +99,7 @@ class TakeSteps(Question, family="nets"):
     ) -> np.ndarray:
         log_odds = self.net.slope * log_odds_of(outputs) + self.net.offset
         if not np.isfinite(log_odds).all():
-            fault = "The net's loss turned NaN or infinite, so the run was stopped."
-            raise refusal(fault)
+            raise refusal("The net's loss turned NaN or infinite, so the run was stopped.")
         slopes = 0.5 + 0.5 * np.tanh((log_odds - self.prior) / 2) - part.labels[rows]
         if self.loss_term:
             slopes += self.loss_term.slopes(log_odds, part, rows)

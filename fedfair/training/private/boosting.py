@@ -49,16 +49,9 @@ class SumShapeGradients(_AtModel, family="trees"):
 class SumCurvatures(_AtModel, family="trees"):
     def contributions(self, site: Site) -> Contributions:
         (part, positions), chances = self.sample.at(site), self.chances(site)
-        return Contributions(
-            positions,
-            {
-                "cells": Cells(
-                    self.model.terms.cells(part),
-                    WIDTH,
-                    chances * (1 - chances) * self.sample.weights(site),
-                )
-            },
-        )
+        curvatures = chances * (1 - chances) * self.sample.weights(site)
+        cells = Cells(self.model.terms.cells(part), WIDTH, curvatures)
+        return Contributions(positions, {"cells": cells})
 
 
 def balanced_sample(
@@ -95,10 +88,8 @@ def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exc
     cap = min(0.25 * min(max(each, 1), 2 * burst), 8 * rate * max(each, 1))
     schedule = 1 + 3 * np.minimum(2 * np.arange(steps) / steps, 1) ** 2
     schedule *= (1 - _CURVATURE_SHARE) / schedule.sum()
-    noise, curving = (
-        budget.part(schedule[steps // 2 :].sum()).noise(clip),
-        budget.part(_CURVATURE_SHARE / len(_PLANS)),
-    )
+    noise = budget.part(schedule[steps // 2 :].sum()).noise(clip)
+    curving = budget.part(_CURVATURE_SHARE / len(_PLANS))
 
     shares = input_shares(outline)
     fit = ShapeFit(
@@ -110,13 +101,8 @@ def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exc
         controls.learning_rate,
         controls.l2,
     )
-    shares, curvature = _masses(
-        np.zeros((len(shares), WIDTH)),
-        shares,
-        least,
-        0.3 * curving.noise(cap * len(shares) ** 0.5),
-        trusted=False,
-    )
+    blur = 0.3 * curving.noise(cap * len(shares) ** 0.5)
+    shares, curvature = [_spread(own * least, least, blur) for own in shares], float(least)
     fit.plan(shares, curvature, noise)
     for step, share in enumerate(schedule, start=1):
         progress.step(f"round {step} of {steps}")
@@ -131,7 +117,7 @@ def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exc
         fit.step(total, budget.part(share).noise(clip), keep=step > steps // 2)
         if curvatures:
             shares, curvature = _masses(
-                curvatures[0]["cells"][0], shares, least, curving.noise(length), trusted=True
+                curvatures[0]["cells"][0], shares, least, curving.noise(length)
             )
             fit.plan(shares, curvature, noise)
     model = fit.finish()
@@ -139,31 +125,30 @@ def boost_privately(outline: Outline, budget: Budget, controls: Controls) -> Exc
 
 
 def _masses(
-    measured: np.ndarray, shares: list[np.ndarray], at_first: float, noise: float, *, trusted: bool
+    measured: np.ndarray, shares: list[np.ndarray], at_first: float, noise: float
 ) -> tuple[list[np.ndarray], float]:
     """How the curvature is spread over each term's cells, and its sum."""
     sums = [cells[: len(own)].sum() for cells, own in zip(measured, shares, strict=True)]
-    whole = (
-        max(np.average(sums, weights=[1 / len(own) for own in shares]), 0.2 * at_first)
-        if trusted
-        else at_first
-    )
+    whole = max(np.average(sums, weights=[1 / len(own) for own in shares]), 0.2 * at_first)
     masses = []
     for cells, own in zip(measured, shares, strict=True):
         expected = own * whole
-        trust = trusted / (1 + (2 * noise / (expected + noise)) ** 2)
-        mass = (expected + trust * (cells[: len(own)] - expected)).clip(
-            max(noise / 2, 1e-4 * whole)
-        )
-        masses.append(mass / mass.sum())
+        trust = 1 / (1 + (2 * noise / (expected + noise)) ** 2)
+        masses.append(_spread(expected + trust * (cells[: len(own)] - expected), whole, noise))
     return masses, float(whole)
+
+
+def _spread(curvatures: np.ndarray, whole: float, noise: float) -> np.ndarray:
+    """Each cell's share, of which none is so small that its steps would be mostly noise."""
+    mass = curvatures.clip(max(noise / 2, 1e-4 * whole))
+    return mass / mass.sum()
 
 
 def _pairs(
     shapes: np.ndarray, shares: list[np.ndarray], outline: Outline, free: np.ndarray
 ) -> tuple[Terms, list[np.ndarray], list[np.ndarray]]:
     """The strongest `free` inputs in pairs, with their priors and shares. That costs no budget."""
-    levels, strengths, means, masses = np.zeros((len(shares), WIDTH), np.uint8), [], [], []
+    levels, strengths, priors, masses = np.zeros((len(shares), WIDTH), np.uint8), [], [], []
     for index, (own, one) in enumerate(zip(shares, outline.dataset.encoding.inputs, strict=True)):
         shape = shapes[index, : len(own)] - own @ shapes[index, : len(own)]
         strengths.append(math.sqrt(own @ shape**2) + 1e-9)
@@ -174,20 +159,14 @@ def _pairs(
         mean = np.bincount(levels[index, : len(own)], own * shape, LEVELS) / masses[-1]
         centring = np.eye(LEVELS) - masses[-1]
         near = np.exp(-np.abs(mean[:, None] - mean) / _PAIR_REACH)
-        means.append(
-            centring
-            @ (np.outer(mean, mean) + _PAIR_FREEDOM * (near + _PAIR_WHITE * np.eye(LEVELS)))
-            @ centring.T
-        )
+        prior = np.outer(mean, mean) + _PAIR_FREEDOM * (near + _PAIR_WHITE * np.eye(LEVELS))
+        priors.append(centring @ prior @ centring.T)
     every = np.column_stack(np.triu_indices(len(shares), 1))
     every = every[free[every].all(axis=1)]
     pairs = every[np.argsort(-np.array(strengths)[every].prod(axis=1), stable=True)[:_PAIRS]]
     crossed = [np.outer(masses[a], masses[b]).ravel() for a, b in pairs]
-    return (
-        Terms(pairs=pairs, levels=levels),
-        [np.kron(means[a], means[b]) for a, b in pairs],
-        crossed,
-    )
+    crossed_priors = [np.kron(priors[a], priors[b]) for a, b in pairs]
+    return Terms(pairs=pairs, levels=levels), crossed_priors, crossed
 
 
 def _runs(shape: np.ndarray, shares: np.ndarray) -> np.ndarray:

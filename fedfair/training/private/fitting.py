@@ -14,7 +14,7 @@ from fedfair.evaluation.periods import allowing_for, drift_spans
 from fedfair.fairness.method import Job, Method
 from fedfair.federation.questions import Exchange, at_once, together
 from fedfair.models.model import Model, Recipe
-from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer, threshold_at
+from fedfair.models.scorer import Scorer, step_near, threshold_at
 from fedfair.models.sums import added, tree_count
 from fedfair.models.trees.ensemble import Trees
 from fedfair.options import Options
@@ -131,10 +131,8 @@ def _ranked(
     for index, one in enumerate(inputs):
         span = slice(1, 1 + len(one.categories))
         order = np.lexsort((model.shapes[0, index, span], levels[index, span]))
-        orders[index, span], inputs[index] = (
-            1 + order,
-            one.but(categories=[one.categories[at] for at in order]),
-        )
+        orders[index, span] = 1 + order
+        inputs[index] = one.but(categories=[one.categories[at] for at in order])
 
     def reordered(tables: np.ndarray) -> np.ndarray:
         return np.take_along_axis(
@@ -164,17 +162,15 @@ def _profiles(outline: Outline) -> list[Profile]:
 def _calibrated(
     model: Model, outline: Outline, cuts: list[float], budget: Budget, for_drift: Budget
 ) -> Exchange[tuple[Model, list[float]]]:
-    scored, apart = (
-        PartLogOdds(dataset=model.dataset, part="train", scorer=model.scorer),
-        model.schema.split.by_customer,
-    )
+    scored = PartLogOdds(dataset=model.dataset, part="train", scorer=model.scorer)
+    apart = model.schema.split.by_customer
     bands = yield from count_bands(scored, [*cuts, cuts[-1] + 1.5], budget, labels_apart=apart)
     snapshot = bands.snapshot(outline.rows_each)
     (slope, offset), model = snapshot.calibration, model.but(fpr=snapshot.curve.fpr_at(model))
 
     def threshold(aim: Model) -> float:
         cut = slope * bands.ladder(snapshot.curve.fpr_at(aim), [0])[0] + offset
-        return threshold_at(round(cut * MARGIN_UNIT) + MARGIN_LIMIT)
+        return threshold_at(step_near(cut))
 
     model = model.but(scorer=model.scorer.rescaled(slope, offset), threshold=threshold(model))
     if for_drift.rho:

@@ -56,9 +56,8 @@ class SumNetGradients(Bounded, family="nets"):
         in_sample = log_odds + np.log(self.sample.chances[1] / self.sample.chances[0])
         slopes = (1 + np.tanh(in_sample / 2)) / 2 - part.labels
         if self.loss_term:
-            slopes += np.array(self.term_weights)[part.labels] * self.loss_term.slopes(
-                log_odds, part, rows
-            )
+            weights = np.array(self.term_weights)[part.labels]
+            slopes += weights * self.loss_term.slopes(log_odds, part, rows)
         slopes *= self.sample.weights(site)
         slopes /= np.sqrt(sum(Products(*one).squares() for one in factors))
         vectors: dict[str, RowVectors] = {
@@ -71,10 +70,8 @@ class SumNetGradients(Bounded, family="nets"):
 def train_net(outline: Outline, job: Job, method: Method, budget: Budget) -> Exchange[Net]:
     """A method that steers sees noisy bands of the training rows' scores in each round."""
     family, rounds = job.recipe.model, job.options.rounds or _ROUNDS
-    sample, scaling = (
-        balanced_sample(outline, _COMMON, _COMMON_EACH),
-        scaling_from(outline.dataset.encoding, outline.bins, "quantile"),
-    )
+    sample = balanced_sample(outline, _COMMON, _COMMON_EACH)
+    scaling = scaling_from(outline.dataset.encoding, outline.bins, "quantile")
     network, rows = network_of(family, scaling.widths, None), outline.rows * sample.chances
     net = Net.model_validate(
         {
@@ -85,10 +82,8 @@ def train_net(outline: Outline, job: Job, method: Method, budget: Budget) -> Exc
         }
     )
     watched = type(method).steer is not Method.steer
-    learning, watching = (
-        budget.part((1 - _WATCHING * watched) / rounds),
-        budget.part(_WATCHING / rounds),
-    )
+    learning = budget.part((1 - _WATCHING * watched) / rounds)
+    watching = budget.part(_WATCHING / rounds)
     rates, adam = _RATES[family] / np.sqrt((network.fan_ins / 64).clip(1)), Adam(network.size)
     clip, kept = _CLIP * outline.burst(rows.argmin()), []
     cuts = (net.offset + np.linspace(-1, 1, 7)).tolist()

@@ -138,7 +138,9 @@ def prepare_privately(schema: Schema, labelled: float, budget: Budget) -> Exchan
     numbers = sum(column.kind == "number" for column in schema.columns)
     texts, counting = len(schema.columns) - numbers, 0.16 if schema.split.by_customer else 0.04
     each = budget.part((1 - counting) / len(schema.columns))
-    mosts = [(1, 1), _MOST_EACH.tolist()][: 1 + schema.split.by_customer]
+    tallies = [count_label(schema, "train", budget.part(0.04))]
+    if schema.split.by_customer:
+        tallies.append(count_label(schema, "train", budget.part(0.12), _MOST_EACH.tolist()))
     found_numbers, found_texts, customers, *rows = yield from together(
         find_numbers(
             TrainingInputs(schema=schema, kind="number", share=share), numbers, each.part(numbers)
@@ -146,10 +148,7 @@ def prepare_privately(schema: Schema, labelled: float, budget: Budget) -> Exchan
         find_hashed(
             TrainingInputs(schema=schema, kind="text", share=share), texts, each.part(texts)
         ),
-        *(
-            count_label(schema, "train", budget.part(0.04 if most == (1, 1) else 0.12), most)
-            for most in mosts
-        ),
+        *tallies,
     )
     next_found = {"number": iter(found_numbers), "text": iter(found_texts)}
     inputs, edges, bins, left_out = [], [], [], {}
@@ -165,10 +164,8 @@ def prepare_privately(schema: Schema, labelled: float, budget: Budget) -> Exchan
             names = *map(cell_name, found.starts.tolist()), None
             inputs.append(Input(column=column, categories=names, hashed=True))
             rare = share * customers.sum() - found.missing - found.counts.sum()
-            own, counts = (
-                np.arange(1, len(names)),
-                np.r_[found.missing, found.counts, max(rare, found.noise)],
-            )
+            own = np.arange(1, len(names))
+            counts = np.r_[found.missing, found.counts, max(rare, found.noise)]
         edges.append(
             np.pad(own.astype(np.float32), (0, MAX_BINS - 1 - len(own)), constant_values=np.inf)
         )

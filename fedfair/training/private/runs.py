@@ -38,6 +38,7 @@ _BY_CUSTOMER = (
 _CARD, _CARD_TEST = 0.01, 0.25
 """For the models' cards: of the training rows' budget, and of that for the test figures."""
 _MODELS, _METHODS = ("xgboost", "logistic", "mlp"), ("none", "reweight", "adversarial")
+_EXACT_NETS_ONLY = {"aggregation", "local_steps", "scaling", "device"}
 _WHY_NOT = {
     "forest": "its deep trees split on a few rows",
     "sure": "it looks for small boxes of rows",
@@ -59,9 +60,7 @@ def private_recipes(options: Options, schema: Schema) -> tuple[list[Recipe], lis
             if name not in bounded:
                 why = _WHY_NOT.get(name, "nothing bounds what one row adds to it")
                 faults[recipe.name] = f"{flag_name(option)} {name} has no private form, as {why}."
-        for option in sorted(
-            options.changed().keys() & {"aggregation", "local_steps", "scaling", "device"}
-        ):
+        for option in sorted(options.changed().keys() & _EXACT_NETS_ONLY):
             if FAMILIES[recipe.model].kind == "nets":
                 faults[recipe.name] = f"A private net takes no {flag_name(option)}."
     return [one for one in wanted if one.name not in faults], list(dict.fromkeys(faults.values()))
@@ -140,10 +139,8 @@ def private_runs(
             )
             run.epsilon, run.delta, run.details = privacy.epsilon, privacy.delta, details
             run.target_ratio = model.target_ratio if targets and recipe.fairness != "none" else None
-            run.rounds, run.seconds = (
-                sizing_rounds + first_rounds + rounds + 2,
-                round(first_seconds + seconds, 3),
-            )
+            run.rounds = sizing_rounds + first_rounds + rounds + 2
+            run.seconds = round(first_seconds + seconds, 3)
             run.validation, run.test, run.card_counts = validation, test, card_counts
             if recipe.fairness == "reweight" and run.steered_ratio("after") is None:
                 run.notes.append(
@@ -158,6 +155,8 @@ def private_runs(
 
 def _aims(recipe: Recipe, targets: Sequence[float]) -> list[Sequence[float]]:
     """The targets that each training serves."""
-    return {"reweight": [targets], "none": [targets[-1:]]}.get(recipe.fairness) or [
-        [one] for one in targets
-    ]
+    if recipe.fairness == "reweight":
+        return [targets]
+    if recipe.fairness == "none":
+        return [targets[-1:]]
+    return [[one] for one in targets]

@@ -120,11 +120,9 @@ class ShapeFit:
         power = _water_filled(prior_variance, 1 / curvature, error) * (1 - _BASE_POWER)
         used, self._seen = power > 1e-6, []
         self._masses = np.array([np.pad(one, (0, WIDTH - len(one))) for one in masses])
-        self._functions, self._power, self._curvature = (
-            np.vstack(functions)[used],
-            power[used],
-            curvature,
-        )
+        self._functions = np.vstack(functions)[used]
+        self._power = power[used]
+        self._curvature = curvature
         self._ridge = (1 + curvature * error / power[used]) / prior_variance[used]
         self._ridge += self._l2 * (self._functions**2).sum(axis=1)
         tables = np.rint(self._functions * np.sqrt(self._power)[:, None] * _TABLE_UNIT)
@@ -150,12 +148,10 @@ class ShapeFit:
             for one in np.meshgrid(_SCALES, _ROUGHNESS if given is None else _USUAL_ROUGHNESS)
         )
         reading = self._functions[own, :size] * self._masses[term, :size]
-        spreads = self._usual[term] * scales * (
-            reading @ smooth @ reading.T + roughs * (reading @ rough @ reading.T)
-        ) + np.diag(errors)
-        misfit = (np.linalg.solve(spreads, found.T) * found.T).sum(axis=(1, 2)) + len(
-            found
-        ) * np.linalg.slogdet(spreads)[1]
+        shaped = reading @ smooth @ reading.T + roughs * (reading @ rough @ reading.T)
+        spreads = self._usual[term] * scales * shaped + np.diag(errors)
+        misfit = (np.linalg.solve(spreads, found.T) * found.T).sum(axis=(1, 2))
+        misfit += len(found) * np.linalg.slogdet(spreads)[1]
         misfit += (np.log(scales) ** 2 + np.log(roughs / _USUAL_ROUGHNESS) ** 2).ravel() / _DOUBT**2
         belief = np.exp((misfit.min() - misfit) / 2)
         scale, roughness = np.exp(np.log([scales.ravel(), roughs.ravel()]) @ belief / belief.sum())
@@ -165,12 +161,9 @@ class ShapeFit:
         """Part of a Newton step for each term. The result is the mean of those that are kept."""
         owners, weighted = self.basis.terms, self.shapes * self._masses
         now = np.einsum("ofc,fc->of", weighted[:, owners], self._functions)
-        pull = (total["shapes"] / np.sqrt(self._power) - self._ridge * now) / (
-            self._curvature + self._ridge
-        )
-        self._seen.append(
-            (now + total["shapes"] / np.sqrt(self._power) / self._curvature, noise**-2)
-        )
+        gradient = total["shapes"] / np.sqrt(self._power)
+        pull = (gradient - self._ridge * now) / (self._curvature + self._ridge)
+        self._seen.append((now + gradient / self._curvature, noise**-2))
         aim = np.repeat(weighted.sum(axis=2, keepdims=True), WIDTH, axis=2)
         np.add.at(aim.swapaxes(0, 1), owners, (now + pull).T[..., None] * self._functions[:, None])
         change = (aim - self.shapes).clip(-2, 2)
@@ -179,9 +172,8 @@ class ShapeFit:
         self._velocity = _MOMENTUM * self._velocity + self._rate * min(1, self._steps / 4) * change
         self.shapes = self.shapes + self._velocity
         self._put_in_order()
-        self.base = self.base + 0.5 * (
-            total["base"].ravel() / _BASE_POWER**0.5 / self._curvature
-        ).clip(-1, 1)
+        shift = total["base"].ravel() / _BASE_POWER**0.5 / self._curvature
+        self.base = self.base + 0.5 * shift.clip(-1, 1)
         if keep:
             self._kept.append((self.base, self.shapes))
 
@@ -205,9 +197,8 @@ class ShapeFit:
     def _slow_if_swinging(self, change: np.ndarray) -> None:
         """Many inputs that say the same each take the whole step, and together overshoot."""
         last, self._last = self._last, change
-        if len(last) == len(change) and last @ change < -0.6 * np.linalg.norm(
-            last
-        ) * np.linalg.norm(change):
+        lengths = np.linalg.norm(last) * np.linalg.norm(change)
+        if len(last) == len(change) and last @ change < -0.6 * lengths:
             self._rate /= 1.6
             self._velocity[:] = 0
 

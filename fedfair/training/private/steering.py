@@ -173,11 +173,9 @@ class NoisyDial:
             directions=self.directions,
             weights=weights,
         )
-        cuts, first, every = (
-            self.ladder(weights, _RUNGS),
-            self.constraints[0],
-            range(len(self.constraints)),
-        )
+        cuts = self.ladder(weights, _RUNGS)
+        first = self.constraints[0]
+        every = range(len(self.constraints))
         labels, counting = np.flatnonzero(first.measure.labels).tolist(), budget.part(0.7)
         # A group whose flags would be lost in the noise is left alone.
         least = 0.7 * counting.noise(math.sqrt(1 + len(every))) / first.fpr
@@ -200,11 +198,9 @@ class NoisyDial:
             ),
         )
         moments = sums["all"] / max(sums["all"][0, 0] / _ONE**2, 1)
-        self.bands, self._weights, self._means = (
-            bands,
-            weights,
-            (moments[0, 1:] + moments[1:, 0]) / (2 * _ONE),
-        )
+        self.bands = bands
+        self._weights = weights
+        self._means = (moments[0, 1:] + moments[1:, 0]) / (2 * _ONE)
         variances, axes = np.linalg.eigh(
             (moments + moments.T)[1:, 1:] / 2 - np.outer(self._means, self._means)
         )

@@ -22,7 +22,7 @@ from fedfair.schema.groups import agree_groupings, valued_columns
 from fedfair.schema.labels import Label, meaning
 from fedfair.schema.schema import Split
 from fedfair.schema.timeline import Timeline
-from fedfair.training.checkup import Checkup
+from fedfair.training.checkup import Checkup, not_inputs, roles_in
 from fedfair.training.private.preparation import Outline
 from fedfair.training.private.runs import (
     EXPLANATIONS,
@@ -71,10 +71,10 @@ def private_study(
     if opening.time:
         periods = LabelledPeriods(column=opening.time, label=agreement.schema.outcome)
         (test_from, timeline), more = yield from counted(_test_from(periods, budget.part(TIME_CUT)))
-        agreement, rounds = (
-            concluded(opening, Findings(agreement.schema.groupings, test_from, timeline=timeline)),
-            rounds + more,
+        agreement = concluded(
+            opening, Findings(agreement.schema.groupings, test_from, timeline=timeline)
         )
+        rounds = rounds + more
     for note in (notes := [*agreement.notes, *recipes(options, agreement.schema)[1]]):
         progress.note(note)
     apart = all(
@@ -86,10 +86,7 @@ def private_study(
         agreement.schema, customers, wanted, options, targets, training, testing.part(FIGURES)
     )
     study = Study(options, outline.dataset.schema, _rows(agreement, outline, runs[0]), [], notes)
-    study.note(
-        "Not inputs: "
-        f"{', '.join(f'{n} ({why})' for n, why in study.data['left_out'].items()) or 'none'}."
-    )
+    study.note(not_inputs(study.data["left_out"]))
     for run in runs:
         run.rounds += rounds
     study.add(runs)
@@ -112,10 +109,10 @@ def check_declarations(options: DataOptions) -> Exchange[Checkup]:
 def _declared(options: DataOptions) -> Exchange[tuple[Opening, Agreement]]:
     opening = yield from open_agreement(options)
     declared = opening.descriptions.declared
-    if faults := [] if options.accept_differences else _other_spellings(opening):
+    if not options.accept_differences and (faults := _other_spellings(opening)):
         remedy = (
-            "Map its values in that site's settings. If the difference is real, add "
-            "--accept-differences."
+            "Map its values in that site's settings. "
+            "If the difference is real, add --accept-differences."
         )
         raise FedfairError("\n".join([*faults, remedy]))
     groupings, _ = yield from agree_groupings(opening.roles.groupings, declared=declared)
@@ -128,11 +125,8 @@ def _declared(options: DataOptions) -> Exchange[tuple[Opening, Agreement]]:
 
 
 def _other_spellings(opening: Opening) -> list[str]:
-    faults, sites = [], opening.descriptions.sites
-    for name in (
-        opening.roles.label.column,
-        *(one.name for one in valued_columns(opening.roles.groupings)),
-    ):
+    faults, sites, label = [], opening.descriptions.sites, opening.roles.label.column
+    for name in label, *(one.name for one in valued_columns(opening.roles.groupings)):
         said = {
             site: set(map(meaning, (one.values or {}).get(column_key(name), ())))
             for site, one in sites.items()
@@ -140,7 +134,7 @@ def _other_spellings(opening: Opening) -> list[str]:
         said, every = {site: own for site, own in said.items() if own}, set().union(*said.values())
         for site, own in said.items():
             others = set().union(*(theirs for other, theirs in said.items() if other != site))
-            few = len(every) <= 6 and len(own) > (name != opening.roles.label.column)
+            few = len(every) <= 6 and len(own) > (0 if name == label else 1)
             if few and own - others and others - own:
                 faults.append(
                     f"{site}: the values of {name!r} are spelled otherwise than at the other sites."
@@ -163,20 +157,7 @@ def _test_from(periods: Series, budget: Budget) -> Exchange[tuple[float | None, 
 def _rows(
     agreement: Agreement, outline: Outline | None = None, run: TrainedRun | None = None
 ) -> StudiedRows:
-    schema = agreement.schema
-    data: StudiedRows = {
-        "sites": list(agreement.descriptions.sites),
-        "label": schema.label,
-        "groups": schema.specs,
-        "by_customer": schema.split.by_customer,
-        "time": schema.split.time,
-        "inputs": {column.name: column.kind for column in schema.inputs},
-        "left_out": dict(agreement.left_out),
-        "missing": {},
-        "leaks": {},
-        "parts": {},
-        "group_sizes": {},
-    }
+    data = roles_in(agreement)
     if outline and run:
         inputs = [one.column for one in outline.dataset.encoding.inputs]
         data["inputs"] = {column.name: column.kind for column in inputs}
