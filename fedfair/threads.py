@@ -6,6 +6,7 @@ A plain pool rather than OpenMP, whose spinning workers slow down every other si
 import inspect
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -16,6 +17,7 @@ import numba
 
 T = TypeVar("T")
 U = TypeVar("U")
+_WORKER = "fedfair worker"
 _MIN_ROWS = 8192  # Below this, handing work over costs more than it saves.
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
@@ -61,12 +63,17 @@ def _is_private(folder: Path) -> bool:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(CORES, thread_name_prefix="fedfair")
+    return ThreadPoolExecutor(CORES, thread_name_prefix=_WORKER)
+
+
+def _in_pool() -> bool:
+    """A worker that waited for the others might wait for ever."""
+    return threading.current_thread().name.startswith(_WORKER)
 
 
 def over_items(work: Callable[[T], U], items: Iterable[T], rows: int) -> list[U]:
     """`work(item)` for each item, where each takes a pass over `rows` rows."""
-    if CORES == 1 or rows < 4 * _MIN_ROWS:
+    if CORES == 1 or rows < 4 * _MIN_ROWS or _in_pool():
         return [work(item) for item in items]
     return list(_pool(os.getpid()).map(work, items))
 
@@ -74,7 +81,7 @@ def over_items(work: Callable[[T], U], items: Iterable[T], rows: int) -> list[U]
 def over_rows(work: Callable[[int, int], U], rows: int) -> list[U]:
     """`work(start, stop)` for one span of rows on each core."""
     spans = min(CORES, rows // _MIN_ROWS)
-    if spans <= 1:
+    if spans <= 1 or _in_pool():
         return [work(0, rows)]
     cuts = [rows * span // spans for span in range(spans + 1)]
     others = [_pool(os.getpid()).submit(work, *cuts[span : span + 2]) for span in range(1, spans)]

@@ -143,7 +143,7 @@ def _likeliest(candidates: list[_Candidate]) -> str | None:
 
 
 def customer_keys(table: Table, column: str | None, *, crowds: bool = False) -> np.ndarray:
-    """A hash of each row's customer, the same whether it was read as numbers or as text.
+    """A hash of each row's customer. One of digits alone is the same as a number and as text.
 
     It is 0 where the customer is unknown, or is a placeholder that a crowd of rows share. With
     `crowds` that too is one customer, so that no number of rows escapes a bound.

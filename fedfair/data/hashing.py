@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from fedfair.data.indexing import blocks, counts_of, narrow_range
+from fedfair.data.indexing import counts_of, narrow_range
 from fedfair.data.table import Text
 from fedfair.threads import inlined_kernel, kernel
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BITS_A_ROW = 128
 """Up to here, a bit for each customer and value takes less room than a hash table."""
 
@@ -26,7 +27,7 @@ def mix(key: Any) -> Any:
 @kernel
 def salted(hashes: np.ndarray, salt: np.uint64) -> np.ndarray:
     """New hashes, independent of the old ones for each salt."""
-    result, salt = np.empty_like(hashes), mix(salt + np.uint64(0x9E3779B97F4A7C15))
+    result, salt = np.empty_like(hashes), mix(salt + _GOLDEN)
     for row in range(len(hashes)):
         result[row] = mix(hashes[row] ^ salt)
     return result
@@ -67,10 +68,18 @@ def _add_numbers(hashes: np.ndarray, bits: np.ndarray, salt: np.uint64) -> None:
 
 def sampled(hashes: np.ndarray, salt: int, share: float | np.ndarray) -> np.ndarray:
     """Whether each row is in a sample of this share, whichever site holds it."""
-    chosen = np.empty(len(hashes), bool)
-    for block in blocks(len(hashes)):
-        own = share[block] if isinstance(share, np.ndarray) and share.ndim else share
-        np.less(salted(hashes[block], np.uint64(salt)), own * 2.0**64, out=chosen[block])
+    return _sampled(hashes, np.uint64(salt), np.multiply(share, 2.0**64, dtype=float).reshape(-1))
+
+
+@kernel
+def _sampled(hashes: np.ndarray, salt: np.uint64, limits: np.ndarray) -> np.ndarray:
+    chosen, salt = np.empty(len(hashes), np.bool_), mix(salt + _GOLDEN)
+    if len(limits) == 1:
+        for row in range(len(hashes)):
+            chosen[row] = mix(hashes[row] ^ salt) < limits[0]
+    else:
+        for row in range(len(hashes)):
+            chosen[row] = mix(hashes[row] ^ salt) < limits[row]
     return chosen
 
 

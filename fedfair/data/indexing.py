@@ -68,6 +68,15 @@ def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return found
 
 
+def looked_up(values: np.ndarray, codes: np.ndarray, missing: float) -> np.ndarray:
+    """`values[codes]`, with `missing` where a code is −1."""
+    by_code = np.concatenate([np.array([missing], values.dtype), values])
+    found = np.empty(len(codes), values.dtype)
+    for block in blocks(len(codes)):
+        found[block] = picked(by_code, np.add(codes[block], 1, dtype=np.int32))
+    return found
+
+
 def counts_of(codes: np.ndarray, size: int, first: int = 0) -> np.ndarray:
     """How often each of `size` numbers from `first` on occurs. Any other is left out."""
     counts = np.zeros(size, np.int64)

@@ -46,11 +46,12 @@ class OwnColumns:
         return asked if asked and self.allows(asked) else None
 
     def translated(self, frame: pd.DataFrame) -> pd.DataFrame:
-        units = {
-            self.shared_name(name): unit for name, unit in frame.attrs.get("units", {}).items()
+        known = {
+            kind: {self.shared_name(name): one for name, one in frame.attrs.get(kind, {}).items()}
+            for kind in ("units", "shelved")
         }
         frame = frame.rename(columns=self.shared_name) if self.rename else frame
-        frame.attrs["units"] = units
+        frame.attrs |= known
         names = {column_key(name): name for name in frame.columns}
         if len(names) < frame.shape[1]:
             raise _misfit("its `rename` gives two columns the same name")

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fedfair.data.dates import ADVICE, DateOrder, WrittenDates, epoch_seconds, within_year
-from fedfair.data.indexing import coded, counts_of, picked
+from fedfair.data.indexing import coded, counts_of, looked_up, picked
 from fedfair.data.spellings import missing_words, number_label
 from fedfair.errors import FedfairError
 
@@ -83,7 +83,7 @@ class TimeColumn:
             self._periods[order] = self._written.seconds(order) if self._written else self._times
         if self._codes is None:
             return picked(self._periods[order], rows)
-        return np.append(self._periods[order], np.nan).take(picked(self._codes, rows))
+        return looked_up(self._periods[order], picked(self._codes, rows), np.nan)
 
     def kind(self, rows: np.ndarray | slice) -> str | None:
         times = self._in_any_order[self._held_by(rows)]

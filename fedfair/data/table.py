@@ -22,6 +22,7 @@ from fedfair.data.indexing import (
     coded,
     count_of,
     counts_of,
+    looked_up,
     picked,
     shared_out,
 )
@@ -60,11 +61,7 @@ class Text:
 
     def lookup(self, values: np.ndarray, missing: float) -> np.ndarray:
         """For each row, the entry of `values` for its label."""
-        by_code = np.append(values, np.array(missing, values.dtype))
-        found = np.empty(len(self.codes), values.dtype)
-        for block in blocks(len(found)):
-            by_code.take(self.codes[block], out=found[block], mode="wrap")
-        return found
+        return looked_up(values, self.codes, missing)
 
     def counts(self) -> np.ndarray:
         """The rows that hold each label."""

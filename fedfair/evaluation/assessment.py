@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from fedfair.data.indexing import counts_of
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.errors import refusal
 from fedfair.evaluation.decisions import Tally, count_decisions
@@ -47,8 +49,8 @@ def count_steps(steps: np.ndarray, labels: np.ndarray, weights: np.ndarray | Non
             "weights": sums.reshape(2, -1).astype(np.int64),
             "squares": squares.astype(np.int64),
         }
-    counts = np.zeros(len(SCORES), np.int64)
-    np.add.at(counts, steps, 1 << 32 * labels.astype(np.int64))
+    counts, positives = counts_of(steps, len(SCORES)), steps[labels == 1]
+    np.add.at(counts, positives, (1 << 32) - 1)
     return {"counts": counts}
 
 
@@ -66,7 +68,7 @@ class CountFlags(Question, family="evaluation"):
 
     model: Model
     part: PartName
-    cuts: tuple[int, ...]
+    cuts: tuple[int, ...] = Field(max_length=100)
 
     def answer(self, site: Site) -> Sums:
         part, reached = self.reached(site)
@@ -75,7 +77,7 @@ class CountFlags(Question, family="evaluation"):
     def reached(self, site: Site) -> tuple[Part, np.ndarray]:
         part = self.model.dataset.part(site, self.part)
         steps = grid_steps(self.model.decision_margins(part))
-        return part, np.searchsorted(self.cuts, steps, "right")
+        return part, sum((steps >= cut for cut in self.cuts), np.zeros(len(steps), np.int32))
 
     def counted(self, part: Part, sizes: Sequence[int], reached: np.ndarray) -> Sums:
         by_customer = self.model.schema.split.by_customer

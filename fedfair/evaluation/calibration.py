@@ -1,16 +1,19 @@
 """Calibration by group: the positives that a model's scores promise, against those that came."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
-from fedfair.federation.questions import Exchange, Question, Sums, ask, to_fixed_point
+from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.intervals import Interval, wilson
 from fedfair.models.model import Model
 from fedfair.models.scorer import SCORES, grid_steps, step_at
 from fedfair.report.results.calibration import Calibration, GroupCalibration, ScoreCheck
 from fedfair.schema.rows import PartName
 from fedfair.schema.weights import QUANTA
+from fedfair.threads import kernel
 
 _UNIT = 2.0**20
 
@@ -23,18 +26,18 @@ class SumScoresByGroup(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         model, part = self.model, self.model.dataset.part(site, self.part)
-        scores = SCORES[grid_steps(model.scorer.margins(part))].astype(np.float64)
+        scores = SCORES.take(grid_steps(model.scorer.margins(part)))
         flags = grid_steps(model.decision_margins(part)) >= step_at(model.threshold)
         by_customer = model.schema.split.by_customer and part.customers is not None
-        customers = pd.factorize(part.customers)[0] if by_customer else np.arange(len(part))
-
+        customers = pd.factorize(part.customers)[0] if by_customer else None
         weights = np.ones(len(part)) if part.weights is None else part.weights / QUANTA
 
         def table(groups: np.ndarray, size: int, shares: np.ndarray) -> np.ndarray:
-            rows = groups, size, customers, part.labels, scores, weights
-            return np.stack([_sums(*rows, shares), _sums(*rows, shares * flags)], axis=1)
+            rows = groups, part.labels, scores, weights, shares.astype(np.float64, copy=False)
+            flagged = [one[flags] for one in rows], None if customers is None else customers[flags]
+            return np.stack([_sums(size, rows, customers), _sums(size, *flagged)], axis=1)
 
-        one, whole = np.zeros(len(part), np.intp), np.ones(len(part))
+        one, whole = np.zeros(len(part), np.int16), np.ones(len(part))
         sums = {"overall": table(one, 1, whole)}
         for index, size in enumerate(model.schema.sizes):
             chances = part.chances[index] if part.chances else None
@@ -46,28 +49,45 @@ class SumScoresByGroup(Question, family="evaluation"):
         return sums
 
 
-def _sums(
+def _sums(size: int, rows: Sequence[np.ndarray], customers: np.ndarray | None) -> np.ndarray:
+    sums = np.zeros((size, 6), np.int64)
+    errors, real = _add_rows(*rows, sums)
+    if customers is not None:
+        units, keys = pd.factorize(customers * size + rows[0])
+        people = np.bincount(units, real) / np.bincount(units, real > 0).clip(1)
+        for column, own in (4, np.bincount(units, errors) ** 2 / _UNIT), (5, people):
+            sums[:, column] = np.bincount(keys % size, np.rint(own), size)
+    return sums
+
+
+@kernel
+def _add_rows(
     groups: np.ndarray,
-    size: int,
-    customers: np.ndarray,
     labels: np.ndarray,
     scores: np.ndarray,
     weights: np.ndarray,
     shares: np.ndarray,
-) -> np.ndarray:
-    """Each row is rounded before it is added, so the sums do not depend on who holds it."""
-    real, rows, positives, expected = (
-        to_fixed_point(shares * values, _UNIT, "A score")
-        for values in (1.0, weights, weights * labels, weights * scores)
-    )
-    units, keys = pd.factorize(customers * size + groups)
-    people = np.bincount(units, real) / np.bincount(units, real > 0).clip(1)
-    errors = positives - expected
-    together, apart = np.bincount(units, errors) ** 2, errors.astype(np.float64) ** 2 / weights
-    by_row = [np.bincount(groups, one, size) for one in (rows, positives, expected)]
-    by_row.append(np.bincount(groups, np.rint(apart / _UNIT), size))
-    by_unit = [np.bincount(keys % size, np.rint(one), size) for one in (together / _UNIT, people)]
-    return np.column_stack([*by_row, *by_unit]).astype(np.int64)
+    sums: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As if each row were a customer. It returns each row's error and share.
+
+    Each row is rounded before it is added, so the sums do not depend on who holds it.
+    """
+    errors, real = np.empty(len(groups)), np.empty(len(groups))
+    for row in range(len(groups)):
+        group, weight = groups[row], weights[row]
+        whole = np.rint(shares[row] * weight * _UNIT)
+        positive = whole * labels[row]
+        expected = np.rint(shares[row] * (weight * scores[row]) * _UNIT)
+        error, share = positive - expected, np.rint(shares[row] * _UNIT)
+        errors[row], real[row] = error, share
+        sums[group, 0] += np.int64(whole)
+        sums[group, 1] += np.int64(positive)
+        sums[group, 2] += np.int64(expected)
+        sums[group, 3] += np.int64(np.rint(error * error / weight / _UNIT))
+        sums[group, 4] += np.int64(np.rint(error * error / _UNIT))
+        sums[group, 5] += np.int64(share)
+    return errors, real
 
 
 def calibration(model: Model, part: PartName = "test") -> Exchange[Calibration]:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from fedfair.data.hashing import sampled
+from fedfair.data.indexing import picked, positions_where
 from fedfair.data.sites import Site
 from fedfair.errors import refusal
 from fedfair.evaluation.decisions import Tally, count_decisions
@@ -26,16 +27,12 @@ _CARRIED_ON = 1.3
 _MOST_DRIFT = 4.0
 
 
-def periods_at(site: Site, schema: Schema, part: PartName) -> np.ndarray:
-    """The period of each of this part's rows."""
+def periods_at(site: Site, schema: Schema, positions: np.ndarray) -> np.ndarray:
+    """The period of each of these rows."""
     time, timeline = schema.split.time, schema.split.timeline
     if not (time and timeline):
         raise refusal("A question is malformed: its model has no periods.")
-    return site.cached(
-        f"periods {part}",
-        schema.digest,
-        lambda: timeline.periods(site.table.periods(time)[rows_at(site, schema).positions[part]]),
-    )
+    return timeline.periods(site.table.take(positions).periods(time))
 
 
 class CountFlagsByPeriod(Question, family="evaluation"):
@@ -49,20 +46,24 @@ class CountFlagsByPeriod(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         model, schema = self.model, self.model.schema
-        part, periods = model.dataset.part(site, self.part), periods_at(site, schema, self.part)
+        part, positions = (
+            model.dataset.part(site, self.part),
+            rows_at(site, schema).positions[self.part],
+        )
         if self.share < 1:
-            at = np.flatnonzero(sampled(part.hashes, 0x71E5, self.share))
-            part, periods = part.taken(at), periods[at]
+            at = positions_where(sampled(part.hashes, 0x71E5, self.share))
+            part, positions = part.taken(at), positions[at]
+        periods = periods_at(site, schema, positions)
         flagged = grid_steps(model.decision_margins(part)) >= step_at(model.threshold)
         sums: Sums = {}
         for index, (first, end) in enumerate(self.spans):
-            at = np.flatnonzero((first <= periods) & (periods < end))
+            at = positions_where((first <= periods) & (periods < end))
             rows = part.taken(at, with_bins=False)
             if not self.by_group:
                 rows.groups, rows.chances = [], []
             sizes, by_customer = schema.sizes * self.by_group, schema.split.by_customer
             own = count_decisions(
-                rows, sizes, flagged[at].astype(np.intp), 1, by_customer=by_customer
+                rows, sizes, picked(flagged, at).astype(np.int8), 1, by_customer=by_customer
             )
             sums |= {f"{index} {name}": table for name, table in own.items()}
         return sums

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,8 @@ class Model(Value):
 
     A batch that looks like a broken feed is refused, unless `accept_drift`.
     """
+
+    recurs: ClassVar[bool] = True
 
     recipe: Recipe
     schema: Schema

@@ -11,7 +11,8 @@ import numpy as np
 from fedfair.models.nets.net import Net
 from fedfair.models.scorer import SCORES, Scorer, grid_steps
 from fedfair.models.trees.booster import Booster
-from fedfair.models.trees.ensemble import Trees
+from fedfair.models.trees.ensemble import MANY_ROWS, Trees
+from fedfair.models.trees.predictor_kernels import logistic
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.part import Part
 
@@ -27,6 +28,8 @@ class TreeSum(Scorer):
         return reduce(np.add, (one.margins(part) for one in self.parts))
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
+        if len(matrix) >= MANY_ROWS:
+            return logistic(self.margins(Part.unlabelled(matrix, encoding.edges)))
         return self.booster(encoding).scores(matrix, encoding)
 
     def rescaled(self, slope: float, offset: float) -> Self:
@@ -61,9 +64,7 @@ class NetAndTrees(Scorer):
         return self.net.margins(part) + self.trees.margins(part)
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
-        unlabelled = np.zeros(len(matrix), np.int8)
-        part = Part.of(matrix, encoding.edges, unlabelled, [], unlabelled)
-        return SCORES[grid_steps(self.margins(part))]
+        return SCORES[grid_steps(self.margins(Part.unlabelled(matrix, encoding.edges)))]
 
     def rescaled(self, slope: float, offset: float) -> Self:
         return self.but(net=self.net.rescaled(slope, offset), trees=self.trees.rescaled(slope, 0))

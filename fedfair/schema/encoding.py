@@ -11,6 +11,7 @@ from fedfair.data.table import Table
 from fedfair.federation.wire import Value
 from fedfair.schema.edges import MAX_BINS
 from fedfair.schema.inputs import Input
+from fedfair.threads import over_items
 
 
 class Transform(Value):
@@ -29,6 +30,8 @@ class Transform(Value):
 
 
 class Encoding(Value):
+    recurs: ClassVar[bool] = True
+
     inputs: tuple[Input, ...]
     edges: np.ndarray
     """For each feature, its bin edges, padded with +inf."""
@@ -55,8 +58,11 @@ class Encoding(Value):
     def encoded_inputs(self, table: Table) -> np.ndarray:
         """Rows by inputs, before the transform. Each column is contiguous, which suits scorers."""
         matrix = np.empty((len(self.inputs), table.rows), np.float32)
-        for index, one in enumerate(self.inputs):
-            matrix[index] = one.encode(one.column.read(table))
+
+        def fill(index: int) -> None:
+            matrix[index] = self.inputs[index].encode(self.inputs[index].column.read(table))
+
+        over_items(fill, range(len(matrix)), table.rows)
         return matrix.T
 
     def transformed(self, inputs: np.ndarray) -> np.ndarray:

@@ -79,6 +79,12 @@ class Part:
         return part
 
     @classmethod
+    def unlabelled(cls, matrix: np.ndarray, edges: np.ndarray) -> Part:
+        """Rows that are only to be scored."""
+        nothing = np.zeros(len(matrix), np.int8)
+        return cls.of(matrix, edges, nothing, [], nothing)
+
+    @classmethod
     def at(cls, rows: Rows | Part, at: np.ndarray, features: Features, edges: np.ndarray) -> Part:
         def own(values: np.ndarray | None) -> np.ndarray | None:
             return None if values is None else picked(values, at)

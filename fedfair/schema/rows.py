@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.hashing import add_column, label_terms, salted
-from fedfair.data.indexing import blocks, picked, positions_where
+from fedfair.data.indexing import blocks, looked_up, picked, positions_where
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
 from fedfair.schema.columns import Column
@@ -59,7 +59,7 @@ def content_hashes(site: Site, columns: tuple[Column, ...]) -> np.ndarray:
                 if column.kind == "number":
                     add_column(own, column.numbers(rows), column_key(column.name))
             for by_label, codes in terms:
-                own += by_label.take(codes[block])
+                own += looked_up(by_label[:-1], codes[block], by_label[-1])
 
         over_items(fill, blocks(table.rows), table.rows)
         return hashes

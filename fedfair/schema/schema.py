@@ -1,6 +1,7 @@
 """What the sites agreed: which column is what, and which rows train, validate and test."""
 
 from functools import cached_property
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -36,6 +37,8 @@ class Split(Value):
 
 
 class Schema(Value):
+    recurs: ClassVar[bool] = True
+
     label: str
     positive: Names = ()
     negative: Names = ()

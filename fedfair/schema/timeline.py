@@ -51,7 +51,10 @@ class Timeline(Value):
 
     def periods(self, times: np.ndarray) -> np.ndarray:
         """The period of each time, or −1 where that is unknown."""
-        return np.where(np.isnan(times), -1, np.searchsorted(self.starts, times, "right"))
+        periods = -np.isnan(times).astype(np.int8)
+        for start in self.starts:
+            periods += times >= start
+        return periods
 
 
 def is_date(time: float) -> bool:

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair.data.indexing import counts_of
 from fedfair.data.spellings import EXACT_INTEGERS, Spellings, as_bools, missing_words, number_label
 
 PADDING = " \t\r\n\v\f\0\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -37,7 +38,7 @@ class TextCells:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows that hold each value."""
-        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)[1:]
+        return counts_of(self.codes, len(self.values))
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -141,7 +142,8 @@ def from_series(series: pd.Series, *, as_text: bool = False) -> Cells:
         categories = from_series(pd.Series(dtype.categories), as_text=as_text)
         codes = series.cat.codes.to_numpy()
         if isinstance(categories, TextCells):
-            codes = np.append(categories.codes, np.int32(-1))[codes]
+            if not np.array_equal(categories.codes, np.arange(len(categories))):
+                codes = np.append(categories.codes, np.int32(-1))[codes]
             return replace(categories, codes=codes, declared=True)
         return from_arrow(pa.array(categories).take(pa.array(codes, mask=codes < 0)))
     if isinstance(dtype, pd.SparseDtype):
@@ -202,5 +204,6 @@ def _words(column: pa.DictionaryArray) -> TextCells:
         undecodable = int(np.argmax(as_bools(pc.match_substring(values, "\ufffd"))))
     codes = column.indices.cast(pa.int32())
     codes = codes.fill_null(-1) if codes.null_count else codes
+    codes = codes.to_numpy().astype(np.min_scalar_type(-2 - len(values)), copy=False)
     values = values.fill_null("") if values.null_count else values
-    return TextCells(codes.to_numpy(), tidy(values), undecodable=undecodable, written=values)
+    return TextCells(codes, tidy(values), undecodable=undecodable, written=values)

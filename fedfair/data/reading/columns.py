@@ -5,26 +5,33 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedfair.data.indexing import looked_up
 from fedfair.data.reading.cells import Cells, TextCells
 from fedfair.data.reading.profile import ColumnType
+from fedfair.data.shelf import Piece, Shelved
 from fedfair.data.spellings import MISSING_TEXT, as_bools
 
 _MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
 _MAX_SORTED = 10_000
 
 
-def join_chunks(chunks: list[Cells], held: ColumnType) -> np.ndarray | pd.Categorical:
+def join_chunks(
+    chunks: list[Cells | Piece], held: ColumnType
+) -> np.ndarray | pd.Categorical | Shelved:
     if held.kind == "empty":
         return np.full(sum(map(len, chunks)), np.nan)
     if held.kind == "text":
         return _categories([cells for cells in chunks if isinstance(cells, TextCells)], held)
-    numbers = [_numbers(cells, held).astype(held.dtype, copy=False) for cells in chunks]
-    return numbers[0] if len(numbers) == 1 else np.concatenate(numbers)
+    pieces = [_numbers(one, held) if isinstance(one, TextCells) else one for one in chunks]
+    numbers = [one for one in pieces if isinstance(one, np.ndarray)]
+    if len(numbers) < len(pieces):
+        return Shelved(pieces, np.dtype(held.dtype))
+    if len(numbers) == 1:
+        return numbers[0].astype(held.dtype, copy=False)
+    return np.concatenate(numbers, dtype=held.dtype, casting="unsafe")
 
 
-def _numbers(cells: Cells, held: ColumnType) -> np.ndarray:
-    if not isinstance(cells, TextCells):
-        return cells
+def _numbers(cells: TextCells, held: ColumnType) -> np.ndarray:
     if held.dtype is not None and held.dtype.kind in "iu":
         integers = cells.spellings.integers(held.mark)
         assert integers is not None
@@ -46,6 +53,6 @@ def _categories(chunks: list[TextCells], held: ColumnType) -> pd.Categorical:
         labels, positions = labels.take(order), np.append(np.argsort(order), -1)[positions]
     positions = positions.astype(np.min_scalar_type(-len(labels) - 2))
     lookups = np.split(positions, np.cumsum([len(part) for part in values])[:-1])
-    codes = [np.append(to, np.int8(-1))[c.codes] for to, c in zip(lookups, chunks, strict=True)]
+    codes = [looked_up(to, c.codes, -1) for to, c in zip(lookups, chunks, strict=True)]
     categories = pd.Index(pd.array(labels, "str"))
     return pd.Categorical.from_codes(np.concatenate(codes), categories, validate=False)

@@ -3,6 +3,7 @@
 from fedfair.errors import FedfairError
 
 MAX_COLUMNS = 10_000
+MAX_ROWS = 2_000_000_000
 MAX_PARTS = 100_000
 MAX_CELL_LENGTH = 100_000
 MAX_ROW_BYTES = 4 << 20
@@ -23,6 +24,11 @@ def check_columns(source: str, count: int) -> None:
             f"has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Export only those that the model needs.",
         )
+
+
+def check_rows(source: str, count: int) -> None:
+    if count > MAX_ROWS:
+        raise file_fault(source, f"has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
 
 
 def check_unpacked(source: str, packed: int, unpacked: int) -> None:

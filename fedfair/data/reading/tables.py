@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from fedfair import progress
 from fedfair.data.names import column_key
@@ -16,12 +16,15 @@ from fedfair.data.reading.cells import Cells, same_cells
 from fedfair.data.reading.columns import join_chunks
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.frames import FrameReader
-from fedfair.data.reading.limits import file_fault
+from fedfair.data.reading.keeping import Kept
+from fedfair.data.reading.limits import check_rows, file_fault
 from fedfair.data.reading.parts import PartsReader
 from fedfair.data.reading.profile import ColumnProfile, ColumnType
 from fedfair.data.reading.reader import UNNAMED, Chunk, TableReader, chunk_rows
 from fedfair.data.reading.rows import without_empty_end, without_empty_rows, without_totals
+from fedfair.data.shelf import Piece, Shelved
 from fedfair.errors import FedfairError
+from fedfair.threads import over_items
 
 
 def read_table(
@@ -31,18 +34,22 @@ def read_table(
     text: Sequence[str] = (),
     skip: Sequence[str] | Callable[[str], bool] = (),
     numbers: Sequence[str] = (),
+    may_shelve: bool = False,
 ) -> pd.DataFrame:
     """A table whose columns are NumPy numbers, categories or dates.
 
     `expect` holds names by which to know the header. Columns in `text` stay text whatever they
     look like, and so do those in `skip`, which are never refused for what they hold. In
     `numbers`, whatever is no number is missing.
+
+    With `may_shelve`, a large file's numbers stay on disk. Only a `Table` can read such a frame.
     """
     reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
     reading = _Reading(reader, list(range(len(reader.names))), text, skipped, numbers=numbers)
+    keep = partial(Kept, may_shelve=may_shelve and not isinstance(reader, FrameReader))
     try:
-        return reading.frame(*reading.profile(keep=True))
+        return reading.frame(*reading.profile(keep))
     except MemoryError:
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
         raise file_fault(reader.name, fault) from None
@@ -70,7 +77,7 @@ def stream_table(
         raise file_fault(reader.name, f"{fault}. Remove that row, or correct its numbers.")
     wanted = _positions(reader, reader.names if columns is None else columns)
     reading = _Reading(reader, wanted, text, (), every_row=every_row)
-    types, _ = reading.profile(keep=False)
+    types, _ = reading.profile()
     step = chunk_rows(max(len(types), 1))
     for chunk in reading.chunks():
         frame = reading.frame(types, {c: [chunk.cells[c]] for c in types}, len(chunk))
@@ -122,7 +129,9 @@ class _Reading:
         self._rows = 0
         self._left_out = Counter[str]()
 
-    def profile(self, *, keep: bool) -> tuple[dict[int, ColumnType], dict[int, list[Cells]]]:
+    def profile(
+        self, keep: Callable[[], Kept] | None = None
+    ) -> tuple[dict[int, ColumnType], dict[int, list[Cells | Piece]]]:
         """A type for each column that the frame will have, and with `keep`, its cells."""
         profiles = {
             c: ColumnProfile(
@@ -134,22 +143,24 @@ class _Reading:
             )
             for c in self._columns
         }
-        kept: dict[int, list[Cells]] = {column: [] for column in self._columns}
-        self._rows = 0
-        for chunk in self.chunks():
+        kept, self._rows = keep and keep(), 0
+        for chunk in _one_ahead(self.chunks()):
             self._rows += len(chunk)
+            check_rows(self.reader.name, self._rows)
             self._check_copies(chunk)
             for column, profile in profiles.items():
                 profile.add(chunk.cells[column], chunk.place)
-                if keep:
-                    kept[column].append(chunk.cells[column][:])  # Slicing drops what is cached.
+            if kept:
+                kept.add({column: chunk.cells[column] for column in profiles})
+        if kept:
+            kept.finish()
         if not self._rows:
             raise file_fault(self.reader.name, "has column names but no rows. Export it again.")
         again = {column for column, profile in profiles.items() if profile.needs_text}
         if again - self._as_text:
             self._as_text |= again
-            kept.clear()
-            return self.profile(keep=keep)
+            del kept
+            return self.profile(keep)
         types = {column: profile.column_type() for column, profile in profiles.items()}
         if self.reader.units_row:
             progress.note(
@@ -159,7 +170,8 @@ class _Reading:
             progress.note(f"Left out {blank:,} blank row(s) of {self.reader.name}.")
         if self._left_out["totals"]:
             progress.note(f"Left out the last row of {self.reader.name}, which holds totals.")
-        return {c: held for c, held in types.items() if not self._is_margin(c, held)}, kept
+        types = {c: held for c, held in types.items() if not self._is_margin(c, held)}
+        return types, kept.columns if kept else {}
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows of data. The first column always comes too, as it shows a row of totals."""
@@ -174,22 +186,28 @@ class _Reading:
         return without_totals(chunks, self._left_out) if may_have_totals else chunks
 
     def frame(
-        self, types: dict[int, ColumnType], columns: dict[int, list[Cells]], rows: int | None = None
+        self,
+        types: dict[int, ColumnType],
+        columns: dict[int, list[Cells | Piece]],
+        rows: int | None = None,
     ) -> pd.DataFrame:
-        def join(column: int) -> np.ndarray | pd.Categorical:
+        def join(column: int) -> np.ndarray | pd.Categorical | Shelved:
             return join_chunks(columns.pop(column), types[column])
 
-        data = {}
-        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            joined = list(map(join, types) if rows else pool.map(join, types))
-        for column, values in zip(types, joined, strict=True):
-            if isinstance(values, np.ndarray):
+        data, shelved = {}, {}
+        for column, values in zip(types, over_items(join, types, rows or self._rows), strict=True):
+            if isinstance(values, Shelved):
+                shelved[self.reader.names[column]] = values
+                values = np.broadcast_to(np.nan, len(values))
+            elif isinstance(values, np.ndarray):
                 if isinstance(self.reader, FrameReader):
                     values = self.reader.shared(column, values)
                 if isinstance(values, np.ndarray) and not values.flags.writeable:
                     values = values.copy()
             data[self.reader.names[column]] = values
         frame = pd.DataFrame(data, index=pd.RangeIndex(rows or self._rows), copy=False)
+        if shelved:
+            frame.attrs["shelved"] = shelved
         known = self.reader.units
         units = {c: held.unit or known.get(self.reader.names[c]) for c, held in types.items()}
         if any(units.values()):
@@ -216,3 +234,12 @@ class _Reading:
 def _positions(reader: TableReader, names: Sequence[str]) -> list[int]:
     keys = {column_key(name) for name in ([names] if isinstance(names, str) else names)}
     return [column for column, name in enumerate(reader.names) if column_key(name) in keys]
+
+
+def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The next chunk is parsed while this one is looked at."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk

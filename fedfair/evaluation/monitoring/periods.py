@@ -23,10 +23,12 @@ class CountPeriods(Question, family="evaluation"):
     stretch: Stretch | None = None
 
     def answer(self, site: Site) -> Sums:
-        slots, customers = Calendar(time=self.time).slots_at(site), site.customer_numbers
+        calendar = Calendar(time=self.time)
         if self.stretch:
             rows = self.stretch.at(site)
-            slots, customers = slots[rows.positions], rows.customers
+            slots, customers = calendar.slots_in(site.table.take(rows.positions)), rows.customers
+        else:
+            slots, customers = calendar.slots_at(site), site.customer_numbers
         if customers is not None:
             slots = pd.unique(pd.factorize(customers)[0] * SLOTS + slots) % SLOTS
         counts = np.bincount(slots, minlength=SLOTS)

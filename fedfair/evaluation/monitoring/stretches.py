@@ -7,8 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from fedfair.data.hashing import sampled
+from fedfair.data.indexing import positions_where
 from fedfair.data.periods import NO_SLOT, SLOTS, period_slots
 from fedfair.data.sites import Site
+from fedfair.data.table import Table
 from fedfair.evaluation.monitoring.gauge import Gauge, Gauged
 from fedfair.federation.wire import Value
 from fedfair.privacy.accounting import Scope, Side
@@ -74,19 +76,21 @@ class SplitSide(Stretch):
         return Scope(self.side, self.schema)
 
     def at(self, site: Site) -> Stretched:
+        return site.cached(f"card's {self.side} rows", self.digest, lambda: self._drawn(site))
+
+    def _drawn(self, site: Site) -> Stretched:
         rows = rows_at(site, self.schema)
+        at = positions_where(sampled(rows.units, 0xCA2D, self.share))
         is_test = np.zeros(site.table.rows, bool)
         is_test[rows.positions["test"]] = True
-        wanted = (rows.labels >= 0) & (is_test == (self.side == "test"))
-        weights = self._weights(site, rows.labels)
-        wanted &= True if weights is None else weights > 0
-        at = np.flatnonzero(wanted & sampled(rows.units, 0xCA2D, self.share))
-        customers = None if rows.customers is None else rows.customers[at]
+        at = at[(rows.labels[at] >= 0) & (is_test[at] == (self.side == "test"))]
+        if (weights := self._weights(site, rows.labels)) is not None:
+            at = at[weights[at] > 0]
         return Stretched(
             at,
             np.zeros(len(at), np.int16),
             np.ones(len(at), bool),
-            customers,
+            rows.customers_at(at),
             None if weights is None else weights[at],
         )
 
@@ -97,12 +101,14 @@ class Calendar(Value):
     """The rows of these count."""
 
     def slots_at(self, site: Site) -> np.ndarray:
-        def build() -> np.ndarray:
-            if not self.time or self.time.name not in site.table:
-                return np.full(site.table.rows, NO_SLOT, np.int16)
-            return period_slots(site.table.periods(self.time.name, self.time.date_order))
+        return site.cached(
+            "slots", self.time and self.time.digest, lambda: self.slots_in(site.table)
+        )
 
-        return site.cached("slots", self.time and self.time.digest, build)
+    def slots_in(self, table: Table) -> np.ndarray:
+        if not self.time or self.time.name not in table:
+            return np.full(table.rows, NO_SLOT, np.int16)
+        return period_slots(table.periods(self.time.name, self.time.date_order))
 
     def places_at(self, site: Site) -> np.ndarray:
         """Each row's place in `slots`, or -1."""

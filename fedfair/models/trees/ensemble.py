@@ -9,12 +9,15 @@ from pydantic import model_validator
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster, booster_of
 from fedfair.models.trees.kernels import add_trees
+from fedfair.models.trees.predictor_kernels import logistic
 from fedfair.options.controls import MAX_DEPTH
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.part import Part
 from fedfair.threads import over_rows
 
 _KEPT_MARGINS = 6
+MANY_ROWS = 256
+"""From here, binning the rows is quicker than writing the trees out as XGBoost's."""
 
 
 def check_splits(splits: np.ndarray) -> int:
@@ -95,6 +98,8 @@ class Trees(Scorer):
         return margins
 
     def scores(self, matrix: np.ndarray, encoding: Encoding) -> np.ndarray:
+        if len(matrix) >= MANY_ROWS:
+            return logistic(self.margins(Part.unlabelled(matrix, encoding.edges)))
         return self._booster(encoding).scores(matrix, encoding)
 
     def rescaled(self, slope: float, offset: float) -> Self:

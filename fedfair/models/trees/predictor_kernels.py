@@ -3,7 +3,8 @@
 import numpy as np
 
 from fedfair.models.scorer import MARGIN_UNIT
-from fedfair.models.trees.nodes import LEAF
+from fedfair.models.trees.kernels import add_leaves
+from fedfair.models.trees.nodes import LEAF, MAX_LEAVES
 from fedfair.schema.edges import MAX_BINS, bin_column
 from fedfair.threads import inlined_kernel, kernel
 
@@ -67,9 +68,7 @@ def add_splits(
                 label = _moved(_moved(labels[row], a[row], first), b[row], second)
                 label = _moved(_moved(label, c[row], third), d[row], fourth)
                 labels[row] = _moved(label, e[row], fifth)
-        values = leaves[tree]
-        for row in range(rows):
-            margins[row] += values[labels[row]]
+        add_leaves(leaves[tree], min(1 + ends[tree + 1] - ends[tree], MAX_LEAVES), labels, margins)
 
 
 @kernel
