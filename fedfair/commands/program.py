@@ -1,5 +1,7 @@
 """What the three programs' command lines share."""
 
+import atexit
+import gc
 import io
 import sys
 from argparse import ArgumentParser
@@ -8,9 +10,14 @@ from typing import Any
 
 from fedfair import __version__
 
+_OBJECTS_A_COLLECTION = 200_000
+
 
 class Program:
     def __init__(self, name: str, description: str, example: str) -> None:
+        # Importing makes a million objects that stay, and each full collection walks them all.
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # A pipe's encoding may lack some letters.
                 stream.reconfigure(errors="backslashreplace")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from fedfair.data.indexing import counts_of, narrow_range
+from fedfair.data.indexing import counts_of, narrow_range, offsets
 from fedfair.data.table import Text
 from fedfair.threads import inlined_kernel, kernel
 
@@ -87,7 +87,7 @@ def first_of_each(values: np.ndarray, customers: np.ndarray) -> np.ndarray:
     """Whether each row is the first in which its customer has its value, a whole number."""
     span = narrow_range(values)
     if span and (bits := len(span) * (1 + int(customers.max()))) <= _BITS_A_ROW * len(values):
-        places = np.subtract(values, span.start, dtype=np.int32, casting="unsafe")
+        places = offsets(values, span.start)
         seen = np.zeros(bits // 8 + 1, np.uint8)
         return _first_marked(places, customers.astype(np.int64, copy=False), len(span), seen)
     pairs = mix(values.astype(np.uint64)) + salted(customers.astype(np.uint64), np.uint64(1))

@@ -3,12 +3,12 @@
 NumPy would first copy each index to 64 bits, which takes as long as the job and twice the memory.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from fedfair.threads import kernel
+from fedfair.threads import kernel, over_items
 
 BLOCK_ROWS = 1 << 17
 """So many rows of a column stay in the processor's cache."""
@@ -34,6 +34,13 @@ def _positions_where(chosen: np.ndarray, count: int) -> np.ndarray:
 
 def blocks(rows: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def by_blocks(work: Callable[[slice], np.ndarray], rows: int) -> np.ndarray:
+    """`work` gives an entry for each row of a block, and its own arrays stay small."""
+    if rows <= BLOCK_ROWS:
+        return work(slice(0, rows))
+    return np.concatenate(over_items(work, blocks(rows), rows))
 
 
 def count_of(rows: np.ndarray | slice) -> int:
@@ -71,17 +78,19 @@ def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def looked_up(values: np.ndarray, codes: np.ndarray, missing: float) -> np.ndarray:
     """`values[codes]`, with `missing` where a code is −1."""
     by_code = np.concatenate([np.array([missing], values.dtype), values])
-    found = np.empty(len(codes), values.dtype)
-    for block in blocks(len(codes)):
-        found[block] = picked(by_code, np.add(codes[block], 1, dtype=np.int32))
-    return found
+    return by_blocks(lambda one: picked(by_code, offsets(codes[one], -1)), len(codes))
+
+
+def offsets(values: np.ndarray, first: int) -> np.ndarray:
+    """Integers of any type, counted from `first`, in the one type that the kernels take."""
+    return np.subtract(values, first, dtype=np.int32, casting="unsafe")
 
 
 def counts_of(codes: np.ndarray, size: int, first: int = 0) -> np.ndarray:
     """How often each of `size` numbers from `first` on occurs. Any other is left out."""
     counts = np.zeros(size, np.int64)
     for block in blocks(len(codes), max(BLOCK_ROWS, size)):
-        _count(np.subtract(codes[block], first, dtype=np.int32, casting="unsafe"), counts)
+        _count(offsets(codes[block], first), counts)
     return counts
 
 
@@ -106,16 +115,15 @@ def coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     if not (span := narrow_range(values)):
         return None
     occurs = counts_of(values, len(span), span.start) > 0
-    codes = np.subtract(values, span.start, dtype=np.int32, casting="unsafe")
-    places = (occurs.cumsum() - 1).astype(np.min_scalar_type(-int(occurs.sum())))
-    codes = codes.astype(places.dtype) if occurs.all() else picked(places, codes)
+    places = (occurs.cumsum() - 1).astype(np.min_scalar_type(-1 - int(occurs.sum())))
+    codes = by_blocks(lambda one: picked(places, offsets(values[one], span.start)), len(values))
     return codes, span.start + np.flatnonzero(occurs)
 
 
 def positions_by_code(codes: np.ndarray, size: int) -> list[np.ndarray]:
     """For each number under `size`, where it stands."""
     ends = np.cumsum(counts_of(codes, size))
-    return np.split(_in_order(codes.astype(np.int16, copy=False), np.append(0, ends)), ends[:-1])
+    return np.split(_in_order(codes, np.append(0, ends)), ends[:-1])
 
 
 @kernel

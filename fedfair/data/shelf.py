@@ -2,8 +2,8 @@
 
 import mmap
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,9 +15,9 @@ from fedfair.errors import FedfairError
 
 @dataclass(frozen=True)
 class Piece:
-    """Some rows of one column, in a mapped file."""
+    """Some rows of one column. They can be read once the shelf is finished."""
 
-    mapping: mmap.mmap
+    shelf: "Shelf"
     offset: int
     rows: int
     dtype: np.dtype
@@ -26,45 +26,53 @@ class Piece:
         return self.rows
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
-        found = picked(np.frombuffer(self.mapping, self.dtype, self.rows, self.offset), rows)
-        found = found if found.flags.writeable else found.copy()
+        mapping = self.shelf.mapping
+        whole = np.frombuffer(mapping, self.dtype, self.rows, self.offset)
+        found = whole[rows].copy() if isinstance(rows, slice) else picked(whole, rows)
         # The system may keep the pages, but they no longer count as this program's.
-        if hasattr(self.mapping, "madvise"):
-            self.mapping.madvise(mmap.MADV_DONTNEED, self.offset, self.rows * self.dtype.itemsize)
+        if hasattr(mapping, "madvise"):
+            mapping.madvise(mmap.MADV_DONTNEED, self.offset, whole.nbytes)
         return found
 
 
 class Shelf:
     """A scratch file without a name. Only its owner can read it, and it ends with the program."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+    mapping: mmap.mmap
 
-    def put(self, columns: Sequence[Sequence[np.ndarray]]) -> list[Piece]:
-        """Each column's chunks as one piece, with integers as narrow as they can be."""
-        start, layout = self._file.tell(), []
-        try:
-            for chunks in columns:
-                dtype, offset = _narrowest(chunks), self._file.tell() - start
-                self._file.writelines(np.ascontiguousarray(one, dtype).data for one in chunks)
-                self._file.write(bytes(-self._file.tell() % mmap.ALLOCATIONGRANULARITY))
-                layout.append((offset, sum(map(len, chunks)), dtype))
+    def __init__(self) -> None:
+        with _needing_room():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def put(self, chunks: Sequence[np.ndarray]) -> Piece:
+        """As one piece, with integers as narrow as they can be."""
+        dtype, offset = _narrowest(chunks), self._file.tell()
+        with _needing_room():
+            self._file.writelines(np.ascontiguousarray(one, dtype).data for one in chunks)
+            self._file.write(bytes(-self._file.tell() % mmap.PAGESIZE))
             self._file.flush()
-        except OSError as error:
-            fault = "does not fit in the folder for temporary files"
-            raise FedfairError(
-                f"A table this large is kept on disk, and it {fault}, {tempfile.gettempdir()} "
-                f"({error.strerror}). Make room there, or name another folder in TMPDIR.",
-                shareable=f"Its data {fault}.",
-            ) from error
-        size = self._file.tell() - start
-        mapping = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
-        return [Piece(mapping, *place) for place in layout]
+        return Piece(self, offset, sum(map(len, chunks)), dtype)
+
+    def finish(self) -> None:
+        self.mapping = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def close(self) -> None:
-        """The pieces stay readable."""
-        with suppress(OSError):  # A full disk has been reported already.
+        """The mapping outlives it."""
+        with suppress(OSError):  # `put` has reported a full disk already.
             self._file.close()
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fault = "does not fit in the folder for temporary files"
+        raise FedfairError(
+            f"A table this large is kept on disk, and it {fault} ({error.strerror}). Make room in "
+            f"{tempfile.gettempdir()}, or name another folder in TMPDIR.",
+            shareable=f"Its data {fault}.",
+        ) from error
 
 
 def _narrowest(chunks: Sequence[np.ndarray]) -> np.dtype:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fedfair.data.indexing import blocks, picked
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.metrics.intervals import Interval, wilson
@@ -13,7 +14,7 @@ from fedfair.models.scorer import SCORES, grid_steps, step_at
 from fedfair.report.results.calibration import Calibration, GroupCalibration, ScoreCheck
 from fedfair.schema.rows import PartName
 from fedfair.schema.weights import QUANTA
-from fedfair.threads import kernel
+from fedfair.threads import kernel, over_items
 
 _UNIT = 2.0**20
 
@@ -26,27 +27,38 @@ class SumScoresByGroup(Question, family="evaluation"):
 
     def answer(self, site: Site) -> Sums:
         model, part = self.model, self.model.dataset.part(site, self.part)
-        scores = SCORES.take(grid_steps(model.scorer.margins(part)))
-        flags = grid_steps(model.decision_margins(part)) >= step_at(model.threshold)
+        margins, deciding = model.scorer.margins(part), model.decision_margins(part)
         by_customer = model.schema.split.by_customer and part.customers is not None
-        customers = pd.factorize(part.customers)[0] if by_customer else None
-        weights = np.ones(len(part)) if part.weights is None else part.weights / QUANTA
 
-        def table(groups: np.ndarray, size: int, shares: np.ndarray) -> np.ndarray:
-            rows = groups, part.labels, scores, weights, shares.astype(np.float64, copy=False)
-            flagged = [one[flags] for one in rows], None if customers is None else customers[flags]
-            return np.stack([_sums(size, rows, customers), _sums(size, *flagged)], axis=1)
-
-        one, whole = np.zeros(len(part), np.int16), np.ones(len(part))
-        sums = {"overall": table(one, 1, whole)}
-        for index, size in enumerate(model.schema.sizes):
-            chances = part.chances[index] if part.chances else None
-            sums[str(index)] = (
-                table(part.groups[index], size, whole)
-                if chances is None
-                else np.concatenate([table(one, 1, chance) for chance in chances.T])
+        def of_block(block: slice) -> Sums:
+            steps, flags = (
+                grid_steps(margins[block]),
+                grid_steps(deciding[block]) >= step_at(model.threshold),
             )
-        return sums
+            customers = pd.factorize(part.customers)[0] if by_customer else None
+            one, whole = np.zeros(len(steps), np.int16), np.ones(len(steps))
+            weights = whole if part.weights is None else part.weights[block] / QUANTA
+            known, at = (part.labels[block], picked(SCORES, steps), weights), np.flatnonzero(flags)
+
+            def table(groups: np.ndarray, size: int, shares: np.ndarray) -> np.ndarray:
+                rows = groups, *known, shares.astype(np.float64, copy=False)
+                flagged = [own[at] for own in rows], None if customers is None else customers[at]
+                return np.stack([_sums(size, rows, customers), _sums(size, *flagged)], axis=1)
+
+            sums = {"overall": table(one, 1, whole)}
+            for index, size in enumerate(model.schema.sizes):
+                chances = part.chances[index] if part.chances else None
+                sums[str(index)] = (
+                    table(part.groups[index][block], size, whole)
+                    if chances is None
+                    else np.concatenate([table(one, 1, chance) for chance in chances[block].T])
+                )
+            return sums
+
+        # A customer's rows must be in one block.
+        spans = [slice(None)] if by_customer or not len(part) else blocks(len(part))
+        first, *others = over_items(of_block, spans, len(part))
+        return {name: sum((one[name] for one in others), own) for name, own in first.items()}
 
 
 def _sums(size: int, rows: Sequence[np.ndarray], customers: np.ndarray | None) -> np.ndarray:

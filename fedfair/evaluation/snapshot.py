@@ -19,6 +19,7 @@ from fedfair.models.scorer import MARGIN_LIMIT, MARGIN_UNIT, Scorer
 from fedfair.schema.counting import tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.rows import PartName
+from fedfair.schema.thinning import UNTHINNED, Thinning
 from fedfair.schema.weights import Weights
 from fedfair.threads import kernel
 
@@ -37,11 +38,12 @@ class CountScores(Question, family="evaluation"):
     parts: tuple[PartName, ...]
     groupings: int = Field(ge=0)
     """How many of the schema's groupings to count by."""
+    thinning: Thinning = UNTHINNED
 
     def answer(self, site: Site) -> Sums:
         sums: Sums = {}
         for name in self.parts:
-            part = self.dataset.part(site, name)
+            part = self.dataset.part(site, name).thinned(self.thinning)
             margins, sizes = self.scorer.margins(part), self.dataset.schema.sizes[: self.groupings]
             weights = np.empty(0) if part.weights is None else part.weights
             for grouping, size in enumerate(sizes or [1]):
@@ -52,10 +54,18 @@ class CountScores(Question, family="evaluation"):
 
 
 def take_snapshots(
-    dataset: Dataset, scorer: Scorer, *parts: PartName, groupings: int = 0
+    dataset: Dataset,
+    scorer: Scorer,
+    *parts: PartName,
+    groupings: int = 0,
+    thinning: Thinning = UNTHINNED,
 ) -> Exchange[list["Snapshot"]]:
-    question = CountScores(dataset=dataset, scorer=scorer, parts=parts, groupings=groupings)
+    question = CountScores(
+        dataset=dataset, scorer=scorer, parts=parts, groupings=groupings, thinning=thinning
+    )
     total = yield from ask(question)
+    if thinning.thins:
+        total = {name: counts * np.array(thinning.steps)[:, None] for name, counts in total.items()}
     return [Snapshot.of(tables_in(total, f"{part} "), dataset.schema.weight) for part in parts]
 
 

@@ -20,7 +20,8 @@ from fedfair.options.controls import Controls
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.monotone import monotone_signs
 from fedfair.schema.part import Part
-from fedfair.schema.thinning import Thinning
+from fedfair.schema.rows import PARTS, PartName
+from fedfair.schema.thinning import UNTHINNED, Thinning
 
 
 @dataclass
@@ -33,7 +34,8 @@ class Job:
     group_counts: list[np.ndarray]
     """For each grouping, rows by part (training, validation), group and label, after resampling."""
     rows_per_customer: float = 1
-    thinning: Thinning = field(default_factory=Thinning)
+    copies: float = 1
+    """How often a typical training row occurs."""
     history: list[dict[str, Any]] = field(default_factory=list)
     """Validation figures, an entry a round."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -65,6 +67,12 @@ class Job:
     def labels(self) -> np.ndarray:
         """Rows by part and label."""
         return self.counts.sum(axis=1)
+
+    def thinning(self, part: PartName) -> Thinning:
+        """Rows that a resampler has picked are left as they are."""
+        if part == "train" and self.dataset.resampler:
+            return UNTHINNED
+        return Thinning.of(self.labels[PARTS.index(part)], self.copies, self.dataset.schema.weight)
 
     @property
     def masses(self) -> np.ndarray:

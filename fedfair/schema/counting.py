@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedfair.data.indexing import counts_of
+from fedfair.data.indexing import BLOCK_ROWS, blocks, counts_of
 from fedfair.federation.questions import Sums
 
 
@@ -16,8 +16,16 @@ def tabulate(
     width: int = 1,
 ) -> np.ndarray:
     """`size` groups by labels by `width` keys."""
-    places = (2 * np.asarray(groups, np.int32) + labels) * width + keys
-    return counts_of(places, 2 * size * width).reshape(size, 2, width)
+
+    def places(block: slice) -> np.ndarray:
+        group, key = (
+            one[block] if np.ndim(one) else one for one in map(np.asarray, (groups, keys))
+        )
+        return (2 * group.astype(np.int32) + labels[block]) * width + key
+
+    cells = 2 * size * width
+    found = (counts_of(places(block), cells) for block in blocks(len(labels), BLOCK_ROWS + cells))
+    return sum(found, np.zeros(cells, np.int64)).reshape(size, 2, width)
 
 
 def by_grouping(

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from fedfair.data.hashing import salted
+from fedfair.data.indexing import BLOCK_ROWS, by_blocks
 from fedfair.data.names import column_key, missing_column, spec_parts
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.spellings import number_label
@@ -54,6 +55,11 @@ class Factor(Value):
         return [*names, f"{name} (missing)"]
 
     def codes(self, table: Table) -> np.ndarray:
+        if table.rows <= BLOCK_ROWS:
+            return self._codes(table)
+        return by_blocks(lambda block: self._codes(table.take(block)), table.rows)
+
+    def _codes(self, table: Table) -> np.ndarray:
         missing = len(self.names) - 1
         if self.rule in ("values", "="):
             text = self.column.text(table)

@@ -25,7 +25,7 @@ from fedfair.schema.profile import Profile
 from fedfair.schema.ranking import rank_categories
 from fedfair.schema.rows import FOLDS, folds_of, rows_at
 from fedfair.schema.schema import Schema
-from fedfair.schema.thinning import Thinning
+from fedfair.schema.thinning import UNTHINNED, Thinning
 from fedfair.threads import kernel, over_items
 
 _DIRECTION_UNIT = 1024
@@ -47,7 +47,8 @@ class Prepared:
     """For each input, the share of training rows whose value is no category."""
     later: np.ndarray
     """Rows by input and bin in the test period, or else in training."""
-    thinning: Thinning
+    copies: float
+    """How often a typical training row occurs."""
     trained: dict[str, Any] = field(default_factory=dict)
     """What one run has trained on these rows, and a later one can use."""
 
@@ -55,6 +56,10 @@ class Prepared:
     def labels(self) -> np.ndarray:
         """Rows by part and label."""
         return self.counts[0].sum(axis=1)
+
+    @property
+    def thinning(self) -> Thinning:
+        return Thinning.of(self.labels[0], self.copies, self.dataset.schema.weight)
 
     @property
     def bins(self) -> np.ndarray:
@@ -115,7 +120,7 @@ class CountRows(Question, family="data"):
 
 class CountLabelsByBin(Question, family="data"):
     dataset: Dataset
-    thinning: Thinning = Thinning()
+    thinning: Thinning = UNTHINNED
 
     def answer(self, site: Site) -> Sums:
         site.forget(NumberKeys.__name__)
@@ -208,7 +213,7 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
         left_out,
         rare,
         by_bin["later"],
-        thinning,
+        repeats(total["copies"]),
     )
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.hashing import add_column, label_terms, salted
-from fedfair.data.indexing import blocks, looked_up, picked, positions_where
+from fedfair.data.indexing import blocks, by_blocks, looked_up, picked, positions_by_code
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
 from fedfair.schema.columns import Column
 from fedfair.schema.identifiers import PRIME
-from fedfair.schema.schema import Schema
+from fedfair.schema.schema import Schema, Split
 from fedfair.threads import over_items
 
 PartName: TypeAlias = Literal["train", "validation", "test"]
@@ -107,31 +107,36 @@ def _split(site: Site, schema: Schema) -> Rows:
         keys = salted(site.customers.keys, np.uint64(split.seed))
         units, customers = np.where(site.customers.keys, keys, hashes), site.customers.numbers
 
-    has_file = (site.dealt_from[0] if site.dealt_from else site).given_test_rows
-    share = 0 if has_file and split.test_share < 1 else split.test_share
-    low, high = units.view("<u4").reshape(-1, 2).T
-    test = high < int(share * 2**32) if share else np.zeros(len(units), bool)
-    if split.time and split.test_from is not None:
-        test |= site.table.periods(split.time) >= split.test_from
-    test[len(test) - site.given_test_rows :] = True
-    validation = low < int(split.validation_share * 2**32)
     weights = schema.weight.quanta(site, labels) if schema.weight else None
-    labelled = labels >= 0 if weights is None else weights > 0
-    train = positions_where(labelled & ~test & ~validation)
-    positions: dict[PartName, np.ndarray] = {
-        "train": train,
-        "validation": positions_where(labelled & ~test & validation)
-        if split.validation_share
-        else train,
-        "test": positions_where(labelled & test),
-    }
+    parts = _parts(site, split, units)
+    parts[labels < 0 if weights is None else weights <= 0] = len(PARTS)
+    positions = dict(zip(PARTS, positions_by_code(parts, len(PARTS) + 1), strict=False))
+    if not split.validation_share:
+        positions["validation"] = positions["train"]
     chances = [grouping.chances(site.table) for grouping in schema.groupings]
     return Rows(labels, groups, chances, hashes, units, customers, positions, weights)
 
 
+def _parts(site: Site, split: Split, units: np.ndarray) -> np.ndarray:
+    """Each row's place in `PARTS`."""
+    has_file = (site.dealt_from[0] if site.dealt_from else site).given_test_rows
+    share = 0 if has_file and split.test_share < 1 else split.test_share
+
+    def of_block(block: slice) -> np.ndarray:
+        test = (units[block] >> np.uint64(32)).astype(np.uint32) < int(share * 2**32)
+        if split.time and split.test_from is not None:
+            test |= site.table.take(block).periods(split.time) >= split.test_from
+        validation = units[block].astype(np.uint32) < int(split.validation_share * 2**32)
+        return np.maximum(validation, test * np.int8(2))
+
+    parts = by_blocks(of_block, len(units))
+    parts[len(parts) - site.given_test_rows :] = PARTS.index("test")
+    return parts
+
+
 def folds_of(units: np.ndarray, count: int = FOLDS) -> np.ndarray:
-    folds, salt = np.empty(len(units), np.int8), np.uint64(0xF07D + count - FOLDS)
-    for block in blocks(len(units)):
-        draws = salted(units[block], salt)
-        folds[block] = draws - draws // np.uint64(count) * np.uint64(count)  # `%` has no SIMD.
-    return folds
+    def of_block(block: slice) -> np.ndarray:
+        draws = salted(units[block], np.uint64(0xF07D + count - FOLDS))
+        return (draws - draws // np.uint64(count) * np.uint64(count)).astype(np.int8)  # % is slow.
+
+    return by_blocks(of_block, len(units))

@@ -42,3 +42,6 @@ class Thinning(Value):
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return np.array(self.steps, np.float32).take(labels)
+
+
+UNTHINNED = Thinning()

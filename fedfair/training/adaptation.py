@@ -204,7 +204,7 @@ def _boosted_on(shared: Model, own: Prepared, options: Options, *, steers: bool)
         )
     profiles = shared.profiles
     if not dataset.encoding.transform:
-        total = yield from ask(CountLabelsByBin(dataset=dataset))
+        total = yield from ask(CountLabelsByBin(dataset=dataset, thinning=own.thinning))
         by_bin = total["counts"].sum(axis=1)
         rare = [one.rare for one in shared.profiles] or [1.0] * len(shared.encoding.inputs)
         rare += own.rare[len(own.rare) - len(by_bin) + len(rare) :]

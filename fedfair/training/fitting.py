@@ -18,7 +18,6 @@ from fedfair.options import Options
 from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.dataset import Dataset
 from fedfair.schema.preparation import Prepared
-from fedfair.schema.thinning import Thinning
 from fedfair.training.dial.training import Dialled, train_with_dial, turned
 from fedfair.training.setup import costed
 
@@ -78,7 +77,7 @@ def fit(
 def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
     counts = [one[:2].copy() for one in prepared.counts]
     return Job(
-        recipe, prepared.dataset, options, counts, prepared.rows_per_customer, prepared.thinning
+        recipe, prepared.dataset, options, counts, prepared.rows_per_customer, prepared.copies
     )
 
 
@@ -134,7 +133,7 @@ def _resample(job: Job) -> Exchange[None]:
     resampler = yield from resolve_name(RESAMPLERS[job.recipe.resample]).plan(
         job.dataset, job.options
     )
-    job.dataset, job.thinning = job.dataset.but(resampler=resampler), Thinning()
+    job.dataset = job.dataset.but(resampler=resampler)
     total, notes = yield from together(
         ask(CountTrainingRows(dataset=job.dataset)), resampler.notes(job.dataset)
     )

@@ -9,6 +9,7 @@ from fedfair.federation.questions import Exchange, together
 from fedfair.metrics.evidence import large_enough
 from fedfair.models.scorer import Scorer
 from fedfair.schema.rows import PartName
+from fedfair.schema.thinning import UNTHINNED
 
 _MIN_POSITIVES = 3
 _TOL = 0.5
@@ -43,6 +44,7 @@ class EarlyStopping:
         real_and_apart = not job.dataset.resampler and job.dataset.schema.split.validation_share
         both = (noisy or self._judge_on_both) and real_and_apart
         self._parts: tuple[PartName, ...] = ("validation", "train") if both else ("validation",)
+        self._thinning = UNTHINNED if steers or both else job.thinning("validation")
 
     def forget(self) -> None:
         """Take the rounds so far out of the running for the best."""
@@ -57,7 +59,13 @@ class EarlyStopping:
     def watch(self, scorer: Scorer) -> Exchange[Snapshot]:
         """Count this scorer's validation rows, and let the method steer."""
         job = self.job
-        counting = take_snapshots(job.dataset, scorer, *self._parts, groupings=len(job.constraints))
+        counting = take_snapshots(
+            job.dataset,
+            scorer,
+            *self._parts,
+            groupings=len(job.constraints),
+            thinning=self._thinning,
+        )
         (validation, *training), _ = yield from together(counting, self._method.probe(scorer))
         wide = sum(training, validation)
         judged = wide if self._judge_on_both else validation

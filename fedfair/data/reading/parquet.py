@@ -14,6 +14,9 @@ from fedfair.data.reading.files import DataFile
 from fedfair.data.reading.limits import check_unpacked
 from fedfair.data.reading.reader import Chunk, Place, TableReader, chunk_rows
 
+_CHUNKS_A_BATCH = 4
+"""Parquet decodes so fast that smaller batches would be mostly overhead."""
+
 
 class ParquetReader(TableReader):
     def __init__(self, file: DataFile) -> None:
@@ -37,7 +40,7 @@ class ParquetReader(TableReader):
 
     def chunks(self, columns: list[int], as_text: Collection[int]) -> Iterator[Chunk]:
         with self._faults():
-            for start, arrays in self._batches(columns, chunk_rows(len(columns))):
+            for start, arrays in self._batches(columns, _CHUNKS_A_BATCH * chunk_rows(len(columns))):
                 yield Chunk(start, {c: self._cells(c, arrays[c], c in as_text) for c in columns})
 
     def locate(self, place: Place) -> str:

@@ -16,15 +16,17 @@ from fedfair.data.reading.cells import Cells, same_cells
 from fedfair.data.reading.columns import join_chunks
 from fedfair.data.reading.files import FORMATS, DataFile
 from fedfair.data.reading.frames import FrameReader
-from fedfair.data.reading.keeping import Kept
+from fedfair.data.reading.keeping import Kept, kept
 from fedfair.data.reading.limits import check_rows, file_fault
 from fedfair.data.reading.parts import PartsReader
 from fedfair.data.reading.profile import ColumnProfile, ColumnType
 from fedfair.data.reading.reader import UNNAMED, Chunk, TableReader, chunk_rows
 from fedfair.data.reading.rows import without_empty_end, without_empty_rows, without_totals
-from fedfair.data.shelf import Piece, Shelved
+from fedfair.data.shelf import Shelved
 from fedfair.errors import FedfairError
 from fedfair.threads import over_items
+
+_Keep = Callable[[Iterator[dict[int, Cells]]], Kept]
 
 
 def read_table(
@@ -47,7 +49,7 @@ def read_table(
     reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
     reading = _Reading(reader, list(range(len(reader.names))), text, skipped, numbers=numbers)
-    keep = partial(Kept, may_shelve=may_shelve and not isinstance(reader, FrameReader))
+    keep = partial(kept, may_shelve=may_shelve and not isinstance(reader, FrameReader))
     try:
         return reading.frame(*reading.profile(keep))
     except MemoryError:
@@ -129,9 +131,7 @@ class _Reading:
         self._rows = 0
         self._left_out = Counter[str]()
 
-    def profile(
-        self, keep: Callable[[], Kept] | None = None
-    ) -> tuple[dict[int, ColumnType], dict[int, list[Cells | Piece]]]:
+    def profile(self, keep: _Keep | None = None) -> tuple[dict[int, ColumnType], Kept]:
         """A type for each column that the frame will have, and with `keep`, its cells."""
         profiles = {
             c: ColumnProfile(
@@ -143,23 +143,23 @@ class _Reading:
             )
             for c in self._columns
         }
-        kept, self._rows = keep and keep(), 0
-        for chunk in _one_ahead(self.chunks()):
+        self._rows = 0
+
+        def seen(chunk: Chunk) -> dict[int, Cells]:
             self._rows += len(chunk)
             check_rows(self.reader.name, self._rows)
             self._check_copies(chunk)
             for column, profile in profiles.items():
                 profile.add(chunk.cells[column], chunk.place)
-            if kept:
-                kept.add({column: chunk.cells[column] for column in profiles})
-        if kept:
-            kept.finish()
+            return {column: chunk.cells[column] for column in profiles} if keep else {}
+
+        columns = (keep or partial(kept, may_shelve=False))(map(seen, _one_ahead(self.chunks())))
         if not self._rows:
             raise file_fault(self.reader.name, "has column names but no rows. Export it again.")
         again = {column for column, profile in profiles.items() if profile.needs_text}
         if again - self._as_text:
             self._as_text |= again
-            del kept
+            del columns
             return self.profile(keep)
         types = {column: profile.column_type() for column, profile in profiles.items()}
         if self.reader.units_row:
@@ -171,7 +171,7 @@ class _Reading:
         if self._left_out["totals"]:
             progress.note(f"Left out the last row of {self.reader.name}, which holds totals.")
         types = {c: held for c, held in types.items() if not self._is_margin(c, held)}
-        return types, kept.columns if kept else {}
+        return types, columns
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows of data. The first column always comes too, as it shows a row of totals."""
@@ -188,7 +188,7 @@ class _Reading:
     def frame(
         self,
         types: dict[int, ColumnType],
-        columns: dict[int, list[Cells | Piece]],
+        columns: Kept,
         rows: int | None = None,
     ) -> pd.DataFrame:
         def join(column: int) -> np.ndarray | pd.Categorical | Shelved:

@@ -15,7 +15,7 @@ from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
 from fedfair.models.trees.ensemble import Trees
 from fedfair.options.controls import MAX_DEPTH
-from fedfair.schema.thinning import Thinning
+from fedfair.schema.thinning import UNTHINNED
 from fedfair.training.stopping import EarlyStopping
 from fedfair.training.trees.histograms import Gradients, OpenTree
 from fedfair.training.trees.ordering import in_order
@@ -33,7 +33,7 @@ _STEERING_ROUNDS = (14, 6, 12)
 class _Forest:
     def __init__(self, job: Job) -> None:
         self._gradients, self._bin_counts = (
-            Gradients(job, Thinning()),
+            Gradients(job, UNTHINNED),
             job.dataset.encoding.bin_counts,
         )
         self._rng = np.random.default_rng(job.options.seed)

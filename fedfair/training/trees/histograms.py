@@ -25,6 +25,7 @@ from fedfair.training.trees.kernels import CHANCES, fill_histograms, sample_grad
 _PACKED_LIMIT = 2**31
 _HEADROOM = 8
 _MIN_SAMPLE = 80_000
+_SAMPLE_SHARE = 0.1
 _UNWEIGHTED = np.empty(0, np.float32)
 
 
@@ -156,9 +157,9 @@ class Gradients:
     """Asks for histograms, and keeps the fixed-point scale and the sampling in step with them."""
 
     def __init__(self, job: Job, thinning: Thinning) -> None:
-        self._thinning = thinning
         negatives, positives = job.masses.tolist()
-        self._job, self._rows, self._asked = job, int(job.labels[0].sum()), 0
+        self._job, self._thinning, self._asked = job, thinning, 0
+        self._rows = (job.labels[0] / thinning.steps).sum()
         self._mass = 2 * negatives * positives / (negatives + positives)
         self.rate = positives / (negatives + positives)
         self.least_rows = MIN_ROWS_TO_NAME * job.rows_per_customer * bool(job.dataset.schema.weight)
@@ -172,7 +173,7 @@ class Gradients:
 
         With `least_rows`, the rows are a third series.
         """
-        sample = max(_MIN_SAMPLE, self._rows / 10)
+        sample = max(_MIN_SAMPLE, self._rows * _SAMPLE_SHARE)
         for _ in range(8):
             self._asked += 1
             question = SumGradients(
