@@ -134,7 +134,7 @@ class Declaration(TomlFile):
             expect=[own.own_name(self.label)],
             skip=lambda name: column_key(own.shared_name(name)) not in numbers,
             numbers=list(map(own.own_name, numbers)),
-            may_shelve=True,
+            for_table=True,
         )
         table = Table(own.translated(frame), str(file))
         if self.customer and self.customer not in table:

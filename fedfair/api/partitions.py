@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from fedfair.data.indexing import counts_of, positions_by_code
 from fedfair.data.table import Table
@@ -36,8 +37,9 @@ def partition(
     first: np.ndarray | slice = slice(None)
     spread, units = first, table.rows
     if customers is not None:
-        _, first, spread = np.unique(customers, return_index=True, return_inverse=True)
-        units = len(first)
+        spread, known = pd.factorize(customers, sort=True)
+        units, first = len(known), np.empty(len(known), np.intp)
+        first[spread[::-1]] = np.arange(table.rows)[::-1]
     if sites is not None and not 1 <= sites <= min(MAX_SITES, units):
         raise FedfairError(
             f"--clients {sites!r}: choose from 1 to {min(MAX_SITES, units):,} sites."

@@ -18,9 +18,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedfair.data import baf
-from fedfair.data.hashing import add_column, label_hashes, mix
+from fedfair.data.hashing import add_column, hashes_of_labels, mix
+from fedfair.data.indexing import blocks
 from fedfair.data.names import column_key, spec_parts
 from fedfair.data.personal import personal_kind
+from fedfair.data.spellings import as_bools
 from fedfair.data.table import Table
 from fedfair.options.training import DataOptions
 
@@ -56,7 +58,7 @@ _MIN_REPEATS = 0.05
 """Other rows of a typical row's customer. Fewer do not change a split or an interval."""
 _UNNAMED = 3
 _FIXED = 0.9
-
+_ROWS_AT_ONCE = 1 << 24
 
 THE_CUSTOMER = "the customer"
 _GUESSED = ("people's names", "contact details")
@@ -83,7 +85,9 @@ class Customers:
 
     @classmethod
     def of(cls, keys: np.ndarray) -> "Customers":
-        return cls(keys, np.where(keys, pd.factorize(keys)[0], len(keys) + np.arange(len(keys))))
+        numbers, unknown = pd.factorize(keys)[0], np.flatnonzero(keys == 0)
+        numbers[unknown] = len(keys) + unknown
+        return cls(keys, numbers)
 
 
 class _Candidate(NamedTuple):
@@ -150,20 +154,23 @@ def customer_keys(table: Table, column: str | None, *, crowds: bool = False) -> 
     """
     if column is None or column not in table:
         return np.zeros(table.rows, np.uint64)
-    if table.kind(column) == "number" and (numbers := table.numbers(column)).dtype.kind in "iu":
-        keys = mix(numbers.astype(np.uint64) + np.uint64(1))
-    else:
-        text = table.text(column)
-        labels = pa.array(text.labels, pa.large_string())
-        digits = pc.match_substring_regex(labels, r"^\d{1,19}$")
-        whole = pc.if_else(digits, labels, "0").cast(pa.uint64()).to_numpy() + np.uint64(1)
-        is_number = text.lookup(digits.to_numpy(zero_copy_only=False), False)
-        keys = np.where(is_number, text.lookup(mix(whole), 0), label_hashes(text))
+    spans = [table.take(block) for block in blocks(table.rows, _ROWS_AT_ONCE)]
+    keys = np.concatenate([_keys(rows, column) for rows in spans or [table]])
     if crowds:
         return keys
     codes, distinct = pd.factorize(keys)
     rows = np.bincount(codes)
     return np.where(rows > max(0.05 * len(keys), 100 * np.median(rows)), 0, distinct)[codes]
+
+
+def _keys(table: Table, column: str) -> np.ndarray:
+    if table.kind(column) == "number" and (numbers := table.numbers(column)).dtype.kind in "iu":
+        return mix(numbers.astype(np.uint64) + np.uint64(1))
+    text = table.text(column)
+    labels = pa.array(text.labels, pa.large_string())
+    digits = pc.match_substring_regex(labels, r"^\d{1,19}$")
+    whole = pc.if_else(digits, labels, "0").cast(pa.uint64()).to_numpy() + np.uint64(1)
+    return text.lookup(np.where(as_bools(digits), mix(whole), hashes_of_labels(text)), 0)
 
 
 def copies_in(table: Table) -> np.ndarray | None:

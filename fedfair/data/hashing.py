@@ -108,3 +108,12 @@ def _first_marked(
         first[row] = not seen[bit >> 3] >> (bit & 7) & 1
         seen[bit >> 3] |= 1 << (bit & 7)
     return first
+
+
+def byte_hashes(text: np.ndarray) -> np.ndarray:
+    """Of bytes of one width, whatever that is. An empty one gives 0."""
+    words = text.astype(f"S{-(-text.itemsize // 8) * 8}").view("<u8").reshape(len(text), -1)
+    hashes = np.zeros(len(text), np.uint64)
+    for word in words.T[::-1]:  # From the end, where the padding leaves 0 as it is.
+        hashes = mix(hashes ^ word)
+    return hashes

@@ -59,7 +59,8 @@ def shared_out(rows: np.ndarray | slice, starts: np.ndarray) -> list[np.ndarray 
 
 def picked(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     """`values[rows]`, for positions that are known to be in range."""
-    if isinstance(rows, slice) or len(rows) < 2048 or not values.flags.c_contiguous:
+    suits = values.flags.c_contiguous and values.dtype.kind in "biuf" and values.itemsize <= 8
+    if isinstance(rows, slice) or len(rows) < 2048 or not suits:
         return values[rows]
     # Only an item's size matters, so four compiled kernels serve all types.
     bits = values.view(f"u{values.itemsize}")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fedfair.data.dates import DateOrder, days_of
 from fedfair.data.names import column_key
+from fedfair.data.shelf import ShelvedText
 from fedfair.data.table import Kind, Table, Text
 from fedfair.errors import refusal
 
@@ -32,7 +33,7 @@ class PinnedTable(Table):
         for key, kind in self._pinned.items():
             if key not in table or kind == "empty":
                 self._parsed[key] = np.broadcast_to(np.nan, table.rows)
-            elif kind in ("number", "date") and key not in fits and _is_typed(table, key):
+            elif key not in fits and _stays(table, key, kind):
                 self._parsed[key] = table._whole(key)
             else:
                 text, order = table.text(key), date_orders.get(key)
@@ -59,7 +60,13 @@ class PinnedTable(Table):
 
 
 def _is_typed(table: Table, key: str) -> bool:
-    return not isinstance(table._whole(key), Text)
+    return not isinstance(table._whole(key), Text | ShelvedText)
+
+
+def _stays(table: Table, key: str, kind: Kind) -> bool:
+    if _is_typed(table, key):
+        return kind in ("number", "date")
+    return kind != "date"
 
 
 def _fitted(

@@ -1,13 +1,14 @@
-"""Columns of numbers that are kept on disk, so that a table may be larger than the memory."""
+"""Columns that are kept on disk, so that a table may be larger than the memory."""
 
 import mmap
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fedfair.data.indexing import count_of, picked, shared_out
 from fedfair.errors import FedfairError
@@ -48,7 +49,9 @@ class Shelf:
         """As one piece, with integers as narrow as they can be."""
         dtype, offset = _narrowest(chunks), self._file.tell()
         with _needing_room():
-            self._file.writelines(np.ascontiguousarray(one, dtype).data for one in chunks)
+            self._file.writelines(
+                np.ascontiguousarray(one, dtype).view(np.uint8).data for one in chunks
+            )
             self._file.write(bytes(-self._file.tell() % mmap.PAGESIZE))
             self._file.flush()
         return Piece(self, offset, sum(map(len, chunks)), dtype)
@@ -104,3 +107,19 @@ class Shelved:
     def __deepcopy__(self, _: object) -> Self:
         """It never changes, and pandas copies whatever a frame's `attrs` hold."""
         return self
+
+
+class ShelvedText(Shelved):
+    """Its rows are bytes of one width, which `read` makes labels of."""
+
+    def __init__(
+        self,
+        pieces: Sequence[Piece | np.ndarray],
+        dtype: np.dtype,
+        read: Callable[[np.ndarray], pd.Categorical],
+    ) -> None:
+        super().__init__(pieces, dtype)
+        self._read = read
+
+    def series(self, rows: np.ndarray | slice) -> pd.Series:
+        return pd.Series(self._read(self[rows]))

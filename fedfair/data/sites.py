@@ -112,7 +112,7 @@ def open_table(
         skip=lambda column: (
             column_key(own.shared_name(column)) in unused - {""} or not own.allows(column)
         ),
-        may_shelve=True,
+        for_table=True,
     )
     return Table(own.translated(frame), name)
 

@@ -28,7 +28,7 @@ from fedfair.data.indexing import (
 )
 from fedfair.data.names import column_key, missing_column
 from fedfair.data.periods import TimeColumn
-from fedfair.data.shelf import Shelved
+from fedfair.data.shelf import Shelved, ShelvedText
 from fedfair.data.spellings import PLAIN_NUMBER, TRUTH_WORDS, matches, missing_words, number_label
 from fedfair.errors import FedfairError
 
@@ -134,7 +134,7 @@ class Table:
         Typed dates are seconds since 1970, and yes and no are 1 and 0.
         """
         column = self._whole(name)
-        if not isinstance(column, Text):
+        if not isinstance(column, Text | ShelvedText):
             return column[self._rows] if isinstance(column, Shelved) else picked(column, self._rows)
         text = self.text(name)
         labels = pa.array(text.labels, pa.large_string())
@@ -159,11 +159,18 @@ class Table:
     def text(self, name: str) -> Text:
         """The column as labels, whatever it holds."""
         column = self._whole(name)
+        if isinstance(column, ShelvedText):
+            return _text_of(column.series(self._rows))
         if isinstance(column, Text):
             whole = isinstance(self._rows, slice) and self.rows == len(column.codes)
             return column if whole else column.take(self._rows)
         codes, numbers = coded(values := self.numbers(name)) or pd.factorize(values)
         return Text(codes, list(map(number_label, numbers)))
+
+    def identifiers(self, name: str) -> np.ndarray | None:
+        """If the column is text that seldom repeats: its bytes, which are quicker than `text`."""
+        column = self._whole(name)
+        return column[self._rows] if isinstance(column, ShelvedText) else None
 
     def periods(self, name: str, order: DateOrder | None = None) -> np.ndarray:
         """The column as numbers that are ordered by time, with NaN where missing.
@@ -193,7 +200,9 @@ class Table:
     def _time_column(self, name: str) -> TimeColumn:
         if name not in self._times:
             column, series = self._whole(name), self._series[column_key(name)]
-            if isinstance(column, Shelved):
+            if isinstance(column, ShelvedText):
+                series = column.series(slice(0, len(column))).rename(series.name)
+            elif isinstance(column, Shelved):
                 series = pd.Series(column[:], name=series.name, copy=False)
             self._times[name] = TimeColumn(series)
         return self._times[name]
@@ -243,6 +252,11 @@ class Stacked(Table):
         order = self.date_order(name) or order
         return self._joined(name, lambda table: table.periods(name, order))
 
+    def identifiers(self, name: str) -> np.ndarray | None:
+        found = [one.identifiers(name) if name in one else None for one in self._tables]
+        kept = [one for one in found if one is not None]
+        return np.concatenate(kept) if len(kept) == len(found) else None
+
     def date_order(self, name: str) -> DateOrder | None:
         orders = {table.date_order(name) for table in self._having(name)} - {None}
         return orders.pop() if len(orders) == 1 else None
@@ -278,6 +292,8 @@ class Stacked(Table):
 
 
 def _kind(column: np.ndarray | Shelved | Text, series: pd.Series) -> Kind:
+    if isinstance(column, ShelvedText):
+        column = _text_of(column.series(np.arange(0, len(column), 1 + len(column) // 2000)))
     if isinstance(column, Text):
         if not column.labels:
             return "empty"
@@ -299,6 +315,14 @@ def _parsed(series: pd.Series) -> np.ndarray | Text:
         return series.to_numpy()
     if series.dtype.kind in "biuf":
         return series.to_numpy(np.float64, na_value=np.nan)
+    return _text_of(series)
+
+
+def _text_of(series: pd.Series) -> Text:
     categories = series.astype("category").cat
-    labels = [short_label(str(label)) for label in categories.categories.tolist()]
+    labels = list(map(str, categories.categories.tolist()))
+    # Cleaning each label takes a microsecond, and nearly all are clean.
+    if not all(map(str.isascii, labels)) or max(map(len, labels), default=0) > MAX_LABEL_LENGTH:
+        return Text(categories.codes.to_numpy(), list(map(short_label, labels)))
+    labels = list(map(str.strip, labels))
     return Text(categories.codes.to_numpy(), labels)

@@ -34,7 +34,7 @@ from fedfair.schema.weights import QUANTA
 
 # Near 1, neighbouring steps round to one float32 score. Those rows are tied.
 _FIRST_OF_TIE = np.flatnonzero(np.diff(SCORES, prepend=-1))
-_SQUARE_UNIT = 2.0**50
+_MOVE_UNIT, _SQUARE_UNIT = 2.0**46, 2.0**50
 
 
 def count_steps(steps: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Sums:
@@ -119,8 +119,8 @@ class SumSquaredInfluences(Question, family="evaluation"):
 def sum_squares(moves: np.ndarray, part: Part) -> Sums:
     """A figure's variance, from how far each row moves it. A customer's rows move it together."""
     if part.customers is not None:
-        order = np.lexsort((moves, part.customers))  # The same sums in any order of rows.
-        moves = np.bincount(pd.factorize(part.customers[order])[0], moves[order])
+        whole = np.rint(moves * _MOVE_UNIT)  # The same sums in any order of rows.
+        moves = np.bincount(pd.factorize(part.customers)[0], whole) / _MOVE_UNIT
     return {"squares": to_fixed_point(moves**2, _SQUARE_UNIT, "A variance").sum(keepdims=True)}
 
 

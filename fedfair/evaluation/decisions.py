@@ -14,6 +14,7 @@ from fedfair.metrics.confusion import Clusters, Confusion
 from fedfair.schema.counting import by_grouping, tables_in
 from fedfair.schema.groups import Grouping
 from fedfair.schema.weights import QUANTA, Weights
+from fedfair.threads import kernel
 
 
 class Labelled(Protocol):
@@ -48,7 +49,7 @@ def count_decisions(
     )
     alike = customers, rows.labels[scored], reached[scored], cuts
     if by_customer:
-        sums["positive customers"] = np.array([len(np.unique(customers[rows.labels[scored] == 1]))])
+        sums["positive customers"] = np.array([len(pd.unique(customers[rows.labels[scored] == 1]))])
     quanta = np.full(len(reached), float(QUANTA)) if rows.weights is None else rows.weights
     places, width = (cuts + 2) * rows.labels.astype(np.intp) + reached, 2 * (cuts + 2)
 
@@ -96,17 +97,22 @@ def _cluster_sums(
     """
     units, keys = pd.factorize(customers * size + groups)
     each = np.rint(np.bincount(units, chances) / np.bincount(units))
-    sums = [
-        np.bincount(keys % size, each, size)
-        * (QUANTA if weights is not None and chances is None else 1)
-    ]
+    whole = QUANTA if weights is not None and chances is None else 1
+    sums, owners = [np.bincount(keys % size, each, size) * whole], keys % size
     for cut in range(cuts):
         counts = np.bincount(4 * units + 2 * labels + (reached > cut), weights, 4 * len(keys))
-        outcomes = counts.reshape(-1, 4).T
-        sums += [np.bincount(keys % size, a * b, size) for a in outcomes for b in outcomes]
+        sums.append(_products(counts.astype(np.float64).reshape(-1, 4), owners, size))
     if (table := np.column_stack(sums)).max(initial=0) >= 2.0**62:
         raise refusal("One customer's weights or amounts are too large to add up. Cap that column.")
     return table.astype(np.int64)
+
+@kernel
+def _products(outcomes: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    sums = np.zeros((size, 16))
+    for unit in range(len(groups)):
+        for pair in range(16):
+            sums[groups[unit], pair] += outcomes[unit, pair >> 2] * outcomes[unit, pair & 3]
+    return sums
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,14 @@ import re
 
 import numpy as np
 
-from fedfair.data.hashing import customers_by_label, first_of_each, hashes_of_labels
-from fedfair.data.indexing import counts_of, narrow_range
+from fedfair.data.hashing import (
+    byte_hashes,
+    customers_by_label,
+    first_of_each,
+    hashes_of_labels,
+    sampled,
+)
+from fedfair.data.indexing import blocks, counts_of, narrow_range
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
 from fedfair.federation.questions import Exchange, Question, Sums, ask
@@ -20,7 +26,7 @@ from fedfair.schema.columns import Column
 from fedfair.threads import kernel, over_items
 
 PRIME = 251
-_LONG = 10**8
+_LONG, _MOST_VALUES = 10**8, 500_000
 _KEY = re.compile(r"(?i:.*[ _.-](id|uuid|guid|key))|(?i:id[ _.-].*)|.*[a-z](Id|ID)")
 
 
@@ -59,6 +65,8 @@ class CountRemainders(Question, family="data"):
 
 def _count(site: Site, column: Column) -> np.ndarray:
     customers, counts = site.customer_numbers, None
+    if column.kind == "text" and (keys := _identifier_keys(site, column.name)) is not None:
+        return np.append(remainders(keys)[shuffle(site, column.name)], [0, 0])
     if column.kind == "text":
         text = column.text(site.table)
         keys = hashes_of_labels(text)
@@ -81,6 +89,23 @@ def _count(site: Site, column: Column) -> np.ndarray:
         else np.bincount((keys % np.uint64(PRIME)).astype(int), counts, PRIME)
     )
     return np.append(found.astype(np.int64)[shuffle(site, column.name)], [0, long])
+
+
+def _identifier_keys(site: Site, name: str) -> np.ndarray | None:
+    """Where the text seldom repeats. Of very many values, some tell as well how often they do."""
+    table, customers = site.table, site.customer_numbers
+    if name not in table or table.take(slice(0, 0)).identifiers(name) is None:
+        return None
+    keys, rows = [np.empty(0, np.uint64)], [np.empty(0, np.intp)]
+    for block in blocks(table.rows):
+        hashes = byte_hashes(np.asarray(table.take(block).identifiers(name)))
+        at = np.flatnonzero((hashes != 0) & sampled(hashes, 0x1D, _MOST_VALUES / table.rows))
+        keys.append(hashes[at])
+        rows.append(block.start + at)
+    found = np.concatenate(keys)
+    return (
+        found if customers is None else found[first_of_each(found, customers[np.concatenate(rows)])]
+    )
 
 
 def _whole_numbers(site: Site, name: str) -> np.ndarray | None:

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 
 from fedfair.data.indexing import looked_up
 from fedfair.data.reading.cells import Cells, TextCells
+from fedfair.data.reading.identifiers import as_cells
 from fedfair.data.reading.profile import ColumnType
-from fedfair.data.shelf import Piece, Shelved
+from fedfair.data.shelf import Piece, Shelved, ShelvedText
 from fedfair.data.spellings import MISSING_TEXT, as_bools
 
 _MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
@@ -20,6 +21,11 @@ def join_chunks(
 ) -> np.ndarray | pd.Categorical | Shelved:
     if held.kind == "empty":
         return np.full(sum(map(len, chunks)), np.nan)
+    packed = [one for one in chunks if not isinstance(one, TextCells) and one.dtype.kind == "S"]
+    if held.kind == "text" and len(packed) == len(chunks):
+        widest = np.result_type(*{one.dtype for one in packed})
+        return ShelvedText(packed, widest, lambda text: _categories([as_cells(text)], held))
+    chunks = list(map(_unpacked, chunks))
     if held.kind == "text":
         return _categories([cells for cells in chunks if isinstance(cells, TextCells)], held)
     pieces = [_numbers(one, held) if isinstance(one, TextCells) else one for one in chunks]
@@ -29,6 +35,10 @@ def join_chunks(
     if len(numbers) == 1:
         return numbers[0].astype(held.dtype, copy=False)
     return np.concatenate(numbers, dtype=held.dtype, casting="unsafe")
+
+
+def _unpacked(chunk: Cells | Piece) -> Cells | Piece:
+    return chunk if isinstance(chunk, TextCells) or chunk.dtype.kind != "S" else as_cells(chunk[:])
 
 
 def _numbers(cells: TextCells, held: ColumnType) -> np.ndarray:

@@ -36,7 +36,7 @@ def read_table(
     text: Sequence[str] = (),
     skip: Sequence[str] | Callable[[str], bool] = (),
     numbers: Sequence[str] = (),
-    may_shelve: bool = False,
+    for_table: bool = False,
 ) -> pd.DataFrame:
     """A table whose columns are NumPy numbers, categories or dates.
 
@@ -44,12 +44,17 @@ def read_table(
     look like, and so do those in `skip`, which are never refused for what they hold. In
     `numbers`, whatever is no number is missing.
 
-    With `may_shelve`, a large file's numbers stay on disk. Only a `Table` can read such a frame.
+    With `for_table`, identifiers and a large file's numbers are kept beside the frame, where only
+    a `Table` finds them.
     """
     reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
     reading = _Reading(reader, list(range(len(reader.names))), text, skipped, numbers=numbers)
-    keep = partial(kept, may_shelve=may_shelve and not isinstance(reader, FrameReader))
+    keep = partial(
+        kept,
+        may_shelve=for_table and not isinstance(reader, FrameReader),
+        may_pack=set(range(len(reader.names) * for_table)) - set(_positions(reader, text)),
+    )
     try:
         return reading.frame(*reading.profile(keep))
     except MemoryError:
