@@ -1,6 +1,6 @@
 """Simulated sites: the user's files or frames, dealt out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -29,11 +29,14 @@ class _Holding(NamedTuple):
     """Of each row's customer."""
     set_aside: dict[str, str]
 
-    def dealt(self, shares: Iterable[np.ndarray]) -> list[tuple["_Holding", np.ndarray]]:
+    def dealt(self, shares: Sequence[np.ndarray]) -> list[tuple["_Holding", np.ndarray]]:
         """Each share of the rows, with their positions."""
         known = self.keys.any()  # Zeros that nobody writes to take no memory.
         keys = (lambda at: self.keys[at]) if known else (lambda at: self.keys[: len(at)])
-        return [(_Holding(self.table.take(at), keys(at), self.set_aside), at) for at in shares]
+        return [
+            (_Holding(table, keys(at), self.set_aside), at)
+            for table, at in zip(self.table.dealt(shares), shares, strict=True)
+        ]
 
 
 class SimulatedSites:
@@ -121,7 +124,7 @@ class SimulatedSites:
         shares = partition(
             table, how, options.seed, lambda: label_of(options).read(table), customers
         )
-        dealt = _Holding(table, keys, set_aside).dealt(shares.values())
+        dealt = _Holding(table, keys, set_aside).dealt(list(shares.values()))
         return dict(zip(shares, dealt, strict=True))
 
 

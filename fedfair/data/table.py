@@ -8,6 +8,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Literal, TypeAlias
 from unicodedata import normalize
 
@@ -35,6 +36,7 @@ from fedfair.errors import FedfairError
 Kind: TypeAlias = Literal["number", "code", "text", "date", "empty"]
 """A code is text that looks like numbers, such as 02139."""
 MAX_LABEL_LENGTH = 100
+_MANY_SHARES = 12
 _NAN = np.float32("nan")
 
 
@@ -109,6 +111,17 @@ class Table:
             taken._rows = as_positions(rows + self._rows.start if self._rows.start else rows)
         taken.rows = count_of(rows)
         return taken
+
+    def dealt(self, shares: Sequence[np.ndarray]) -> list[Table]:
+        """`take` of each share. Many are copied side by side, or each cell would miss the cache."""
+        if len(shares) < _MANY_SHARES or any(isinstance(c, Shelved) for c in self._parsed.values()):
+            return list(map(self.take, shares))
+        whole = self.take(np.concatenate(shares))
+        whole._series = {key: series.iloc[whole._rows] for key, series in self._series.items()}
+        whole._parsed, whole._times, whole._rows = {}, {}, slice(0, whole.rows)
+        return [
+            whole.take(slice(*ends)) for ends in pairwise(accumulate(map(len, shares), initial=0))
+        ]
 
     def without(self, names: Sequence[str]) -> Table:
         """As if the file had never had these columns."""

@@ -106,6 +106,7 @@ def _cluster_sums(
         raise refusal("One customer's weights or amounts are too large to add up. Cap that column.")
     return table.astype(np.int64)
 
+
 @kernel
 def _products(outcomes: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
     sums = np.zeros((size, 16))

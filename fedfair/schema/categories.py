@@ -96,8 +96,10 @@ class SumCodePoints(Question, family="data"):
             places, starts = {tag: at for at, tag in enumerate(tags.tolist())}, _starts(tags)
             spelled = np.zeros((2, starts[-1]), np.int64)
             rows = np.zeros((len(tags), self.keys.kinds), np.int64)
-            for mine in np.flatnonzero(np.isin(own.tags, tags)):
-                at, label = places[int(own.tags[mine])], own.labels[mine]
+            for mine, tag in enumerate(own.tags.tolist()):
+                if (at := places.get(tag)) is None:
+                    continue
+                label = own.labels[mine]
                 lower = label.lower()
                 capitals = (
                     [c.isupper() for c in label] if len(lower) == len(label) else [0] * len(lower)

@@ -151,6 +151,17 @@ class Descriptions:
                 found[key] = {meaning(label): label for label in labels} | found.get(key, {})
         return {key: sorted(labels.values(), key=str.lower) for key, labels in found.items()}
 
+    @cached_property
+    def units(self) -> dict[str, str | None]:
+        """By key, the unit that most sites have."""
+        return {key: _usual(s.units.get(key) for s in self.sites.values()) for key in self.names}
+
+    @cached_property
+    def _usual_kinds(self) -> dict[str, Kind | None]:
+        """Codes go with numbers and text alike."""
+        found = self.kinds.items()
+        return {key: _usual(kind for kind in own.values() if kind != "code") for key, own in found}
+
     def at_one_site(self, key: str) -> bool:
         """Every total over such a column would be that site's own."""
         return len(self.kinds[key]) == 1 < len(self.sites)
@@ -169,7 +180,7 @@ class Descriptions:
                 missing=codes.get(key),
                 dates="date" in kinds,
                 date_order=_usual(site.date_orders.get(key) for site in self.sites.values()),
-                unit=_usual(site.units.get(key) for site in self.sites.values()),
+                unit=self.units[key],
             )
         return columns
 
@@ -243,11 +254,10 @@ class Descriptions:
             )
         for key in sorted(compared & self.names.keys()):
             column, remedy = f"Its column {self.names[key]!r}", "Correct it there, or use --drop."
-            unit = _usual(other.units.get(key) for other in self.sites.values())
+            unit, kinds, kind = self.units[key], self.kinds[key], self._usual_kinds[key]
             if site.units.get(key, unit) != unit:
                 yield f"{column} is in {site.units[key]}, not {unit}. {remedy}"
-            kinds = {at: kind for at, kind in self.kinds[key].items() if kind != "code"}
-            if name in kinds and kinds[name] != (kind := _usual(kinds.values())):
+            if kinds.get(name, "code") not in ("code", kind):
                 example = next(other for other in kinds if kinds[other] == kind)
                 yield (
                     f"{column} holds {_KIND_WORDS[kinds[name]]}, where {example} has "
