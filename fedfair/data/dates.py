@@ -47,7 +47,9 @@ ADVICE = "Write dates like 2024-01-31, or give a column of numbers."
 
 def are_dates(labels: Sequence[str]) -> bool:
     """Whether nine in ten name a day, week, month or quarter of some year."""
-    sample = pd.Series(labels[:: len(labels) // 50 + 1], dtype="str").str.strip()
+    if not any(map(str.isdigit, "".join(some := labels[:: len(labels) // 50 + 1]))):
+        return False
+    sample = pd.Series(some, dtype="str").str.strip()
     sample = sample[~missing_words(pa.array(sample))]
     days = sample[~sample.str.fullmatch(r"\D*|[-+]?[\d\s]*[.,]?\d*")]  # no words or plain numbers
     if not len(days):

@@ -80,7 +80,9 @@ class CountBuckets(Question, family="data"):
         for keys, parents in zip(series, self.parents, strict=True):
             if len(parents):
                 runs = keys if isinstance(keys, Runs) else Runs(keys, _ONE_EACH)
-                _count_children(*runs, parents, self.free_bits, counts[row : row + len(parents)])
+                _count_children(
+                    *runs, parents.copy(), self.free_bits, counts[row : row + len(parents)]
+                )
                 row += len(parents)
         if self.free_bits == 0:
             site.forget(slot)

@@ -195,7 +195,7 @@ class Part:
         bins = np.empty((len(self.edges), len(self)), np.uint8)
 
         def fill(span: slice, features: Features, index: int) -> None:
-            bin_column(features.column(index), self.edges[index], bins[index, span])
+            bin_column(features.column(index), self.edges[index].copy(), bins[index, span])
 
         for span in self.spans():
             over_items(partial(fill, *span), range(len(bins)), len(self))

@@ -141,7 +141,7 @@ def labels_by_bin(part: Part) -> np.ndarray:
 
     def build() -> np.ndarray:
         counts = over_items(lambda bins: _count_bins(bins, part.labels), part.bins, len(part))
-        return np.reshape(counts, (-1, 2, MAX_BINS + 1))
+        return np.sum(counts, axis=1)
 
     return part.derived("labels by bin", 1, build)
 
@@ -149,10 +149,10 @@ def labels_by_bin(part: Part) -> np.ndarray:
 @kernel
 def _count_bins(bins: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Four tables in turn hide the wait when rows hit the same bin."""
-    counts = np.zeros((4, 2, 256), np.int64)
+    counts = np.zeros((4, 2, MAX_BINS + 1), np.int64)
     for row in range(len(bins)):
         counts[row & 3, labels[row] & 1, bins[row]] += 1
-    return counts.sum(axis=0)[:, : MAX_BINS + 1]
+    return counts
 
 
 def label_directions(counts: np.ndarray) -> np.ndarray:

@@ -111,11 +111,15 @@ class Booster(Scorer):
 
     @property
     def trees(self) -> list[dict[str, list]]:
-        return json.loads(self.text)["learner"]["gradient_booster"]["model"]["trees"]
+        return [dict(tree) for tree in self._learner["gradient_booster"]["model"]["trees"]]
+
+    @property
+    def features(self) -> int:
+        return int(self._learner["learner_model_param"]["num_feature"])
 
     @cached_property
-    def features(self) -> int:
-        return int(json.loads(self.text)["learner"]["learner_model_param"]["num_feature"])
+    def _learner(self) -> dict[str, Any]:
+        return json.loads(self.text)["learner"]
 
     def cut(self, trees: int) -> tuple[Self, Self]:
         """The first trees, and the rest."""

@@ -53,7 +53,7 @@ def _split_nodes(
     """`sums` holds the gradients of one or more outputs, the hessians, and any count of rows."""
     last = len(sums) - 1 - (least_rows > 0)
     children = np.zeros((len(sums), 2 * len(splits)))
-    whole, below, left = np.empty((3, len(sums)))
+    whole, below, left = np.empty(len(sums)), np.empty(len(sums)), np.empty(len(sums))
     for node in range(len(splits)):
         entries, whole[:], best = sums[:, node], 0, 1e-6
         for entry in range(bin_counts[features[0]]):
@@ -61,7 +61,9 @@ def _split_nodes(
                 whole[series] += entries[series, entry]
         for series in range(last):
             best += whole[series] ** 2 / (whole[last] + l2)
-        children[:, 2 * node], start = whole, 0
+        for series in range(len(sums)):  # Assigning an array would take a second to compile.
+            children[series, 2 * node] = whole[series]
+        start = 0
         for feature in features:
             below[:] = 0
             for cut in range(bin_counts[feature] - 1):
