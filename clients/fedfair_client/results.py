@@ -9,20 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from fedfair.data.indexing import counts_of
 from fedfair.data.sites import Site
 from fedfair.errors import FedfairError, FedfairWarning, refusal
-from fedfair.evaluation.assessment import CountSteps, score_curve
 from fedfair.evaluation.noisy.assessment import assess_noisily
 from fedfair.federation.apps import shareable_reason
-from fedfair.federation.questions import alone
 from fedfair.federation.wire import Value
+from fedfair.metrics.curve import Curve
 from fedfair.metrics.leaks import leak_auc
 from fedfair.models.model import Model
-from fedfair.models.scorer import log_odds_at, step_at
+from fedfair.models.scorer import SCORES, grid_steps, log_odds_at, step_at
 from fedfair.options import Options
 from fedfair.privacy.accounting import Scope
 from fedfair.privacy.budget import Budget
-from fedfair.schema.preparation import labels_by_bin
+from fedfair.schema.counting import tabulate
+from fedfair.schema.preparation import training_bins
+from fedfair.schema.thinning import Thinning
 from fedfair.storage.formats import json_text
 from fedfair.storage.outputs import new_folder
 from fedfair.training.private.runs import RELEASE, sides_of
@@ -87,11 +89,15 @@ def _log_oddities(model: Model, site: Site) -> None:
     for role, weights in ("weight", model.schema.weight), ("amount", model.schema.amount):
         if weights and (over := (weights.columns[-1].numbers(site.table) > site.caps[role]).sum()):
             _log.warning("%s rows were cut down to `max_%s` of its policy.toml.", over, role)
-    by_bin = labels_by_bin(model.dataset.part(site, "train"))
+    part = model.dataset.part(site, "train")
+    thinning = Thinning.of(counts_of(part.labels, 2), 1, None)
+    by_bin, _ = training_bins(part, thinning)
     for name, bins in zip(model.features, by_bin, strict=True):
         if leak_auc(bins):
             _log.warning("Suspected leak: %s alone nearly gives the label away.", name)
-    interval = alone(score_curve(CountSteps(model=model, part="train")), site).auc_interval()
+    kept = part.thinned(thinning)
+    steps = grid_steps(model.decision_margins(kept))
+    interval = Curve(tabulate(0, 1, kept.labels, steps, len(SCORES))[0]).auc_interval()
     if interval and interval[1] < 0.5:
         _log.warning("This site's label runs the other way than the other sites'.")
     elif (share := by_bin[0, 1].sum() / max(by_bin[0].sum(), 1)) > _MOSTLY:

@@ -12,6 +12,8 @@ from fedfair.threads import kernel, over_items
 
 BLOCK_ROWS = 1 << 17
 """So many rows of a column stay in the processor's cache."""
+ROWS_AT_ONCE = 1 << 21
+"""So many rows of all columns take a few hundred MB."""
 _NARROW = 1 << 16
 
 

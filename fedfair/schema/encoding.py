@@ -18,7 +18,7 @@ class Transform(Value):
     """A last step on the encoded inputs. Its fields must be JSON, as it is saved in model.json."""
 
     kind: ClassVar[str]
-    """Its name in `models.TRANSFORMS`."""
+    """Its name in `catalog.TRANSFORMS`."""
 
     @abstractmethod
     def apply(self, matrix: np.ndarray) -> np.ndarray:

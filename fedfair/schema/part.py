@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fedfair.data.indexing import blocks, picked, positions_where
+from fedfair.data.indexing import ROWS_AT_ONCE, blocks, picked, positions_where
 from fedfair.schema.edges import bin_column
 from fedfair.schema.rows import Rows, folds_of
 from fedfair.schema.thinning import Thinning
 from fedfair.threads import over_items
 
 T = TypeVar("T")
-_ROWS_AT_ONCE = 1 << 21
 
 
 class Features(ABC):
@@ -131,9 +130,9 @@ class Part:
 
     def spans(self) -> Iterator[tuple[slice, Features]]:
         """A few million rows at a time, so that no whole column need be in memory."""
-        if len(self) <= _ROWS_AT_ONCE:
+        if len(self) <= ROWS_AT_ONCE:
             return iter([(slice(None), self.features)])
-        spans = blocks(len(self), _ROWS_AT_ONCE)
+        spans = blocks(len(self), ROWS_AT_ONCE)
         return ((one, self.features.taken(np.arange(one.start, one.stop))) for one in spans)
 
     def weighted(self, values: np.ndarray) -> np.ndarray:

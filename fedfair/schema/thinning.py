@@ -21,7 +21,7 @@ _Step = Annotated[int, Field(ge=1)]
 
 class Thinning(Value):
     steps: tuple[_Step, _Step] = (1, 1)
-    """Of each label, one row in so many is kept, and counts for as many."""
+    """Of each label, one row in so many is kept."""
 
     @classmethod
     def of(cls, rows: np.ndarray, copies: float, weights: Weights | None) -> Self:
@@ -34,14 +34,16 @@ class Thinning(Value):
     def thins(self) -> bool:
         return max(self.steps) > 1
 
+    @property
+    def log_odds(self) -> float:
+        """By how much a positive is likelier among the kept rows."""
+        return float(np.log(self.steps[0] / self.steps[1]))
+
     def keeps(self, hashes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         kept = np.zeros(len(labels), bool)
         for label, step in enumerate(self.steps):
             kept |= (labels == label) & (step == 1 or sampled(hashes, _SALT, 1 / step))
         return kept
-
-    def weights(self, labels: np.ndarray) -> np.ndarray:
-        return np.array(self.steps, np.float32).take(labels)
 
 
 UNTHINNED = Thinning()

@@ -34,7 +34,7 @@ class Checkup:
         sites, known = agreement.descriptions, zip(inputs, prepared.by_label, strict=True)
         by_bin = {column.name: bins for column, bins in known}
         missing = {
-            c.name: float(by_bin[c.name][:, 0].sum() / counts[0].sum())
+            c.name: float(by_bin[c.name][:, 0].sum() / by_bin[c.name].sum())
             for c in inputs
             if not (c.optional and sites.deployed)
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fedfair.data.indexing import ROWS_AT_ONCE, blocks
 from fedfair.data.sites import Site
 from fedfair.errors import refusal
 from fedfair.evaluation.request import Roles
@@ -135,7 +136,13 @@ class ModelScores(ScoreSource):
         model, table, at = self.model, cohort.site.table, cohort.positions
         if not len(cohort.labels):
             return np.empty(0)
-        scores = model.score_inputs(model.encoding.encoded_inputs(table)[at])
+        rows = table if isinstance(at, slice) else table.take(at)
+        scores = np.concatenate(
+            [
+                model.score_inputs(model.encoding.encoded_inputs(rows.take(block)))
+                for block in blocks(rows.rows, ROWS_AT_ONCE)
+            ]
+        )
         return scores >= model.own_thresholds(table)[at] if model.group_thresholds else scores
 
 

@@ -64,7 +64,7 @@ def contributions_of(
     model: Model, part: Part, at: np.ndarray, typical: np.ndarray | None
 ) -> np.ndarray:
     """These rows by inputs."""
-    inputs = np.column_stack([part.column(i)[at] for i in range(len(part.edges))])
+    inputs = part.taken(at, with_bins=False).matrix
     if not len(at):
         return inputs
     if typical is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fedfair import progress
 from fedfair.data.hashing import sampled
+from fedfair.data.indexing import positions_where
 from fedfair.data.sites import Site
 from fedfair.data.table import Text
 from fedfair.errors import NotEnoughData
@@ -112,11 +113,12 @@ class CountLabel(Bounded, family="data"):
         return Scope(self.side, self.schema)
 
     def contributions(self, site: Site) -> Contributions:
-        at = np.flatnonzero(self.schema.outcome.at(site) == self.label)
+        has_label = self.schema.outcome.at(site) == self.label
         if self.side == "train":
-            at = np.intersect1d(
-                at, rows_at(site, self.schema).positions["train"], assume_unique=True
-            )
+            at = rows_at(site, self.schema).positions["train"]
+            at = at[has_label[at]]
+        else:
+            at = positions_where(has_label)
         return Contributions(
             at, {"rows": Cells(np.zeros((1, len(at)), np.uint8), 1, np.ones((1, len(at))))}
         )

@@ -53,9 +53,7 @@ class Growth:
 
     def __init__(self, job: Job, start: Scorer | None = None, variant: int = 0) -> None:
         """Each `variant` draws other features."""
-        thinning = job.thinning("train")
-        self._job, self._start, self._gradients = job, start, Gradients(job, thinning)
-        self._min_cover = _MIN_COVER * job.rows_per_customer * max(thinning.steps)
+        self._job, self._start, self._gradients = job, start, Gradients(job, job.thinning("train"))
         self._bin_counts = job.dataset.encoding.bin_counts
         self._rng = np.random.default_rng(
             [job.options.seed, variant] if variant else job.options.seed
@@ -93,7 +91,7 @@ class Growth:
             growing.append(tree := OpenTree.seedling(self._depth))
             tree.chosen = choose_features(self._rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
-        min_cover = self._min_cover
+        min_cover = _MIN_COVER * self._job.rows_per_customer
         children = [
             grow(
                 tree, tree_sums, bin_counts, l2, min_cover, self._signs, self._gradients.least_rows

@@ -13,7 +13,7 @@ from fedfair.errors import FedfairError
 from fedfair.fairness.method import Job, Weighting, row_weights
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.federation.wire import Value
-from fedfair.models.scorer import Scorer
+from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.ensemble import check_splits
 from fedfair.models.trees.kernels import NO_SPLIT
 from fedfair.schema.dataset import Dataset
@@ -24,8 +24,7 @@ from fedfair.training.trees.kernels import CHANCES, fill_histograms, sample_grad
 
 _PACKED_LIMIT = 2**31
 _HEADROOM = 8
-_MIN_SAMPLE = 80_000
-_SAMPLE_SHARE = 0.1
+_MIN_SAMPLE, _THINNED_SAMPLE = 80_000, 40_000
 _UNWEIGHTED = np.empty(0, np.float32)
 
 
@@ -94,6 +93,9 @@ class OpenTrees(Value):
 class SumGradients(Question, family="trees"):
     """Histograms of the training rows' gradients at the margins of `scorer`.
 
+    The margins are moved to fit the thinned rows, as in a case-control study. That is steadier
+    than weighting those rows up, and no row counts for more than one in a leaf.
+
     Each entry holds a gradient in its high 32 bits and a hessian in its low 32, times `scale`.
     Where rows have weights, as many entries follow that count the rows themselves.
     """
@@ -111,8 +113,10 @@ class SumGradients(Question, family="trees"):
         part = self.dataset.part(site, "train").thinned(self.thinning)
         margins, widths = self.scorer.margins(part), self.dataset.encoding.bin_counts
         entries, counted = int(self.growing.sizes(widths).sum()), part.weights is not None
-        weights, _ = self._weights(part), part.bins  # Binned before the threads start.
-        sampling = CHANCES, np.uint64(self.salt), self.floor, self.scale
+        weights = row_weights(self.dataset, part, self.weighting)
+        weights, _ = _UNWEIGHTED if weights is None else weights, part.bins  # Before the threads.
+        shift = round(self.thinning.log_odds * MARGIN_UNIT)
+        sampling = CHANCES, shift, np.uint64(self.salt), self.floor, self.scale
 
         def span(start: int, stop: int) -> np.ndarray:
             sums = np.zeros(entries * (1 + counted) + 1, np.int64)
@@ -128,13 +132,6 @@ class SumGradients(Question, family="trees"):
         for other in others:
             total += other
         return {"histograms": total[:-1], "mass": total[-1:]}
-
-    def _weights(self, part: Part) -> np.ndarray:
-        weights = row_weights(self.dataset, part, self.weighting)
-        if not self.thinning.thins:
-            return _UNWEIGHTED if weights is None else weights
-        steps = part.derived("steps", 1, lambda: self.thinning.weights(part.labels))
-        return steps if weights is None else steps * weights
 
 
 @dataclass
@@ -160,7 +157,7 @@ class Gradients:
         negatives, positives = job.masses.tolist()
         self._job, self._thinning, self._asked = job, thinning, 0
         self._rows = (job.labels[0] / thinning.steps).sum()
-        self._mass = 2 * negatives * positives / (negatives + positives)
+        self._mass = 2 / np.divide(thinning.steps, job.masses).sum()
         self.rate = positives / (negatives + positives)
         self.least_rows = MIN_ROWS_TO_NAME * job.rows_per_customer * bool(job.dataset.schema.weight)
         """In a leaf, where weights keep the hessians from showing how many it has."""
@@ -173,7 +170,7 @@ class Gradients:
 
         With `least_rows`, the rows are a third series.
         """
-        sample = max(_MIN_SAMPLE, self._rows * _SAMPLE_SHARE)
+        sample = max(_THINNED_SAMPLE if self._thinning.thins else _MIN_SAMPLE, self._rows / 10)
         for _ in range(8):
             self._asked += 1
             question = SumGradients(

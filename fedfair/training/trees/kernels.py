@@ -26,6 +26,7 @@ def sample_gradients(
     weights: np.ndarray,
     hashes: np.ndarray,
     chances: np.ndarray,
+    shift: int,
     salt: np.uint64,
     floor: float,
     scale: float,
@@ -39,7 +40,7 @@ def sample_gradients(
     weighted, multiplier = len(weights) > 0, mix(salt) | np.uint64(1)
     unit = np.float32(floor / (1 << 24))
     for row in range(np.uint64(start), np.uint64(stop)):
-        step = min(max(margins[row] + MARGIN_LIMIT, 0), 2 * MARGIN_LIMIT - 1)
+        step = min(max(margins[row] + shift + MARGIN_LIMIT, 0), 2 * MARGIN_LIMIT - 1)
         size = abs(chances[np.uint64(step) // np.uint64(_CHANCE_STEP)] - np.float32(labels[row]))
         if weighted:
             size *= weights[row]
@@ -50,7 +51,7 @@ def sample_gradients(
     packed, mass = np.empty(kept, np.int64), 0
     for index in range(kept):
         row = rows[index]
-        step = min(max(margins[row] + MARGIN_LIMIT, 0), 2 * MARGIN_LIMIT - 1)
+        step = min(max(margins[row] + shift + MARGIN_LIMIT, 0), 2 * MARGIN_LIMIT - 1)
         error = abs(np.float64(chances[step // _CHANCE_STEP]) - labels[row])
         exact = scale * max(error * (weights[row] if weighted else 1.0), floor)
         whole = np.int64(min(exact, 2.0**31) + 0.5)
