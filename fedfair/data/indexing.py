@@ -14,7 +14,7 @@ BLOCK_ROWS = 1 << 17
 """So many rows of a column stay in the processor's cache."""
 ROWS_AT_ONCE = 1 << 21
 """So many rows of all columns take a few hundred MB."""
-_NARROW = 1 << 16
+_FEW, _NARROW = 256, 1 << 16
 
 
 def as_positions(rows: np.ndarray) -> np.ndarray:
@@ -91,18 +91,20 @@ def offsets(values: np.ndarray, first: int) -> np.ndarray:
 
 def counts_of(codes: np.ndarray, size: int, first: int = 0) -> np.ndarray:
     """How often each of `size` numbers from `first` on occurs. Any other is left out."""
-    counts = np.zeros(size, np.int64)
-    for block in blocks(len(codes), max(BLOCK_ROWS, size)):
+    # Where rows often hit the same count, four tables in turn hide the wait.
+    counts = np.zeros((4 if size <= _FEW else 1, size), np.int64)
+    for block in blocks(len(codes)):
         _count(offsets(codes[block], first), counts)
-    return counts
+    return counts.sum(axis=0) if size <= _FEW else counts[0]
 
 
 @kernel
 def _count(codes: np.ndarray, counts: np.ndarray) -> None:
+    last, size = np.uint64(len(counts) - 1), counts.shape[1]
     for row in range(len(codes)):
         code = np.uint32(codes[row])
-        if code < len(counts):
-            counts[code] += 1
+        if code < size:
+            counts[np.uint64(row) & last, code] += 1
 
 
 def narrow_range(values: np.ndarray) -> range | None:

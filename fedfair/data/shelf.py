@@ -102,6 +102,8 @@ class Shelved:
             return self[distinct][places]
         shares = zip(self._pieces, shared_out(rows, self._starts), strict=True)
         found = [piece[own] for piece, own in shares if count_of(own)]
+        if len(found) == 1:
+            return found[0].astype(self.dtype, copy=False)
         return np.concatenate([np.empty(0, self.dtype), *found], dtype=self.dtype, casting="unsafe")
 
     def __deepcopy__(self, _: object) -> Self:

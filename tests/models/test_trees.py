@@ -106,8 +106,8 @@ def test_sums_that_overflow_their_half_are_asked_for_again(monkeypatch):
     usual = federated(rows).runs[0]
     start = histograms.Gradients.__init__
 
-    def underestimate(self, job):
-        start(self, job)
+    def underestimate(self, *given):
+        start(self, *given)
         self._mass /= 1000
 
     monkeypatch.setattr(histograms.Gradients, "__init__", underestimate)

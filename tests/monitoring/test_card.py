@@ -131,7 +131,7 @@ def test_a_damaged_card_is_named(out, tmp_path, damage):
 
 @pytest.mark.parametrize("name", ["study", "nullspace", "thresholds", "vote"])
 def test_a_model_of_the_first_release_gets_its_card_as_the_refusal_says(name):
-    old, few = fedfair.load(SAVED / name), pd.read_csv(SAVED / "rows.csv")
+    old, few = fedfair.load(SAVED / "format-1" / name), pd.read_csv(SAVED / "format-1/rows.csv")
     rng = np.random.default_rng(0)
     rows = few.apply(lambda column: rng.choice(column, 3000))
     rows[old.schema.label] = 1 * (rng.random(3000) < old.predict_proba(rows)[:, 1])

@@ -66,7 +66,7 @@ def test_the_model_is_as_good_as_xgboost_on_all_rows_and_its_figures_are_exact()
 
 def test_equal_rows_are_not_thinned_as_if_they_were_many():
     rows = payments(200_000)
-    coarse = rows.assign(**{name: (rows[name] * 12).round() for name in "ac"}, b=rows.b > 0)
+    coarse = rows.assign(**{name: (rows[name] * 30).round() for name in "ac"}, b=rows.b > 0)
     assert prepared(coarse).thinning.steps[0] < prepared(rows).thinning.steps[0] / 4
 
 

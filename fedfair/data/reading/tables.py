@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fedfair import progress
 from fedfair.data.names import column_key
@@ -56,10 +57,13 @@ def read_table(
         may_pack=set(range(len(reader.names) * for_table)) - set(_positions(reader, text)),
     )
     try:
-        return reading.frame(*reading.profile(keep))
+        frame = reading.frame(*reading.profile(keep))
     except MemoryError:
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
         raise file_fault(reader.name, fault) from None
+    if "shelved" in frame.attrs:
+        pa.default_memory_pool().release_unused()
+    return frame
 
 
 def stream_table(
