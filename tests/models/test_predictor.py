@@ -11,8 +11,10 @@ import xgboost
 
 import fedfair
 from fedfair.models.scorer import MARGIN_UNIT, SCORES
-from fedfair.models.trees.booster import Booster
+from fedfair.models.trees.booster import Booster, booster_of
+from fedfair.models.trees.ensemble import Trees
 from fedfair.models.trees.predictor_kernels import logistic
+from fedfair.schema.part import Part
 
 SAVED = Path(__file__).parent.parent / "saved" / "format-1"
 RNG = np.random.default_rng(0)
@@ -112,3 +114,20 @@ heavy()
 def test_scoring_imports_neither_torch_nor_flower_nor_xgboost(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", SCORE, SAVED, tmp_path], text=True)
     assert output.splitlines()[-2:] == ["imported:", "imported: xgboost"]
+
+
+@pytest.mark.parametrize(("depth", "features"), [(3, 5), (4, 5), (6, 5), (8, 1), (8, 2)])
+def test_trees_over_bins_score_as_xgboost_does_however_they_are_added_up(depth, features):
+    rng, nodes = np.random.default_rng(depth), 2**depth - 1
+    read = rng.integers(features, size=(6, nodes)) + rng.integers(3, size=(6, 1))
+    cuts = np.where(rng.random(read.shape) < 0.1, 255, rng.integers(1, 63, read.shape))
+    splits = np.stack([read, cuts, rng.integers(2, size=read.shape) * (cuts < 255)], axis=2)
+    trees = Trees.none_yet(depth, -1).plus(
+        splits.astype(np.int16), rng.normal(size=(6, nodes + 1)) / 3, np.ones((6, nodes + 1))
+    )
+    edges = np.tile(np.linspace(-2, 2, 63, dtype=np.float32), (7, 1))
+    matrix = rng.normal(size=(9000, 7)).astype(np.float32)
+    matrix[rng.random(matrix.shape) < 0.1] = np.nan
+    stock = booster_of(trees.base, trees.splits, trees.leaves, trees.covers, edges).xgboost
+    expected = stock.inplace_predict(matrix, predict_type="margin") * 4096
+    assert np.array_equal(trees.margins(Part.unlabelled(matrix, edges)), expected)

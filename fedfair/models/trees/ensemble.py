@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from fedfair.models.scorer import MARGIN_UNIT, Scorer
 from fedfair.models.trees.booster import Booster, booster_of
-from fedfair.models.trees.kernels import add_trees
+from fedfair.models.trees.kernels import GRID, NO_SPLIT, add_tables, add_trees
 from fedfair.models.trees.predictor_kernels import logistic
 from fedfair.options.controls import MAX_DEPTH
 from fedfair.schema.encoding import Encoding
@@ -16,6 +16,7 @@ from fedfair.schema.part import Part
 from fedfair.threads import over_rows
 
 _KEPT_MARGINS = 6
+_SHALLOW = 4
 MANY_ROWS = 256
 """From here, binning the rows is quicker than writing the trees out as XGBoost's."""
 
@@ -90,8 +91,12 @@ class Trees(Scorer):
             bins, depth = part.bins, self.splits.shape[1].bit_length()
             if self._highest_feature >= len(bins):
                 raise ValueError("the trees split on a feature that does not exist")
-            splits, leaves = (array[done:] for array in self._arrays)
-            over_rows(lambda a, b: add_trees(bins, a, b, splits, leaves, depth, margins), len(part))
+            if depth > _SHALLOW and len(part) > GRID.shape[1] and (as_tables := self._as_tables):
+                pairs, tables = (array[done:] for array in as_tables)
+                over_rows(lambda a, b: add_tables(bins, a, pairs, tables, margins[a:b]), len(part))
+            else:
+                trees = *(array[done:] for array in self._arrays), depth
+                over_rows(lambda a, b: add_trees(bins, a, b, *trees, margins), len(part))
         kept[slot] = self._identity, margins
         if len(kept) > _KEPT_MARGINS:
             del kept[next(iter(kept))]
@@ -125,6 +130,21 @@ class Trees(Scorer):
     @cached_property
     def _boosters(self) -> dict[str, Booster]:
         return {}
+
+    @cached_property
+    def _as_tables(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Where no tree reads more than two features, as in a private model."""
+        splits, leaves = self._arrays
+        read = [sorted({*tree[tree[:, 1] != NO_SPLIT, 0].tolist()}) or [0] for tree in splits]
+        if max(map(len, read)) > 2:
+            return None
+        pairs = np.array([(own[0], own[-1]) for own in read], np.int64)
+        splits, tables = splits.copy(), np.zeros((len(pairs), GRID.shape[1]), np.int32)
+        splits[..., 0] = splits[..., 0] != pairs[:, :1]
+        for tree, table in enumerate(tables):
+            own = splits[tree : tree + 1], leaves[tree : tree + 1]
+            add_trees(GRID, 0, len(table), *own, splits.shape[1].bit_length(), table)
+        return pairs, tables
 
     @cached_property
     def _identity(self) -> tuple[int, int, bytes, bytes]:

@@ -6,11 +6,15 @@ a row goes right if its bin is above the cut. A cut of `NO_SPLIT` sends every ro
 
 import numpy as np
 
+from fedfair.schema.edges import MAX_BINS
 from fedfair.threads import inlined_kernel, kernel
 
 NO_SPLIT = 255
 _BLOCK = 8192
 _VECTOR_LEVELS = 6
+_BINS = MAX_BINS + 1
+GRID = np.array(np.divmod(np.arange(_BINS**2), _BINS), np.uint8)
+"""Every bin of one feature with every bin of another."""
 
 
 @kernel
@@ -56,6 +60,20 @@ def add_trees(
         for tree in range(len(splits)):
             route(bins, first, splits[tree], depth, nodes)
             add_leaves(leaves[tree], 1 << depth, nodes, block)
+
+
+@kernel
+def add_tables(
+    bins: np.ndarray, start: int, pairs: np.ndarray, tables: np.ndarray, margins: np.ndarray
+) -> None:
+    """Each table has a margin for every cell of `GRID`, for its pair of features."""
+    for first in range(0, len(margins), _BLOCK):
+        block = margins[first : first + _BLOCK]
+        for pair in range(len(pairs)):
+            high, low = bins[pairs[pair, 0], start + first :], bins[pairs[pair, 1], start + first :]
+            table = tables[pair]
+            for row in range(len(block)):
+                block[row] += table[np.uint32(high[row] * _BINS + low[row])]
 
 
 @kernel

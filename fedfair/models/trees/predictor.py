@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedfair.models.trees.kernels import GRID
 from fedfair.models.trees.nodes import LEAF, MAX_LEAVES, TreeNodes
 from fedfair.models.trees.predictor_kernels import (
     SPLITS_A_PASS,
@@ -23,7 +24,7 @@ from fedfair.threads import over_rows
 
 _FEW_ROWS = 24
 """Up to here, following each row down each tree is quicker."""
-_EDGES, _BINS = MAX_BINS - 1, MAX_BINS + 1
+_EDGES = MAX_BINS - 1
 _IDLE = (0, 0, 255, 0, 0)
 """A split that moves no row."""
 
@@ -60,10 +61,10 @@ class Predictor:
             by_columns[(read[0], read[-1]) if len(read) <= 2 else ()].append(tree)
         wide = _stacked(by_columns.pop((), []))
         pairs = np.array(list(by_columns), np.int64).reshape(-1, 2)
-        tables = np.zeros((len(pairs), _BINS**2), np.int32)
-        grid = np.zeros((len(sources), _BINS**2), np.uint8)
+        tables = np.zeros((len(pairs), GRID.shape[1]), np.int32)
+        grid = np.zeros((len(sources), GRID.shape[1]), np.uint8)
         for ((first, second), trees), table in zip(by_columns.items(), tables, strict=True):
-            grid[first], grid[second] = np.divmod(np.arange(_BINS**2), _BINS)
+            grid[first], grid[second] = GRID
             add_splits(grid, *_stacked(trees), table)
         return sources, edges, pairs, tables, *wide
 

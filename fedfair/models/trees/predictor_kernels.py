@@ -3,9 +3,9 @@
 import numpy as np
 
 from fedfair.models.scorer import MARGIN_UNIT
-from fedfair.models.trees.kernels import add_leaves
+from fedfair.models.trees.kernels import add_leaves, add_tables
 from fedfair.models.trees.nodes import LEAF, MAX_LEAVES
-from fedfair.schema.edges import MAX_BINS, bin_column
+from fedfair.schema.edges import bin_column
 from fedfair.threads import inlined_kernel, kernel
 
 SPLITS_A_PASS = 5
@@ -92,10 +92,7 @@ def add_margins(
         block = margins[first:last]
         for column in range(len(sources)):
             bin_column(columns[sources[column], first:last], edges[column], bins[column])
-        for pair in range(len(pairs)):
-            high, low, table = bins[pairs[pair, 0]], bins[pairs[pair, 1]], tables[pair]
-            for row in range(len(block)):
-                block[row] += table[np.uint32(high[row] * (MAX_BINS + 1) + low[row])]
+        add_tables(bins, 0, pairs, tables, block)
         add_splits(bins, splits, ends, leaves, block)
 
 
