@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, final
+from typing import Any, NamedTuple, final
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from fedfair.data.indexing import picked
 from fedfair.data.sites import Site
 from fedfair.errors import refusal
 from fedfair.federation.questions import Question, Sums
@@ -56,7 +57,8 @@ class Cells(RowVectors):
         shape = len(self.values), len(self.cells), self.size
         if np.prod(shape, dtype=float) > MAX_ENTRIES or self.cells.shape[1] != len(scales):
             raise refusal("A question asks for more cells than a private answer may have.")
-        values = np.where(scales > 0, self.values * scales, 0)
+        values = self.values * scales
+        values[:, ~(scales > 0)] = 0
 
         def span(start: int, stop: int) -> np.ndarray:
             _add_to_cells(self.cells, values, start, stop, sums := np.zeros(shape))
@@ -145,20 +147,30 @@ def clipped_sum(question: Bounded, site: Site) -> Sums:
     """The answer, before noise. The lengths of a customer's rows add up to at most full length."""
     with np.errstate(all="ignore"):
         positions, vectors = question.contributions(site)
-        lengths = np.sqrt(sum(one.squares() for one in vectors.values())) / question.clip
-        usable = np.isfinite(lengths)
-        if site.readable is not None:
-            usable &= site.readable[positions]
-        scales, lengths = usable / question.clip, np.where(usable, lengths, 0)
-        # Each month first, so that leaving out one month moves the sum no further either.
-        for units in _units_at(site):
-            own = None if units is None else units[positions]
-            excess = (lengths if own is None else np.bincount(own, lengths)[own]).clip(1)
-            scales, lengths = scales / excess, lengths / excess
+        scales = _scales(sum(one.squares() for one in vectors.values()), question, site, positions)
         return {
             name: np.rint(one.total(scales) * FILLED).astype(np.int64)
             for name, one in vectors.items()
         }
+
+
+def _scales(squares: Any, question: Bounded, site: Site, positions: np.ndarray) -> np.ndarray:
+    """It works in place, as a site may have a hundred million rows."""
+    lengths = np.sqrt(squares, out=squares)
+    lengths /= question.clip
+    usable = np.isfinite(lengths)
+    if site.readable is not None:
+        usable &= site.readable[positions]
+    scales, lengths[~usable] = usable / question.clip, 0
+    # Each month first, so that leaving out one month moves the sum no further either.
+    for units in _units_at(site):
+        if units is None:
+            scales /= lengths.clip(1, out=lengths)
+        else:
+            excess = np.bincount(own := picked(units, positions), lengths).clip(1)[own]
+            scales /= excess
+            lengths /= excess
+    return scales
 
 
 def _units_at(site: Site) -> Sequence[np.ndarray | None]:

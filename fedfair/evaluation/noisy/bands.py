@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedfair.data.indexing import by_blocks, picked, positions_where
 from fedfair.data.sites import Site
 from fedfair.evaluation.assessment import with_amounts
 from fedfair.evaluation.decisions import Labelled
@@ -108,24 +109,29 @@ class CountBands(Bounded, family="evaluation"):
 
     def contributions(self, site: Site) -> Contributions:
         positions, rows, scores = self.scored.at(site)
-        at = np.flatnonzero(np.isin(rows.labels, self.labels) & ~np.isnan(scores))
-        width = len(self.cuts) + 1
+        at = positions_where(np.isin(rows.labels, self.labels) & ~np.isnan(scores))
+        width, cuts = len(self.cuts) + 1, np.sort(self.cuts)
         size = len(self.labels) * width
-        places = np.searchsorted(sorted(self.cuts), scores[at], "right")
-        places += rows.labels[at] * np.intp(width) if len(self.labels) > 1 else 0
+        places = by_blocks(
+            lambda block: np.searchsorted(cuts, picked(scores, at[block]), "right").astype(
+                np.int32
+            ),
+            len(at),
+        )
+        places += picked(rows.labels, at) * np.int32(width) if len(self.labels) > 1 else 0
         vectors: dict[str, RowVectors] = {}
-        each = np.ones((1, len(at)))
+        each = np.broadcast_to(1.0, (1, len(at)))
         if (weights := self.scored.row_weights) and rows.weights is not None:
-            each *= rows.weights[at] / np.take(weights.means, rows.labels[at])
+            each = each * rows.weights[at] / np.take(weights.means, rows.labels[at])
         for grouping in self.groupings:
             cells, groups, values = places, 1, each
             if grouping != ALL_ROWS and (chances := rows.chances[grouping]) is not None:
                 values = chances[at].T.astype(np.float64, "C") * each
             elif grouping != ALL_ROWS:
-                cells = places + rows.groups[grouping][at] * np.intp(size)
+                cells = places + picked(rows.groups[grouping], at) * np.int32(size)
                 groups = len(self.scored.groupings[grouping].names)
             vectors[str(grouping)] = Cells(cells[None], groups * size, values)
-        return Contributions(positions[at], vectors)
+        return Contributions(picked(positions, at), vectors)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ class Sample(Value):
             positions = rows_at(site, self.dataset.schema).positions["train"]
             if min(self.chances) >= 1:
                 return whole, positions
-            at = np.flatnonzero(sampled(whole.hashes, 0x5A3B, np.array(self.chances)[whole.labels]))
+            negative, positive = (sampled(whole.hashes, 0x5A3B, chance) for chance in self.chances)
+            at = positions_where(np.where(whole.labels, positive, negative))
             return whole.taken(at), positions[at]
 
         return whole.derived(f"sample {self.chances[1] > 0}", self.digest, build)
@@ -120,7 +121,12 @@ class CountLabel(Bounded, family="data"):
         else:
             at = positions_where(has_label)
         return Contributions(
-            at, {"rows": Cells(np.zeros((1, len(at)), np.uint8), 1, np.ones((1, len(at))))}
+            at,
+            {
+                "rows": Cells(
+                    np.zeros((1, len(at)), np.uint8), 1, np.broadcast_to(1.0, (1, len(at)))
+                )
+            },
         )
 
 
