@@ -17,7 +17,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xgboost
 from sklearn.metrics import roc_auc_score
@@ -43,7 +42,6 @@ LIGHTGBM = {
     "force_col_wise": True,
     "verbose": -1,
 }
-SAMPLED = {"n_estimators": 150, "max_depth": 4, "learning_rate": 0.15, "enable_categorical": True}
 PLAIN_SCRIPT = f"""
 import sys, pandas as pd, xgboost
 rows = pd.read_csv(sys.argv[1])
@@ -108,18 +106,7 @@ class Benchmark:
             matrix = lightgbm.Dataset(inputs, train.fraud_bool)
             fitted["LightGBM"] = lightgbm.train(LIGHTGBM, matrix, TREES).predict
 
-        def sampled() -> None:
-            """As a fraud scientist would: every positive, and a twentieth of the negatives."""
-            late = self.rows.month >= 6
-            keeps = np.random.default_rng(0).random(len(late)) < 0.05
-            kept = self.rows[~late & (keeps | (self.rows.fraud_bool == 1))]
-            model = xgboost.XGBClassifier(**SAMPLED).fit(
-                kept.drop(columns=NOT_INPUTS), kept.fraud_bool
-            )
-            scores = model.predict_proba(self.rows[late].drop(columns=NOT_INPUTS))[:, 1]
-            fitted["XGBoost on a sample, with scoring"] = lambda _: scores
-
-        peers = {"XGBoost": stock, "XGBoost on a sample, with scoring": sampled} | (
+        peers = {"XGBoost": stock} | (
             {"LightGBM": light} if importlib.util.find_spec("lightgbm") else {}
         )
         took = medians(

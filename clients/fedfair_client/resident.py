@@ -8,9 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+import numpy as np
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 
+from fedfair.data.indexing import positions_where
 from fedfair.deployment.http import HOLD_SECONDS, Refused
 from fedfair.errors import FedfairError
 from fedfair.federation.messages import MESSAGE_TYPE
@@ -23,6 +25,7 @@ _log = logging.getLogger("fedfair")
 
 def serve(folder: SiteFolder, app: ClientApp) -> NoReturn:
     """A refusal is logged once and tried again, since the coordinator can put it right."""
+    positions_where(np.ones(1, bool))  # The first kernel takes a second to load, so before any run.
     told, away_since = "", time.monotonic()
     with Connection(folder) as hub:
         while True:

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fedfair
-from simulations import audit_vs_fairlearn, scoring, speed
+from simulations import audit_vs_fairlearn, expert, scoring, speed, volume
 from tests.oracles import xgboost_auc
 
 
@@ -39,6 +39,16 @@ def test_training_is_timed_beside_xgboost_on_the_same_test_rows(printed, trained
     inputs = rows.columns.drop(["fraud_bool", "month", "customer_age"])
     expected["XGBoost"] = xgboost_auc(coded[~late], coded[late], "fraud_bool", inputs)
     assert shown == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_experts_script_is_judged_on_the_same_test_rows(printed, trained, monkeypatch):
+    monkeypatch.delitem(volume.SHAPES, "generated")
+    output, rows = printed(volume, "--only", "frame"), volume.clusters(20_000)
+    test, (model, _) = rows[rows.month >= 6], expert.trained_and_scored(rows)
+    scorers = {"script": model, "none": trained[0].fitted}
+    for name, scorer in scorers.items():
+        auc = roc_auc_score(test.fraud_bool, scorer.predict_proba(test.filter(regex="^x"))[:, 1])
+        assert re.search(f"{name} .*AUC ([.0-9]+)", output)[1] == f"{auc:.4f}"
 
 
 def test_reading_is_timed_beside_pandas_on_the_same_file(printed, monkeypatch):

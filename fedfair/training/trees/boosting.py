@@ -36,7 +36,7 @@ _MIN_COVER = 2.5
 _MIN_FEATURES = 4
 _LAG = 3
 _BATCHES = 54
-"""With set-up, steering and evaluation, a run then takes at most 85 rounds."""
+"""With set-up, steering and evaluation, a run then takes at most 86 rounds."""
 _BATCH_RATE = 1.4
 """A batch's trees all step from the same scores. With more than this together, they overshoot."""
 _PATIENCE, _STEERED_PATIENCE = 8, 12
