@@ -192,20 +192,27 @@ def _cost(action: Callable[[], float]) -> str:
     return f"{time.perf_counter() - started:.1f} s, {peak:.2f} GB"
 
 
-def main() -> None:
-    parts = ["training", "command", "small", "sites", "reading", "report", "memory"]
-    parser = argparse.ArgumentParser(description=__doc__)
+def print_parts(
+    description: str, benchmark: Callable[[Path, int, int], object], parts: list[str], repeats: int
+) -> None:
+    """Each part is a method of `benchmark(folder, rows, repeats)` that yields lines."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="few rows, to check that it runs")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=repeats)
     args = parser.parse_args()
     rows, repeats = (10_000, 0) if args.quick else (1_000_000, args.repeats)
-    print(f"{rows:,} generated rows, {os.cpu_count()} cores")
+    print(f"{rows:,} rows unless a line says otherwise, {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(Path(folder), rows, repeats)
+        timed = benchmark(Path(folder), rows, repeats)
         for part in args.only:
-            for name, figure in getattr(benchmark, part)():
+            for name, figure in getattr(timed, part)():
                 print(f"{name:<50}{figure}", flush=True)
+
+
+def main() -> None:
+    parts = ["training", "command", "small", "sites", "reading", "report", "memory"]
+    print_parts(__doc__, Benchmark, parts, repeats=3)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,7 @@
 `growth` needs 20 GB in the folder for temporary files. Run it on an idle machine.
 """
 
-import argparse
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,7 +19,7 @@ import fedfair
 from fedfair.data.generator import generate_chunks
 from fedfair.data.writing import write_table
 from simulations.expert import AGE, FIRST_TEST_MONTH, LABEL, TIME, trained_and_scored
-from simulations.speed import FAIR, FEDFAIR, Line, medians, run
+from simulations.speed import FAIR, FEDFAIR, Line, medians, print_parts, run
 
 ROLES = {"label": LABEL, "time": TIME, "group": f"{AGE}>=50"}
 
@@ -97,7 +95,10 @@ class Volume:
         )
         for name, seconds in took.items():
             ratio = seconds / took["script"]
-            yield f"{shape}, {name}", f"{seconds:.1f} s = {ratio:.2f}, {peaks[name]:.2f} GB"
+            yield (
+                f"{10 * self.rows:,} rows, {shape}, {name}",
+                f"{seconds:.1f} s = {ratio:.2f}, {peaks[name]:.2f} GB",
+            )
 
     def _simulate(self, source: Path, *flags: object) -> float:
         roles = [word for name, value in ROLES.items() for word in (f"--{name}", value)]
@@ -126,18 +127,7 @@ def _beside_the_script(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = ["frame", "files", "growth"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="few rows, to check that it runs")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, default=4)
-    args = parser.parse_args()
-    rows, repeats = (20_000, 0) if args.quick else (1_000_000, args.repeats)
-    with tempfile.TemporaryDirectory() as folder:
-        volume = Volume(Path(folder), rows, repeats)
-        for part in args.only:
-            for name, figure in getattr(volume, part)():
-                print(f"{part}: {name:<50}{figure}", flush=True)
+    print_parts(__doc__, Volume, ["frame", "files", "growth"], repeats=4)
 
 
 if __name__ == "__main__":

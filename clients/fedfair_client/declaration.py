@@ -16,7 +16,8 @@ from fedfair.data.periods import months_of
 from fedfair.data.pinned import PinnedTable
 from fedfair.data.reading import read_table
 from fedfair.data.sites import Site
-from fedfair.data.table import Kind, Stacked, Table
+from fedfair.data.stacked import Stacked
+from fedfair.data.table import Kind, Table
 from fedfair.deployment.toml_files import TomlFile
 from fedfair.errors import FedfairError, refusal
 from fedfair.federation.questions import alone

@@ -79,7 +79,7 @@ def adapt(model: Models, data: Source, *, test: Source | None = None, **given: A
 
 
 def _require_effect(shared: Model, asked: AdaptOptions) -> None:
-    read = set(map(column_key, shared.input_names))
+    read = set(map(column_key, shared.encoding.input_names))
     grouped = {column_key(name) for one in shared.schema.groupings for name in one.columns}
     for option, names, fixed in ("drop", asked.drop, read), ("keep", asked.keep, grouped - read):
         if stuck := [name for name in names if column_key(name) in fixed]:
@@ -118,7 +118,7 @@ def _sizes_at(
 ) -> tuple[Column | None, Column | None]:
     """The columns of the weight and the amount. The model's own stand where the file has them."""
     weight, amount = weight_named(asked.weight, [shared], descriptions), asked.amount
-    used = [shared.schema.label, *shared.input_names]
+    used = [shared.schema.label, *shared.encoding.input_names]
     if weight and column_key(weight.name) in map(column_key, used):
         raise FedfairError(f"--weight: {weight.name!r} is the label or an input. Name another.")
     if not amount and (own := shared.schema.amount):

@@ -13,7 +13,8 @@ from fedfair.data.customers import Customers, People, copies_in, customer_keys, 
 from fedfair.data.indexing import positions_by_code
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site, Source, open_table, open_test_table, site_of
-from fedfair.data.table import Stacked, Table
+from fedfair.data.stacked import Stacked
+from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.questions import MAX_SITES
 from fedfair.options.simulation import SiteOptions

@@ -22,7 +22,7 @@ from fedfair.data.hashing import add_column, hashes_of_labels, mix
 from fedfair.data.indexing import blocks
 from fedfair.data.names import column_key, spec_parts
 from fedfair.data.personal import personal_kind
-from fedfair.data.spellings import as_bools
+from fedfair.data.spellings import as_bools, has_fractions
 from fedfair.data.table import Table
 from fedfair.options.training import DataOptions
 
@@ -177,7 +177,7 @@ def copies_in(table: Table) -> np.ndarray | None:
     """A number that is equal for equal rows, if a typical row is one of a few copies."""
     sample = _sample_of(table)
     numbers = [name for name in table.names if sample.kind(name) == "number"]
-    if not (measured := [name for name in numbers if _has_fractions(sample.numbers(name))]):
+    if not (measured := [name for name in numbers if has_fractions(sample.numbers(name))]):
         return None
 
     def numbered(rows: Table) -> np.ndarray:
@@ -189,10 +189,6 @@ def copies_in(table: Table) -> np.ndarray | None:
     equal = np.bincount(numbered(sample))
     others = equal @ (equal - 1) * table.rows / sample.rows**2
     return numbered(table) if 0.5 < others < table.rows / 1000 else None
-
-
-def _has_fractions(values: np.ndarray) -> bool:
-    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
 
 
 def _sample_of(table: Table) -> Table:
@@ -235,8 +231,8 @@ class _Evidence:
 
     def labels(self, name: str) -> list[str] | None:
         """Some of the column's different values, unless it holds fractions, which name nobody."""
-        head = self._sample.take(slice(0, min(self._sample.rows, 16)))
-        if self._sample.kind(name) == "number" and _has_fractions(head.numbers(name)):
+        head = self._sample.head(16)
+        if self._sample.kind(name) == "number" and has_fractions(head.numbers(name)):
             return None  # The head nearly always settles it.
         values = self._values(name)
         first = np.flatnonzero(

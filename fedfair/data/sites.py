@@ -14,7 +14,8 @@ from fedfair.data.customers import Customers, customer_keys, find_people
 from fedfair.data.names import column_key, names_rows, spec_parts
 from fedfair.data.own_columns import OwnColumns
 from fedfair.data.reading import read_table
-from fedfair.data.table import Stacked, Table
+from fedfair.data.stacked import Stacked
+from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 from fedfair.federation.wire import Value
 from fedfair.options.training import DataOptions

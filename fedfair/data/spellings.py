@@ -186,3 +186,7 @@ def spell(cells: list[str]) -> Spellings:
     """The spellings of a few cells of a sample."""
     values = pa.array(cells, pa.large_string())
     return Spellings(values, missing_words(values))
+
+
+def has_fractions(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())

@@ -6,11 +6,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-
 from fedfair.catalog import SCORERS, TRANSFORMS
 from fedfair.models.model import CARD, CARD_FORMAT, MANIFEST, MODEL_FORMAT, Model
-from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.edges import no_edges
 from fedfair.schema.encoding import Encoding
 from fedfair.storage.formats import stored_document
 
@@ -66,7 +64,7 @@ def opened(
 
 
 def _encoding(stored: dict[str, Any]) -> Encoding:
-    edges = np.full((len(stored["edges"]), MAX_BINS - 1), np.inf, np.float32)
+    edges = no_edges(len(stored["edges"]))
     for padded, listed in zip(edges, stored["edges"], strict=True):
         padded[: len(listed)] = listed
     transform = stored["transform"]

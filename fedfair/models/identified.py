@@ -22,7 +22,7 @@ def identified(
         return
     from fedfair.data.reading.written import WrittenColumns
 
-    written = WrittenColumns(rows, names, [one.column.name for one in encoding.inputs])
+    written = WrittenColumns(rows, names, encoding.input_names)
     for chunk in chunks:
         if taken := [name for name in written.names if column_key(name) in chunk.columns]:
             raise FedfairError(

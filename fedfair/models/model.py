@@ -106,10 +106,6 @@ class Model(Value):
         return Dataset(schema=self.schema, encoding=self.encoding)
 
     @property
-    def input_names(self) -> list[str]:
-        return [one.column.name for one in self.encoding.inputs]
-
-    @property
     def features(self) -> list[str]:
         """The names of the columns of `transform`."""
         return [feature.column.name for feature in self.encoding.features]

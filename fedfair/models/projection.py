@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fedfair.federation.wire import Value
 from fedfair.schema.columns import Column
-from fedfair.schema.edges import MAX_BINS, bin_column
+from fedfair.schema.edges import MAX_BINS, bin_column, padded
 from fedfair.schema.encoding import Transform
 from fedfair.schema.inputs import Input
 from fedfair.threads import kernel
@@ -90,9 +90,7 @@ class Quantiles(Value):
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        edges = np.full(MAX_BINS - 1, np.inf, np.float32)
-        edges[: len(self.edges)] = self.edges
-        return edges, np.array(self.levels, np.float32)
+        return padded(self.edges), np.array(self.levels, np.float32)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         (edges, levels), bins = self._arrays, np.empty(len(values), np.uint8)

@@ -24,7 +24,7 @@ from fedfair.models.scorer import (
     threshold_at,
 )
 from fedfair.options.controls import Controls
-from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.edges import no_edges
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.part import Part
 from fedfair.storage.formats import json_text
@@ -88,12 +88,11 @@ def can_join(model: Model, first: Model) -> bool:
 def vote(members: Sequence[Model], needed: int) -> Model:
     """The model that flags a row where at least `needed` of `members` do."""
     scorer, inputs = Vote(members=tuple(members), needed=needed), members[0].encoding.inputs
-    no_edges = np.full((len(inputs), MAX_BINS - 1), np.inf, np.float32)
     held = [set(member.controls.monotone) for member in members]
     return Model(
         recipe=Recipe(model="vote", fairness=f"{needed}-of-{len(members)}"),
         schema=members[0].schema,
-        encoding=Encoding(inputs=inputs, edges=no_edges),
+        encoding=Encoding(inputs=inputs, edges=no_edges(len(inputs))),
         scorer=scorer,
         fpr=members[0].fpr,
         alert_rate=members[0].alert_rate,

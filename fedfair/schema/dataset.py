@@ -16,6 +16,7 @@ from fedfair.data.table import Table
 from fedfair.federation.questions import Exchange, at_once
 from fedfair.federation.wire import Value
 from fedfair.schema.buckets import Keys, float_keys
+from fedfair.schema.edges import no_edges
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.part import Features, Part
 from fedfair.schema.rows import PartName, folds_of, rows_at
@@ -91,7 +92,7 @@ class Dataset(Value):
         rows, inputs = rows_at(site, self.schema), self.encoding.inputs
         at, edges = rows.positions[name], self.encoding.edges
         if self.encoding.transform:
-            edges = np.full((len(inputs), edges.shape[1]), np.inf, np.float32)
+            edges = no_edges(len(inputs))
         return Part.at(rows, at, _InTable(self, site.table, rows.units, at), edges)
 
 

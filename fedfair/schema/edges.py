@@ -1,5 +1,6 @@
 """Bin edges, agreed from counts. Bin 0 is for missing values."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -39,9 +40,16 @@ def edges_of(values: np.ndarray, counts: np.ndarray, least: int = 0) -> np.ndarr
     for start in starts.tolist():
         if min(below[start] - below[kept[-1]], below[-1] - below[start]) >= least:
             kept.append(start)
-    return np.pad(
-        values[kept[1:]].astype(np.float32), (0, _EDGES + 1 - len(kept)), constant_values=np.inf
-    )
+    return padded(values[kept[1:]])
+
+
+def padded(edges: np.ndarray | Sequence[float] = ()) -> np.ndarray:
+    """One feature's edges, as `bin_column` reads them."""
+    return np.pad(np.array(edges, np.float32), (0, _EDGES - len(edges)), constant_values=np.inf)
+
+
+def no_edges(features: int) -> np.ndarray:
+    return np.tile(padded(), (features, 1))
 
 
 def _bin_size(counts: np.ndarray) -> float:

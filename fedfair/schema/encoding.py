@@ -50,6 +50,10 @@ class Encoding(Value):
         """One for each column of `transformed`."""
         return self.transform.features(self.inputs) if self.transform else self.inputs
 
+    @property
+    def input_names(self) -> list[str]:
+        return [one.column.name for one in self.inputs]
+
     @cached_property
     def bin_counts(self) -> np.ndarray:
         """The bins of each feature, that for missing values included."""

@@ -21,6 +21,7 @@ from fedfair.data.hashing import (
 from fedfair.data.indexing import blocks, counts_of, narrow_range
 from fedfair.data.names import column_key
 from fedfair.data.sites import Site
+from fedfair.data.spellings import has_fractions
 from fedfair.federation.questions import Exchange, Question, Sums, ask
 from fedfair.schema.columns import Column
 from fedfair.threads import kernel, over_items
@@ -64,37 +65,40 @@ class CountRemainders(Question, family="data"):
 
 
 def _count(site: Site, column: Column) -> np.ndarray:
-    customers, counts = site.customer_numbers, None
-    if column.kind == "text" and (keys := _identifier_keys(site, column.name)) is not None:
-        return np.append(remainders(keys)[shuffle(site, column.name)], [0, 0])
+    found, fractions, long = np.zeros(PRIME, np.int64), 0, 0
     if column.kind == "text":
-        text = column.text(site.table)
-        keys = hashes_of_labels(text)
-        counts = text.counts() if customers is None else customers_by_label(text, customers)
-    elif column.name not in site.table or column.dates:
-        return np.zeros(PRIME + 2, np.int64)
-    elif (values := _whole_numbers(site, column.name)) is None:
-        return np.append(np.zeros(PRIME, np.int64), [1, 0])
-    else:
-        if (span := narrow_range(values)) and span.stop < _LONG:
-            values, counts = (
-                np.arange(span.start, span.stop),
-                counts_of(values, len(span), span.start),
+        found = _of_text(site, column)
+    elif column.name in site.table and not column.dates:
+        if (values := _whole_numbers(site, column.name)) is None:
+            fractions = 1
+        elif (span := narrow_range(values)) and span.stop < _LONG:
+            found = _of_counted(
+                np.arange(span.start, span.stop), counts_of(values, len(span), span.start)
             )
-        keys = values.astype(np.int64, copy=False).view(np.uint64)
-    long = _long_numbers(keys.view(np.int64)) if counts is None else 0
-    found = (
-        remainders(keys)
-        if counts is None
-        else np.bincount((keys % np.uint64(PRIME)).astype(int), counts, PRIME)
-    )
-    return np.append(found.astype(np.int64)[shuffle(site, column.name)], [0, long])
+        else:
+            values = values.astype(np.int64, copy=False)
+            found, long = remainders(values.view(np.uint64)), _long_numbers(values)
+    return np.append(found[shuffle(site, column.name)], [fractions, long])
+
+
+def _of_text(site: Site, column: Column) -> np.ndarray:
+    if (keys := _identifier_keys(site, column.name)) is not None:
+        return remainders(keys)
+    text, customers = column.text(site.table), site.customer_numbers
+    counts = text.counts() if customers is None else customers_by_label(text, customers)
+    return _of_counted(hashes_of_labels(text), counts)
+
+
+def _of_counted(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`remainders`, where each key stands for so many."""
+    places = keys.view(np.uint64) % np.uint64(PRIME)
+    return np.bincount(places.astype(np.intp), counts, PRIME).astype(np.int64)
 
 
 def _identifier_keys(site: Site, name: str) -> np.ndarray | None:
     """Where the text seldom repeats. Of very many values, some tell as well how often they do."""
     table, customers = site.table, site.customer_numbers
-    if name not in table or table.take(slice(0, 0)).identifiers(name) is None:
+    if name not in table or table.head(0).identifiers(name) is None:
         return None
     keys, rows = [np.empty(0, np.uint64)], [np.empty(0, np.intp)]
     for block in blocks(table.rows):
@@ -102,21 +106,19 @@ def _identifier_keys(site: Site, name: str) -> np.ndarray | None:
         at = np.flatnonzero((hashes != 0) & sampled(hashes, 0x1D, _MOST_VALUES / table.rows))
         keys.append(hashes[at])
         rows.append(block.start + at)
-    found = np.concatenate(keys)
-    return (
-        found if customers is None else found[first_of_each(found, customers[np.concatenate(rows)])]
-    )
+    found, at = np.concatenate(keys), np.concatenate(rows)
+    return found if customers is None else found[first_of_each(found, customers[at])]
 
 
 def _whole_numbers(site: Site, name: str) -> np.ndarray | None:
     """Each customer's values once, without the gaps. None if some value is a fraction."""
     table, customers = site.table, site.customer_numbers
-    if (table.take(slice(0, min(table.rows, 256))).numbers(name) % 1 > 0).any():
+    if has_fractions(table.head(256).numbers(name)):
         return None
     if (values := table.numbers(name)).dtype.kind == "f":
         if (gaps := np.isnan(values)).any():
             values, customers = values[~gaps], None if customers is None else customers[~gaps]
-        if (np.rint(values) != values).any():
+        if has_fractions(values):
             return None
         values = values.clip(-(2.0**62), 2.0**62).astype(np.int64)
     return values if customers is None else values[first_of_each(values, customers)]

@@ -160,7 +160,7 @@ def _with_own_columns(
     if not (extra := _extra_inputs(site, schema, options)):
         return setup
     whole = set_up_alone(site, schema.but(extra=(*schema.extra, *extra)))
-    names = [one.column.name for one in whole.prepared.dataset.encoding.inputs]
+    names = whole.prepared.dataset.encoding.input_names
     leaks = {
         name for name, bins in zip(names, whole.prepared.by_label, strict=True) if leak_auc(bins)
     }

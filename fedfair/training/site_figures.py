@@ -17,7 +17,6 @@ from fedfair.models.model import Model
 from fedfair.options import Options
 from fedfair.report.results import Subject
 from fedfair.report.results.site import SiteFigures, SiteResults
-from fedfair.schema.encoding import Encoding
 from fedfair.schema.profile import Profile
 from fedfair.training.adaptation import Adaptation, adapt_at
 from fedfair.training.setup import set_up_alone
@@ -59,15 +58,11 @@ def own_card_counts(site: Site, model: Model, figures: SiteFigures) -> CardCount
             own = set_up_alone(site, model.schema).prepared
         except NotEnoughData:
             return None
-        found = dict(zip(_input_names(own.dataset.encoding), own.profiles, strict=True))
+        found = dict(zip(own.dataset.encoding.input_names, own.profiles, strict=True))
         flat = Profile(edges=(), shares=(0, 1))
-        model = model.but(profiles=[found.get(name, flat) for name in _input_names(model.encoding)])
+        model = model.but(profiles=[found.get(name, flat) for name in model.encoding.input_names])
     reference = alone(count_reference(model, sides_of_split(model, site.table.rows)), site)
     return CardCounts(reference, figures["calibration"])
-
-
-def _input_names(encoding: Encoding) -> list[str]:
-    return [one.column.name for one in encoding.inputs]
 
 
 def site_result(

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from fedfair.data.reading import read_table
 from fedfair.data.spellings import MISSING_WORDS
-from fedfair.data.table import Stacked, Table
+from fedfair.data.stacked import Stacked
+from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 
 FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fedfair.data.reading import delimited, read_table, stream_table
-from fedfair.data.table import Stacked, Table
+from fedfair.data.stacked import Stacked
+from fedfair.data.table import Table
 from fedfair.errors import FedfairError
 
 

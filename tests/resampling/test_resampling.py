@@ -105,7 +105,7 @@ def test_a_network_learns_how_columns_depend_on_each_other(name):
     rows = applicants(6000).assign(twin=lambda rows: rows.tenure + 0.02 * rows.age)
     site, plain, dataset = resampled(name, rows)
     real = len(plain.part(site, "train"))
-    names = [one.column.name for one in plain.encoding.inputs]
+    names = plain.encoding.input_names
     made = pd.DataFrame(dataset.part(site, "train").matrix[real:], columns=names).corr()
     assert made.tenure.twin > 0.7
     assert abs(made.tenure.risk) < 0.35
@@ -174,7 +174,7 @@ def test_many_categories_stay_valid():
     rows = ROWS.assign(shop=[f"shop {n}" for n in np.random.default_rng(0).integers(60, size=3000)])
     site, plain, dataset = resampled("smote", rows)
     before = plain.part(site, "train")
-    shop = [one.column.name for one in plain.encoding.inputs].index("shop")
+    shop = plain.encoding.input_names.index("shop")
     made = set(dataset.part(site, "train").matrix[len(before) :, shop])
     assert len(made) > 40
     assert made <= set(before.matrix[:, shop])

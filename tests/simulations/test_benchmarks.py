@@ -43,7 +43,7 @@ def test_training_is_timed_beside_xgboost_on_the_same_test_rows(printed, trained
 
 def test_the_experts_script_is_judged_on_the_same_test_rows(printed, trained, monkeypatch):
     monkeypatch.delitem(volume.SHAPES, "generated")
-    output, rows = printed(volume, "--only", "frame"), volume.clusters(20_000)
+    output, rows = printed(volume, "--only", "frame"), volume.clusters(10_000)
     test, (model, _) = rows[rows.month >= 6], expert.trained_and_scored(rows)
     scorers = {"script": model, "none": trained[0].fitted}
     for name, scorer in scorers.items():

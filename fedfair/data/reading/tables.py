@@ -1,6 +1,6 @@
 """Reads a table whole or in chunks, once it knows what each column holds."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -88,7 +88,7 @@ def stream_table(
         raise file_fault(reader.name, f"{fault}. Remove that row, or correct its numbers.")
     wanted = _positions(reader, reader.names if columns is None else columns)
     reading = _Reading(reader, wanted, text, (), every_row=every_row)
-    types, _ = reading.profile()
+    types, _ = reading.profile(_let_go)
     step = chunk_rows(max(len(types), 1))
     for chunk in reading.chunks():
         frame = reading.frame(types, {c: [chunk.cells[c]] for c in types}, len(chunk))
@@ -140,8 +140,8 @@ class _Reading:
         self._rows = 0
         self._left_out = Counter[str]()
 
-    def profile(self, keep: _Keep | None = None) -> tuple[dict[int, ColumnType], Kept]:
-        """A type for each column that the frame will have, and with `keep`, its cells."""
+    def profile(self, keep: _Keep) -> tuple[dict[int, ColumnType], Kept]:
+        """A type for each column that the frame will have, and what `keep` makes of the chunks."""
         profiles = {
             c: ColumnProfile(
                 self.reader,
@@ -160,9 +160,9 @@ class _Reading:
             self._check_copies(chunk)
             for column, profile in profiles.items():
                 profile.add(chunk.cells[column], chunk.place)
-            return {column: chunk.cells[column] for column in profiles} if keep else {}
+            return {column: chunk.cells[column] for column in profiles}
 
-        columns = (keep or partial(kept, may_shelve=False))(map(seen, _one_ahead(self.chunks())))
+        columns = keep(map(seen, _one_ahead(self.chunks())))
         if not self._rows:
             raise file_fault(self.reader.name, "has column names but no rows. Export it again.")
         again = {column for column, profile in profiles.items() if profile.needs_text}
@@ -252,3 +252,8 @@ def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         while (chunk := coming.result()) is not None:
             coming = pool.submit(next, chunks, None)
             yield chunk
+
+
+def _let_go(chunks: Iterator[dict[int, Cells]]) -> Kept:
+    deque(chunks, maxlen=0)
+    return {}

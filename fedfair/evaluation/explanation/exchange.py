@@ -118,7 +118,9 @@ def explain_models(models: Mapping[str, Model], part: PartName, sample: int) -> 
         figures = weighed[name].figures
         if pair and not model.group_thresholds:
             figures["fpr_gap"], carried = gap_carried(weighed[name], pair, first.fpr)
-            figures["gap_carried"] = dict(zip(model.input_names, carried.tolist(), strict=True))
+            figures["gap_carried"] = dict(
+                zip(model.encoding.input_names, carried.tolist(), strict=True)
+            )
     proxies = yield from find_proxies(plains[0], part, reference.rows)
     return {
         "models": {name: one.figures for name, one in weighed.items()},

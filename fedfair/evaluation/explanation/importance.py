@@ -101,7 +101,7 @@ def importance_of(
     model: Model, sizes: np.ndarray, rows: int, typical: np.ndarray | None
 ) -> Importance:
     """From each input's mean size of contribution, over so many rows."""
-    names = model.input_names
+    names = model.encoding.input_names
     return {
         "method": "shap" if typical is None else "permutation",
         "rows": rows,

@@ -100,7 +100,7 @@ def _typical(model: Model, rows: Source) -> np.ndarray:
 def _strongest(
     model: Model, flagged: Table, typical: np.ndarray | None, count: int
 ) -> dict[str, object]:
-    names = np.array(model.input_names, object)
+    names = np.array(model.encoding.input_names, object)
     inputs = model.encoding.encoded_inputs(flagged)
     if not flagged.rows:
         added = inputs

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from fedfair.data.table import Table
 from fedfair.federation.wire import Value
 from fedfair.models.model import Model
-from fedfair.schema.edges import MAX_BINS, bin_column
+from fedfair.schema.edges import bin_column, padded
 from fedfair.schema.groups import Grouping
 from fedfair.schema.inputs import Input
 from fedfair.schema.profile import Profile
@@ -76,8 +76,7 @@ class Gauge(Value):
         cells = np.empty((len(self.edges), table.rows), np.uint8)
 
         def fill(index: int) -> None:
-            edges, is_input = np.full(MAX_BINS - 1, np.inf, np.float32), index < len(inputs)
-            edges[: len(self.edges[index])] = self.edges[index]
+            edges, is_input = padded(self.edges[index]), index < len(inputs)
             values = matrix[:, index] if is_input else scores
             bin_column(np.ascontiguousarray(values, np.float32), edges, cells[index])
             if is_input and (categories := inputs[index].categories):

@@ -59,7 +59,7 @@ def _span(time: str, stretches: Sequence[Stretch]) -> Exchange[list[str]]:
 
 
 def _reference(gauge: Gauge, counts: dict[Weighing, list[Census]], periods: list[str]) -> Reference:
-    names = [one.column.name for one in gauge.model.encoding.inputs]
+    names = gauge.model.encoding.input_names
 
     def stored(census: Census) -> StoredCensus:
         *inputs, score = map(_floored, census.series)

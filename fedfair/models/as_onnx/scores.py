@@ -13,7 +13,7 @@ from fedfair.models.sums import NetAndTrees
 from fedfair.models.trees.booster import Booster
 from fedfair.models.trees.nodes import LEAF, TreeNodes
 from fedfair.models.vote import Vote
-from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.edges import MAX_BINS, no_edges
 from fedfair.schema.encoding import Encoding, Transform
 
 
@@ -93,7 +93,7 @@ def _trees(graph: Graph, matrix: Tensor, nodes: TreeNodes) -> Tensor:
 def _transformed(graph: Graph, inputs: Tensor, transform: Transform) -> Tensor:
     if not isinstance(transform, Projection):
         raise inexact(f"its transform {transform.kind!r} is none of fedfair's own")
-    edges = np.full((len(transform.quantiles), MAX_BINS - 1), np.inf, np.float32)
+    edges = no_edges(len(transform.quantiles))
     levels = np.zeros((len(edges), MAX_BINS + 1), np.float32)
     for at, one in enumerate(transform.quantiles):
         edges[at, : len(one.edges)], levels[at, : len(one.levels)] = one.edges, one.levels

@@ -19,7 +19,7 @@ from fedfair.privacy.bins import NoisyCells, Series, find_hashed, find_numbers, 
 from fedfair.privacy.bounds import Bounded, Cells, Contributions
 from fedfair.privacy.budget import Budget
 from fedfair.schema.dataset import Dataset
-from fedfair.schema.edges import MAX_BINS
+from fedfair.schema.edges import MAX_BINS, padded
 from fedfair.schema.encoding import Encoding
 from fedfair.schema.inputs import Input, cell_name
 from fedfair.schema.part import Part
@@ -176,9 +176,7 @@ def prepare_privately(schema: Schema, labelled: float, budget: Budget) -> Exchan
             rare = share * customers.sum() - found.missing - found.counts.sum()
             own = np.arange(1, len(names))
             counts = np.r_[found.missing, found.counts, max(rare, found.noise)]
-        edges.append(
-            np.pad(own.astype(np.float32), (0, MAX_BINS - 1 - len(own)), constant_values=np.inf)
-        )
+        edges.append(padded(own))
         bins.append(np.pad(counts, (0, MAX_BINS + 1 - len(counts))) / share)
     if not inputs:
         raise NotEnoughData("Not enough data: no input has values that stand out from the noise.")
