@@ -1,5 +1,6 @@
 """A site's rows, read once and kept in memory, with only the columns that its policy allows."""
 
+import gc
 import hashlib
 import json
 import logging
@@ -116,6 +117,7 @@ class ResidentRows:
         )
 
     def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
+        gc.collect()  # An earlier reading may still hold its memory and its scratch file.
         if self.declaration:
             # Never the rows as found: there one cell can change how a whole column is read.
             site = self.declaration.opened(self._folder.name, self._folder.files, self._own(policy))

@@ -59,7 +59,9 @@ class SimulatedSites:
             people[name] = replace(people[name], customer=known)
         self._given = {
             name: _Holding(
-                table, customer_keys(table, people[name].customer), people[name].set_aside
+                table,
+                customer_keys(table, people[name].customer),
+                table.set_aside | people[name].set_aside,
             )
             for name, table in tables.items()
         }

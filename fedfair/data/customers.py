@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from fedfair.data import baf
 from fedfair.data.hashing import add_column, hashes_of_labels, mix
-from fedfair.data.indexing import blocks
+from fedfair.data.indexing import ROWS_AT_ONCE, blocks
 from fedfair.data.names import column_key, spec_parts
 from fedfair.data.personal import personal_kind
 from fedfair.data.spellings import as_bools, has_fractions
@@ -58,7 +58,6 @@ _MIN_REPEATS = 0.05
 """Other rows of a typical row's customer. Fewer do not change a split or an interval."""
 _UNNAMED = 3
 _FIXED = 0.9
-_ROWS_AT_ONCE = 1 << 24
 
 THE_CUSTOMER = "the customer"
 _GUESSED = ("people's names", "contact details")
@@ -154,7 +153,7 @@ def customer_keys(table: Table, column: str | None, *, crowds: bool = False) -> 
     """
     if column is None or column not in table:
         return np.zeros(table.rows, np.uint64)
-    spans = [table.take(block) for block in blocks(table.rows, _ROWS_AT_ONCE)]
+    spans = [table.take(block) for block in blocks(table.rows, 2 * ROWS_AT_ONCE)]
     keys = np.concatenate([_keys(rows, column) for rows in spans or [table]])
     if crowds:
         return keys

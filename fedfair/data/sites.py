@@ -139,7 +139,8 @@ def open_site(
         table, options.but(customer=own.customer_given(options.customer)), own.keep
     )
     site = site_of(name, tables, [customer_keys(one, people.customer) for one in tables])
-    site.set_aside = {name: why for name, why in people.set_aside.items() if name not in withheld}
+    reasons = table.set_aside | people.set_aside
+    site.set_aside = {name: why for name, why in reasons.items() if name not in withheld}
     site.table = site.table.without([*withheld, *people.set_aside])
     site.customer_column = people.customer
     return site

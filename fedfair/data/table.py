@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -35,6 +36,7 @@ from fedfair.errors import FedfairError
 Kind: TypeAlias = Literal["number", "code", "text", "date", "empty"]
 """A code is text that looks like numbers, such as 02139."""
 MAX_LABEL_LENGTH = 100
+_PERIOD = re.compile(r"year|quarter|month|week|day|date|period|^(d[ts]|y{2,4}m*d*|ym)$")
 _MANY_SHARES = 12
 
 
@@ -90,6 +92,12 @@ class Table:
         self._parsed: dict[str, np.ndarray | Shelved | Text] = {
             column_key(name): column for name, column in frame.attrs.get("shelved", {}).items()
         }
+        self.set_aside = {
+            name: "the time in the parts' folders"
+            for name in frame.attrs.get("from folders", ())
+            if _PERIOD.search(column_key(name)) and name in self.names
+        }
+        """The columns that are no inputs unless they are kept. Next month's would be unseen."""
         self._kinds: dict[str, Kind] = {}
         self._times: dict[str, TimeColumn] = {}
         self._rows: np.ndarray | slice = slice(0, len(frame))

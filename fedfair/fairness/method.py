@@ -36,6 +36,8 @@ class Job:
     rows_per_customer: float = 1
     copies: float = 1
     """How often a typical training row occurs."""
+    rows_each: tuple[float, float] = (1, 1)
+    """For each label: the training rows of a customer who has any."""
     history: list[dict[str, Any]] = field(default_factory=list)
     """Validation figures, an entry a round."""
     details: dict[str, Any] = field(default_factory=dict)

@@ -238,7 +238,6 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
     left_out, candidates = {}, {}
     for key, column in columns.items():
         reasons = {
-            descriptions.set_aside.get(key, ""): key in descriptions.set_aside.keys() - kept,
             "the weight": bool(options.weight) and key == weight,
             "dropped": key in dropped,
             "empty": not kinds[key],
@@ -248,7 +247,8 @@ def assign_roles(descriptions: Descriptions, options: DataOptions) -> Assignment
             "an identifier": names_rows(key) and key not in kept,
             _AT_ONE_SITE: descriptions.at_one_site(key),
         }
-        if reason := next((reason for reason, holds in reasons.items() if holds), None):
+        by_a_site = None if key in kept else descriptions.set_aside.get(key)
+        if reason := by_a_site or next(filter(reasons.get, reasons), None):
             left_out[column.name] = reason
         elif key != label:
             candidates[key] = column

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from fedfair import progress
-from fedfair.data.indexing import picked
+from fedfair.data.hashing import first_of_each
+from fedfair.data.indexing import counts_of, picked
 from fedfair.data.sites import MIN_ROWS_TO_NAME, Site
 from fedfair.data.table import Text
 from fedfair.errors import NotEnoughData
@@ -37,6 +37,8 @@ class Prepared:
     counts: list[np.ndarray]
     """For each grouping, rows by part, group and label. With none, all rows are one group."""
     rows_per_customer: float
+    rows_each: np.ndarray
+    """For each label: the training rows of a customer who has any."""
     sites_by_part: np.ndarray
     """How many sites have rows in each part."""
     by_label: np.ndarray
@@ -108,14 +110,20 @@ class CountRows(Question, family="data"):
             by_grouping([picked(one, at) for one in rows.groups], sizes, picked(rows.labels, at))
             for at in rows.positions.values()
         ]
-        train = rows.positions["train"]
+        labels = picked(rows.labels, train := rows.positions["train"])
         return {name: np.array([part[name][..., 0] for part in parts]) for name in parts[0]} | {
-            "customers": np.array(
-                len(train if rows.customers is None else pd.unique(rows.customers[train]))
-            ),
+            "customers": _customers(labels, rows.customers_at(train)),
             "copies": remainders(picked(rows.hashes, train))[shuffle(site, "")],
             "sites": np.array([len(at) >= MIN_ROWS_TO_NAME for at in rows.positions.values()]),
         }
+
+
+def _customers(labels: np.ndarray, customers: np.ndarray | None) -> np.ndarray:
+    """Those with a negative row, those with a positive one, and all."""
+    if customers is None:
+        return np.append(counts_of(labels, 2), len(labels))
+    first = labels[first_of_each(labels, customers)]
+    return np.append(counts_of(first, 2), first_of_each(0 * labels, customers).sum())
 
 
 class CountLabelsByBin(Question, family="data"):
@@ -202,11 +210,12 @@ def prepare(schema: Schema) -> Exchange[Prepared]:
     encoding = Encoding(inputs=tuple(inputs), edges=np.array(edges))
     dataset = Dataset(schema=schema, encoding=encoding, out_of_fold=out_of_fold)
     by_bin = yield from ask(CountLabelsByBin(dataset=dataset, thinning=thinning))
-    each = float(training.sum() / total["customers"])
+    each = float(training.sum() / total["customers"][2])
     return Prepared(
         dataset,
         counts,
         each,
+        training / total["customers"][:2],
         total["sites"],
         by_bin["counts"],
         by_bin["directions"],

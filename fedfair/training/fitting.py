@@ -77,7 +77,13 @@ def fit(
 def new_job(prepared: Prepared, recipe: Recipe, options: Options) -> Job:
     counts = [one[:2].copy() for one in prepared.counts]
     return Job(
-        recipe, prepared.dataset, options, counts, prepared.rows_per_customer, prepared.copies
+        recipe,
+        prepared.dataset,
+        options,
+        counts,
+        prepared.rows_per_customer,
+        prepared.copies,
+        tuple(prepared.rows_each),
     )
 
 

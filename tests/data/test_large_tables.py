@@ -13,8 +13,10 @@ from fedfair.data import shelf
 from fedfair.data.own_columns import OwnColumns
 from fedfair.data.pinned import PinnedTable
 from fedfair.data.reading import identifiers, keeping, read_table, tables
-from fedfair.data.sites import open_table
+from fedfair.data.sites import open_site, open_table
 from fedfair.data.table import Table
+from fedfair.federation.questions import alone
+from fedfair.training.setup import check_sites
 
 ROWS = 12_000
 
@@ -119,3 +121,37 @@ def test_too_many_rows_are_refused(folder, monkeypatch):
     monkeypatch.setattr("fedfair.data.reading.limits.MAX_ROWS", ROWS - 1)
     with pytest.raises(FedfairError, match="more than 11,999 rows"):
         tables.read_table(folder)
+
+
+def test_a_part_with_no_dates_leaves_the_others_typed(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeping, "MOST_IN_MEMORY", 10)
+    days = pd.date_range("2024-01-01", periods=3)
+    for part, own in enumerate([days, [None] * 3, days]):
+        pd.DataFrame({"when": own, "amount": 1.5}).to_parquet(tmp_path / f"{part}.parquet")
+    seconds = [day.timestamp() for day in days]
+    found = open_table(tmp_path).numbers("when")
+    np.testing.assert_array_equal(found, [*seconds, *[np.nan] * 3, *seconds])
+
+
+def test_a_code_is_one_category_in_parts_with_and_without_gaps(tmp_path):
+    pd.DataFrame({"mcc": [5411, 7011], "n": 1}).to_csv(tmp_path / "0.csv", index=False)
+    pd.DataFrame({"mcc": [5411, None, 7.1], "n": 1}).to_csv(tmp_path / "1.csv", index=False)
+    table = open_table(tmp_path, fedfair.Options.of(category="mcc"))
+    assert labels(table, "mcc") == ["5411", "7011", "5411", None, "7.1"]
+
+
+def test_the_month_of_the_parts_folders_is_no_input_unless_kept(rows, tmp_path):
+    rows.assign(month=rows.index % 3).to_parquet(tmp_path, partition_cols=["month", "channel"])
+    inputs = fedfair.check(tmp_path, label="fraud").data["inputs"]
+    assert "channel" in inputs
+    assert "month" not in inputs
+    assert "month" in fedfair.check(tmp_path, label="fraud", keep="month").data["inputs"]
+    assert fedfair.check(tmp_path, label="fraud", time="month").data["time"] == "month"
+
+
+@pytest.mark.parametrize("why", ["an identifier", "dropped", "dates", "a running number"])
+def test_what_a_site_sets_aside_is_no_input_whatever_its_reason(rows, why):
+    options = fedfair.Options.of(label="fraud")
+    site = open_site("one", rows[["risk", "age", "fraud"]], options)
+    site.set_aside = {"age": why}
+    assert alone(check_sites(options), site).data["left_out"] == {"age": why}

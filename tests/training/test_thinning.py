@@ -73,3 +73,16 @@ def test_equal_rows_are_not_thinned_as_if_they_were_many():
 def test_the_rarer_label_is_kept_whichever_it_is():
     assert Thinning.of(np.array([900, 10**6]), 1, None).steps == (1, 111)
     assert not Thinning.of(np.array([10**6, 200_000]), 1, None).thins
+
+
+@pytest.mark.parametrize("rows_each", [1, 30])
+def test_a_rare_telling_flag_is_learnt_though_its_rows_start_with_no_hessian(rows_each):
+    rng, count = np.random.default_rng(0), 200_000
+    rows = pd.DataFrame({"a": rng.normal(size=count), "stolen": rng.random(count) < 0.003})
+    rows["fraud"] = -7.5 + rows.a + 5.5 * rows.stolen + rng.logistic(size=count) > 0
+    if rows_each > 1:
+        rows["customer_id"] = rng.integers(count // rows_each, size=count)
+    with pytest.MonkeyPatch.context() as unthinned:
+        unthinned.setattr(thinning, "_LEAST", count)
+        model = fedfair.simulate(rows, label="fraud", arms="federated").model
+    assert model.predict(rows[rows.stolen], accept_drift=True).mean() > 0.9

@@ -29,6 +29,8 @@ def join_chunks(
     if held.kind == "text":
         return _categories([cells for cells in chunks if isinstance(cells, TextCells)], held)
     pieces = [_numbers(one, held) if isinstance(one, TextCells) else one for one in chunks]
+    if np.dtype(held.dtype).kind == "M":  # Only parts with no date at all can be on disk.
+        pieces = [one[:] for one in pieces]
     numbers = [one for one in pieces if isinstance(one, np.ndarray)]
     if len(numbers) < len(pieces):
         return Shelved(pieces, np.dtype(held.dtype))
@@ -55,7 +57,9 @@ def _categories(chunks: list[TextCells], held: ColumnType) -> pd.Categorical:
         missing = as_bools(pc.is_in(cells.values, _MISSING_TEXT))
         missing = cells.missing if held.strict_missing else missing
         unused = missing | ((cells.counts == 0) & (not cells.declared))
-        values.append(pc.if_else(unused, None, cells.values))
+        values.append(
+            pc.if_else(unused, None, _as_whole(cells.values) if held.whole_codes else cells.values)
+        )
     merged = pa.chunked_array(values, pa.large_string()).combine_chunks().dictionary_encode()
     labels, positions = merged.dictionary, merged.indices.fill_null(-1).to_numpy()
     if len(labels) <= _MAX_SORTED:
@@ -66,3 +70,9 @@ def _categories(chunks: list[TextCells], held: ColumnType) -> pd.Categorical:
     codes = [looked_up(to, c.codes, -1) for to, c in zip(lookups, chunks, strict=True)]
     categories = pd.Index(pd.array(labels, "str"))
     return pd.Categorical.from_codes(np.concatenate(codes), categories, validate=False)
+
+
+def _as_whole(values: pa.Array) -> pa.Array:
+    if not pc.ends_with(values, ".0").true_count:
+        return values
+    return pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")

@@ -75,6 +75,7 @@ class PartsReader(TableReader):
         ]
         names = [[*p.names, *more] for p, more in zip(self.parts, self._constants, strict=True)]
         super().__init__(str(folder), names[0])
+        self.from_folders = self.names[len(self.parts[0].names) :]
         self._places = list(map(self._places_in, self.parts, names))
         marks = {part.decimal_mark: part.name for part in self.parts if part.decimal_mark}
         if len(marks) > 1:

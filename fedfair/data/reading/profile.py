@@ -33,6 +33,7 @@ class ColumnType:
     dtype: np.dtype | None = None
     mark: str = "."
     strict_missing: bool = False  # among codes, or yes and no, ? is not one more value
+    whole_codes: bool = False  # whether 5411.0 is 5411, as pandas writes it beside a gap
     unit: str | None = None
     unfit: int = 0  # the cells that are no numbers, in a column that must hold numbers
 
@@ -53,6 +54,7 @@ class ColumnProfile:
         self._like_amounts = False  # whether some number has a sign, a unit or the like
         self._long: set[str] = set()
         self._dtypes: set[np.dtype] = set()
+        self._filled_dtypes: set[np.dtype] = set()
         self._infinite: tuple[Place, str] | None = None
         self._rows: Counter[_Key] = Counter()
         self._first: dict[_Key, tuple[Place, str]] = {}
@@ -66,7 +68,9 @@ class ColumnProfile:
             return
         self._dtypes.add(cells.dtype)
         self._long_typed |= has_long_integers(cells)
-        self._filled = self._filled or not (np.isnan(cells[:1]).all() and np.isnan(cells).all())
+        if not (np.isnan(cells[:1]).all() and np.isnan(cells).all()):
+            self._filled = True
+            self._filled_dtypes.add(cells.dtype)
         if cells.dtype.kind == "f" and not self._infinite and np.isinf(cells).any():
             row = int(np.isinf(cells).argmax())
             self._infinite = place(row), str(cells[row])
@@ -81,9 +85,10 @@ class ColumnProfile:
         odd |= bool(self._zero_led) or (self._infinite is not None and bool(self._rows))
         rounded = self._long_typed and (self._gaps or len(self._dtypes) > 1)
         # The parts of a folder may each have another type.
-        dated = [dtype.kind == "M" for dtype in self._dtypes]
-        mixed = self._declared or (any(dated) and (not all(dated) or bool(self._rows)))
-        return bool(self._dtypes) and (odd or rounded or mixed)
+        kinds = {dtype.kind for dtype in self._filled_dtypes}
+        if any(dtype.kind == "M" for dtype in self._dtypes):
+            odd |= bool(kinds - {"M"}) or bool(self._rows)
+        return bool(self._dtypes) and (odd or rounded or self._declared)
 
     def column_type(self) -> ColumnType:
         if self._known_numbers:
@@ -95,6 +100,8 @@ class ColumnProfile:
             return ColumnType("empty", np.dtype(float))
         if self._text or self._declared:
             return self._as_text()
+        if dated := [dtype for dtype in self._filled_dtypes if dtype.kind == "M"]:
+            return ColumnType("number", np.result_type(*dated))
         if not self._rows:
             return ColumnType("number", np.result_type(*self._dtypes, *[float] * self._gaps))
         mark = self._mark()

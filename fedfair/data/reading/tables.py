@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -57,10 +58,15 @@ def read_table(
         may_pack=set(range(len(reader.names) * for_table)) - set(_positions(reader, text)),
     )
     try:
-        frame = reading.frame(*reading.profile(keep))
+        types, columns = reading.profile(keep)
+        frame = reading.frame(
+            {c: replace(t, whole_codes=for_table) for c, t in types.items()}, columns
+        )
     except MemoryError:
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
         raise file_fault(reader.name, fault) from None
+    if for_table and isinstance(reader, PartsReader):
+        frame.attrs["from folders"] = reader.from_folders
     if "shelved" in frame.attrs:
         pa.default_memory_pool().release_unused()
     return frame

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fedfair.data.sites import MIN_ROWS_TO_NAME
 from fedfair.fairness.method import Job, Method, Weighting
 from fedfair.federation.questions import Exchange, together
 from fedfair.models.scorer import Scorer
@@ -31,8 +32,6 @@ Narrow trees with small steps generalise best, and small data stops among them. 
 improving later gets wider trees, which find interactions, and larger steps.
 """
 _L2 = 20.0
-_MIN_COVER = 2.5
-"""At least 10 customers of weight 1, so that no leaf describes a handful of people."""
 _MIN_FEATURES = 4
 _LAG = 3
 _BATCHES = 54
@@ -53,7 +52,13 @@ class Growth:
 
     def __init__(self, job: Job, start: Scorer | None = None, variant: int = 0) -> None:
         """Each `variant` draws other features."""
-        self._job, self._start, self._gradients = job, start, Gradients(job, job.thinning("train"))
+        thinning = job.thinning("train")
+        self._start, self._gradients = start, Gradients(job, thinning)
+        # No leaf may describe a handful of people. A row adds at most 1/4 to a hessian and 1 to a
+        # gradient, so either can show that it holds enough. Rare frauds show it only by the second.
+        kept_each = 1 + (np.array(job.rows_each) - 1) / thinning.steps
+        self._min_pulls = tuple(MIN_ROWS_TO_NAME * kept_each)
+        self._min_cover = max(self._min_pulls) / 4
         self._bin_counts = job.dataset.encoding.bin_counts
         self._rng = np.random.default_rng(
             [job.options.seed, variant] if variant else job.options.seed
@@ -91,11 +96,9 @@ class Growth:
             growing.append(tree := OpenTree.seedling(self._depth))
             tree.chosen = choose_features(self._rng, bin_counts, features)
             sums.append(root_sums[..., np.repeat(tree.chosen, bin_counts)])
-        min_cover = _MIN_COVER * self._job.rows_per_customer
+        limits = l2, self._min_cover, self._signs, self._gradients.least_rows, self._min_pulls
         children = [
-            grow(
-                tree, tree_sums, bin_counts, l2, min_cover, self._signs, self._gradients.least_rows
-            )
+            grow(tree, tree_sums, bin_counts, *limits)
             for tree, tree_sums in zip(growing, sums, strict=True)
         ]
         if growing[0].depth == self._depth:

@@ -25,16 +25,18 @@ def grow(
     min_cover: float,
     signs: np.ndarray | None = None,
     least_rows: float = 0,
+    min_pulls: tuple[float, float] = (np.inf, np.inf),
 ) -> np.ndarray:
     """Split each node of the open level where that gains most. Returns the children's sums.
 
     No split runs against its feature's sign. With `least_rows`, the last series counts rows.
+    A child under `min_cover` will do if its gradient reaches `min_pulls`, for either label.
     """
     signs = np.zeros(len(bin_counts), np.int64) if signs is None else signs
     first, features = (1 << tree.depth) - 1, np.flatnonzero(tree.chosen)
     level = tree.splits[first : 2 * first + 1]
     tree.depth += 1
-    limits = float(l2), float(min_cover), float(least_rows)
+    limits = float(l2), float(min_cover), float(least_rows), *map(float, min_pulls)
     children = _split_nodes(np.ascontiguousarray(sums), features, bin_counts, signs, *limits, level)
     return children[:-1] if least_rows else children
 
@@ -48,6 +50,8 @@ def _split_nodes(
     l2: float,
     min_cover: float,
     least_rows: float,
+    negatives_pull: float,
+    positives_pull: float,
     splits: np.ndarray,
 ) -> np.ndarray:
     """`sums` holds the gradients of one or more outputs, the hessians, and any count of rows."""
@@ -80,7 +84,10 @@ def _split_nodes(
                             0 if missing_right else entries[series, start]
                         )
                     right_cover, gain = whole[last] - left[last], 0.0
-                    if min(left[last], right_cover) < min_cover:
+                    if left[last] < min_cover and -positives_pull < left[0] < negatives_pull:
+                        continue
+                    right_pull = whole[0] - left[0]
+                    if right_cover < min_cover and -positives_pull < right_pull < negatives_pull:
                         continue
                     if least_rows and min(left[-1], whole[-1] - left[-1]) < least_rows:
                         continue
