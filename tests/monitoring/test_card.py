@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import fedfair
+from fedfair.evaluation.monitoring.gauge import Gauge
 from fedfair.federation.questions import at_once
+from fedfair.schema.profile import Profile
 from tests.samples import applicants, federated
 from tests.test_saved_formats import SAVED
 
@@ -191,3 +193,14 @@ def test_export_takes_data_for_a_private_model_that_has_its_names(tmp_path):
     model = federated(applicants(4000), arms="private", clients=1, epsilon=20).model
     assert not any(one.hashed for one in model.encoding.inputs)
     assert fedfair.export(model, tmp_path / "model.onnx", data=ROWS).stat().st_size
+
+
+def test_a_site_at_which_an_input_is_always_missing_gets_a_card():
+    sites = [applicants(4000, seed) for seed in range(3)]
+    sites[0]["risk"] = np.nan
+    study = fedfair.simulate(sites, label="fraud", group="sex", arms="adapted")
+    assert all(model.card for model in study.site_models.values())
+    edges = tuple(np.arange(63.0))
+    empty = Profile(edges=edges, shares=(1, *[0] * 64))
+    model = study.model.but(profiles=[empty] * len(study.model.profiles))
+    assert max(map(len, Gauge.for_new(model).edges)) <= 24

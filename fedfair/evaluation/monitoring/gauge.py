@@ -112,4 +112,4 @@ def _common_values(profile: Profile) -> np.ndarray:
     """A heavy bin mostly holds one value, its lowest. An edge just above it shows any shift."""
     lowest = np.array([min(0, np.ceil(profile.edges[0]) - 1), *profile.edges])
     shares = np.array(profile.shares[1:])
-    return lowest[shares >= _HEAVY * shares.sum()]
+    return lowest[(shares > 0) & (shares >= _HEAVY * shares.sum())]
