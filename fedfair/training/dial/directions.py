@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -54,17 +55,27 @@ class Directions(Value):
 
     def margins(self, part: Part) -> np.ndarray:
         """Directions by rows. Only the trees that are new since the last call are evaluated."""
-        slot = f"directions {self.folds}"
+        slot, (splits, by_direction, identity) = f"directions {self.folds}", self._arrays
         done, known, margins = part.memo.pop(slot, (0, None, None))
-        if known != (self.splits[:done].tobytes(), self.leaves[:, :done].tobytes()):
+        if (
+            known is None
+            or not all(map(bytes.startswith, identity, known))
+            or len(margins) != len(by_direction)
+        ):
             done, margins = 0, np.zeros((len(self.leaves), len(part)), np.int32)
-        if self.splits[..., 0].max(initial=0) >= len(part.edges):
+        if splits[done:, :, 0].max(initial=0) >= len(part.edges):
             raise ValueError("the trees split on a feature that does not exist")
-        splits, depth = self.splits[done:].copy(), check_splits(self.splits)
-        for leaves, own in zip(self.leaves, margins, strict=True):
-            add_trees(part.bins, 0, len(part), splits, leaves[done:].copy(), depth, own)
-        part.memo[slot] = len(self.splits), (self.splits.tobytes(), self.leaves.tobytes()), margins
+        depth = splits.shape[1].bit_length()
+        for leaves, own in zip(by_direction, margins, strict=True):
+            add_trees(part.bins, 0, len(part), splits[done:], leaves[done:], depth, own)
+        part.memo[slot] = len(splits), identity, margins
         return margins
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
+        """Writable copies, as Numba would compile a second kernel for others, and their bytes."""
+        identity = [one.tobytes() for one in (self.splits, *self.leaves)]
+        return self.splits.copy(), self.leaves.copy(), identity
 
     def weighted(self, weights: np.ndarray) -> Trees:
         leaves = np.rint(np.tensordot(weights, self.leaves, 1)).astype(np.int32)
@@ -116,8 +127,11 @@ class SumResiduals(Question, family="trees"):
     def answer(self, site: Site) -> Sums:
         part, targets = self.targets.at(self.dataset.part(site, "train"), self.dataset.schema.sizes)
         widths = self.dataset.encoding.bin_counts
-        rows = np.flatnonzero(np.isin(part.folds(DIAL_FOLDS), self.directions.folds)).astype(
-            np.uint32
+        folds = self.directions.folds
+        rows = part.derived(
+            f"rows of {folds}",
+            1,
+            lambda: np.flatnonzero(np.isin(part.folds(DIAL_FOLDS), folds)).astype(np.uint32),
         )
         residuals = (targets - self.directions.margins(part)).take(rows, axis=1).astype(np.int64)
         sums = np.zeros((len(targets), self.growing.sizes(widths).sum()), np.int64)
