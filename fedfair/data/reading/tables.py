@@ -28,6 +28,8 @@ from fedfair.data.shelf import Shelved
 from fedfair.errors import FedfairError
 from fedfair.threads import over_items
 
+_FEWEST_ROWS = 32_768
+"""Of what is in memory already. With fewer, a wide table's time goes into each column's calls."""
 _Keep = Callable[[Iterator[dict[int, Cells]]], Kept]
 
 
@@ -95,7 +97,7 @@ def stream_table(
     wanted = _positions(reader, reader.names if columns is None else columns)
     reading = _Reading(reader, wanted, text, (), every_row=every_row)
     types, _ = reading.profile(_let_go)
-    step = chunk_rows(max(len(types), 1))
+    step = max(chunk_rows(max(len(types), 1)), _FEWEST_ROWS)
     for chunk in reading.chunks():
         frame = reading.frame(types, {c: [chunk.cells[c]] for c in types}, len(chunk))
         for start in range(0, len(frame), step):

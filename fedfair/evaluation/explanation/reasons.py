@@ -108,21 +108,22 @@ def _strongest(
         added = shap_values(model, inputs)
     else:
         added = np.mean([replacement_effects(model, inputs, one) for one in typical], axis=0)
-    values = np.empty(inputs.shape, object)
-    for index, one in enumerate(model.encoding.inputs):
-        text = one.column.text(flagged)
-        values[:, index] = np.array([*text.labels, None], object)[text.codes]
-    values[np.isnan(inputs)] = "(missing)"
+    order, rows = np.argsort(-added, axis=1, stable=True)[:, :count], np.arange(flagged.rows)
+    values = np.empty(order.shape, object)
+    for index in np.unique(order):
+        at, ranks = np.nonzero(order == index)
+        text = model.encoding.inputs[index].column.text(flagged.take(at))
+        labels = np.array([*text.labels, None], object)[text.codes]
+        values[at, ranks] = np.where(np.isnan(inputs[at, index]), "(missing)", labels)
 
-    order, rows = np.argsort(-added, axis=1, stable=True), np.arange(flagged.rows)
     columns: dict[str, object] = {}
     for rank in range(count):
-        picked = order[:, min(rank, len(names) - 1)]
+        picked = order[:, (place := min(rank, len(names) - 1))]
         weights = added[rows, picked].astype(float)
         raised = (weights > 0) & (rank < len(names))
         columns |= {
             f"reason_{rank + 1}": pd.Series(names[picked], dtype="str").where(raised),
-            f"value_{rank + 1}": pd.Series(values[rows, picked], dtype="str").where(raised),
+            f"value_{rank + 1}": pd.Series(values[:, place], dtype="str").where(raised),
             f"weight_{rank + 1}": np.where(raised, weights, np.nan).round(4),
         }
     return columns
