@@ -48,7 +48,7 @@ class OwnColumns:
     def translated(self, frame: pd.DataFrame) -> pd.DataFrame:
         known = {
             kind: {self.shared_name(name): one for name, one in frame.attrs.get(kind, {}).items()}
-            for kind in ("units", "shelved")
+            for kind in ("units", "shelved", "from folders")
         }
         frame = frame.rename(columns=self.shared_name) if self.rename else frame
         frame.attrs |= known

@@ -94,8 +94,8 @@ class Table:
         }
         self.set_aside = {
             name: "the time in the parts' folders"
-            for name in frame.attrs.get("from folders", ())
-            if _PERIOD.search(column_key(name)) and name in self.names
+            for name, written in frame.attrs.get("from folders", {}).items()
+            if name in self.names and any(_PERIOD.search(column_key(n)) for n in (name, written))
         }
         """The columns that are no inputs unless they are kept. Next month's would be unseen."""
         self._kinds: dict[str, Kind] = {}

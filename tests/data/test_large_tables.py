@@ -149,6 +149,13 @@ def test_the_month_of_the_parts_folders_is_no_input_unless_kept(rows, tmp_path):
     assert fedfair.check(tmp_path, label="fraud", time="month").data["time"] == "month"
 
 
+@pytest.mark.parametrize(("folder", "shared"), [("month", "batch"), ("mois", "month")])
+def test_the_month_of_the_parts_folders_is_set_aside_when_renamed(rows, tmp_path, folder, shared):
+    rows.assign(**{folder: rows.index % 3}).to_parquet(tmp_path, partition_cols=[folder, "channel"])
+    own = OwnColumns(rename={folder: shared, "channel": "route"})
+    assert list(open_table(tmp_path, fedfair.Options.of(), own=own).set_aside) == [shared]
+
+
 @pytest.mark.parametrize("why", ["an identifier", "dropped", "dates", "a running number"])
 def test_what_a_site_sets_aside_is_no_input_whatever_its_reason(rows, why):
     options = fedfair.Options.of(label="fraud")

@@ -68,7 +68,8 @@ def read_table(
         fault = "does not fit in memory. Give fewer rows or columns, or use a larger machine."
         raise file_fault(reader.name, fault) from None
     if for_table and isinstance(reader, PartsReader):
-        frame.attrs["from folders"] = reader.from_folders
+        # A site may rename a column, and then the folders' own word still counts.
+        frame.attrs["from folders"] = {name: name for name in reader.from_folders}
     if "shelved" in frame.attrs:
         pa.default_memory_pool().release_unused()
     return frame
