@@ -33,9 +33,8 @@ class _Holding(NamedTuple):
     def dealt(self, shares: Sequence[np.ndarray]) -> list[tuple["_Holding", np.ndarray]]:
         """Each share of the rows, with their positions."""
         known = self.keys.any()  # Zeros that nobody writes to take no memory.
-        keys = (lambda at: self.keys[at]) if known else (lambda at: self.keys[: len(at)])
         return [
-            (_Holding(table, keys(at), self.set_aside), at)
+            (_Holding(table, self.keys[at if known else slice(len(at))], self.set_aside), at)
             for table, at in zip(self.table.dealt(shares), shares, strict=True)
         ]
 

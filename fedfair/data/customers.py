@@ -238,7 +238,7 @@ class _Evidence:
             ~pd.Series(values, copy=False).duplicated().to_numpy() & ~np.isnan(values)
         )
         first = first[:_LABELS_LOOKED_AT]
-        if (values[first] % 1).any():
+        if has_fractions(values[first]):
             return None
         text = self._sample.take(first).text(name)
         return [text.labels[code] for code in text.codes]

@@ -79,11 +79,9 @@ class TimeColumn:
 
     def periods(self, order: DateOrder | None, rows: np.ndarray | slice) -> np.ndarray:
         """Float64, with NaN where missing."""
-        if order not in self._periods:
-            self._periods[order] = self._written.seconds(order) if self._written else self._times
         if self._codes is None:
-            return picked(self._periods[order], rows)
-        return looked_up(self._periods[order], picked(self._codes, rows), np.nan)
+            return picked(self._in_order(order), rows)
+        return looked_up(self._in_order(order), picked(self._codes, rows), np.nan)
 
     def kind(self, rows: np.ndarray | slice) -> str | None:
         times = self._in_any_order[self._held_by(rows)]
@@ -128,10 +126,14 @@ class TimeColumn:
             return rows
         return np.flatnonzero(counts_of(picked(self._codes, rows), len(self._in_any_order)))
 
-    @cached_property
+    def _in_order(self, order: DateOrder | None) -> np.ndarray:
+        if order not in self._periods:
+            self._periods[order] = self._written.seconds(order) if self._written else self._times
+        return self._periods[order]
+
+    @property
     def _in_any_order(self) -> np.ndarray:
-        written = self._written
-        return written.seconds(written.likely_orders[0]) if written else self._times
+        return self._in_order(self._written.likely_orders[0] if self._written else None)
 
     def _kind(self, times: np.ndarray) -> str | None:
         if not len(times):

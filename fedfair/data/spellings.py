@@ -19,6 +19,7 @@ TRUTH_WORDS = {"false": 0, "no": 0, "n": 0, "f": 0, "true": 1, "yes": 1, "y": 1,
 PLAIN_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 _MISSING = pa.array(MISSING_WORDS, pa.large_string())
+_MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
 _INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
 _SPECIAL = pa.array(["true", "false", *_INFINITE], pa.large_string())
 _SYMBOL = r"[$£¥\x{20a0}-\x{20bf}]"
@@ -66,6 +67,11 @@ def number_label(number: float | np.number) -> str:
 def missing_words(values: pa.Array) -> np.ndarray:
     """For each value, whether it stands for no number or date."""
     return as_bools(pc.is_in(pc.ascii_lower(values), _MISSING))
+
+
+def missing_text(values: pa.Array) -> np.ndarray:
+    """Whether each value is missing even in a column of text."""
+    return as_bools(pc.is_in(values, _MISSING_TEXT))
 
 
 def matches(values: pa.Array, pattern: str) -> np.ndarray:

@@ -269,7 +269,5 @@ def _text_of(series: pd.Series) -> Text:
     categories = series.astype("category").cat
     labels = list(map(str, categories.categories.tolist()))
     # Cleaning each label takes a microsecond, and nearly all are clean.
-    if not all(map(str.isascii, labels)) or max(map(len, labels), default=0) > MAX_LABEL_LENGTH:
-        return Text(categories.codes.to_numpy(), list(map(short_label, labels)))
-    labels = list(map(str.strip, labels))
-    return Text(categories.codes.to_numpy(), labels)
+    plain = all(map(str.isascii, labels)) and max(map(len, labels), default=0) <= MAX_LABEL_LENGTH
+    return Text(categories.codes.to_numpy(), list(map(str.strip if plain else short_label, labels)))

@@ -29,13 +29,14 @@ class SumScoresByGroup(Question, family="evaluation"):
         model, part = self.model, self.model.dataset.part(site, self.part)
         margins, deciding = model.scorer.margins(part), model.decision_margins(part)
         by_customer = model.schema.split.by_customer and part.customers is not None
+        # They may be hashes, which leave no room for a group.
+        customers = pd.factorize(part.customers)[0] if by_customer else None
 
         def of_block(block: slice) -> Sums:
             steps, flags = (
                 grid_steps(margins[block]),
                 grid_steps(deciding[block]) >= step_at(model.threshold),
             )
-            customers = pd.factorize(part.customers)[0] if by_customer else None
             one, whole = np.zeros(len(steps), np.int16), np.ones(len(steps))
             weights = whole if part.weights is None else part.weights[block] / QUANTA
             known, at = (part.labels[block], picked(SCORES, steps), weights), np.flatnonzero(flags)

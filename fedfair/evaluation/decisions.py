@@ -98,7 +98,8 @@ def _cluster_sums(
     units, keys = pd.factorize(customers * size + groups)
     each = np.rint(np.bincount(units, chances) / np.bincount(units))
     whole = QUANTA if weights is not None and chances is None else 1
-    sums, owners = [np.bincount(keys % size, each, size) * whole], keys % size
+    owners = keys % size
+    sums = [np.bincount(owners, each, size) * whole]
     for cut in range(cuts):
         counts = np.bincount(4 * units + 2 * labels + (reached > cut), weights, 4 * len(keys))
         sums.append(_products(counts.astype(np.float64).reshape(-1, 4), owners, size))

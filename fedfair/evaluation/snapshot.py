@@ -65,7 +65,7 @@ def take_snapshots(
     )
     total = yield from ask(question)
     if thinning.thins:
-        total = {name: counts * np.array(thinning.steps)[:, None] for name, counts in total.items()}
+        total = {name: thinning.scaled_up(counts) for name, counts in total.items()}
     return [Snapshot.of(tables_in(total, f"{part} "), dataset.schema.weight) for part in parts]
 
 

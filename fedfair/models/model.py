@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, FiniteFloat, model_validator
 
 from fedfair import __version__, progress
+from fedfair.data.indexing import ROWS_AT_ONCE, blocks
 from fedfair.data.reading import stream_table
 from fedfair.data.sites import Source
 from fedfair.data.table import Table
@@ -182,6 +183,11 @@ class Model(Value):
     def score_inputs(self, inputs: np.ndarray) -> np.ndarray:
         """The scores of rows that are encoded, but not yet transformed."""
         return self.scorer.scores(self.encoding.transformed(inputs), self.encoding)
+
+    def score_table(self, table: Table) -> np.ndarray:
+        """Of at least one row, without the whole table's inputs in memory."""
+        spans = map(table.take, blocks(table.rows, ROWS_AT_ONCE))
+        return np.concatenate([self.score_inputs(self.encoding.encoded_inputs(s)) for s in spans])
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `fedfair.load` and `fedfair predict` read."""

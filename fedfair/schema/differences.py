@@ -78,8 +78,7 @@ class Compare(Disclosure, family="data"):
                 yield "range", name
             elif not one.categories and _own_filler(values, profile):
                 yield "filler", name
-        own = leaning
-        others = self.directions - own
+        own, others = leaning, self.directions - leaning
         if own @ others < -0.7 * np.linalg.norm(own) * max(
             np.linalg.norm(others), np.linalg.norm(own) / 2
         ):

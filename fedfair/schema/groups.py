@@ -55,7 +55,7 @@ class Factor(Value):
         return [*names, f"{name} (missing)"]
 
     def codes(self, table: Table) -> np.ndarray:
-        if table.rows <= BLOCK_ROWS:
+        if table.rows <= BLOCK_ROWS:  # A `RowTable` has no `take`.
             return self._codes(table)
         return by_blocks(lambda block: self._codes(table.take(block)), table.rows)
 

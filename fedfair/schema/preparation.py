@@ -141,7 +141,7 @@ class CountLabelsByBin(Question, family="data"):
 def training_bins(part: Part, thinning: Thinning) -> tuple[np.ndarray, np.ndarray]:
     """`labels_by_bin` as the thinned rows tell it, and the `label_directions`."""
     counts = labels_by_bin(part.thinned(thinning))
-    return counts * np.array(thinning.steps)[:, None], label_directions(counts)
+    return thinning.scaled_up(counts), label_directions(counts)
 
 
 def labels_by_bin(part: Part) -> np.ndarray:

@@ -39,6 +39,10 @@ class Thinning(Value):
         """By how much a positive is likelier among the kept rows."""
         return float(np.log(self.steps[0] / self.steps[1]))
 
+    def scaled_up(self, counts: np.ndarray) -> np.ndarray:
+        """Counts of the kept rows, whose last axis but one is the label, as those of all rows."""
+        return counts * np.array(self.steps)[:, None]
+
     def keeps(self, hashes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         kept = np.zeros(len(labels), bool)
         for label, step in enumerate(self.steps):

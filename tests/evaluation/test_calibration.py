@@ -65,3 +65,13 @@ def test_a_customers_copies_do_not_narrow_the_interval(model):
     assert repeated["positives_interval"] == pytest.approx(
         4 * np.array(once["positives_interval"]), rel=1e-3
     )
+
+
+def test_copied_rows_do_not_narrow_the_interval(model):
+    split = model.schema.split.but(by_customer=True, copies_are_one=True)
+    as_one = model.but(schema=model.schema.but(split=split))
+    once = checked(as_one, TEST)["overall"]["all"]
+    repeated = checked(as_one, TEST.loc[TEST.index.repeat(4)])["overall"]["all"]
+    assert repeated["positives_interval"] == pytest.approx(
+        4 * np.array(once["positives_interval"]), rel=1e-3
+    )

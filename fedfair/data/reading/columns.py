@@ -10,9 +10,8 @@ from fedfair.data.reading.cells import Cells, TextCells
 from fedfair.data.reading.identifiers import as_cells
 from fedfair.data.reading.profile import ColumnType
 from fedfair.data.shelf import Piece, Shelved, ShelvedText
-from fedfair.data.spellings import MISSING_TEXT, as_bools
+from fedfair.data.spellings import missing_text
 
-_MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
 _MAX_SORTED = 10_000
 
 
@@ -54,8 +53,7 @@ def _numbers(cells: TextCells, held: ColumnType) -> np.ndarray:
 def _categories(chunks: list[TextCells], held: ColumnType) -> pd.Categorical:
     values = []
     for cells in chunks:
-        missing = as_bools(pc.is_in(cells.values, _MISSING_TEXT))
-        missing = cells.missing if held.strict_missing else missing
+        missing = cells.missing if held.strict_missing else missing_text(cells.values)
         unused = missing | ((cells.counts == 0) & (not cells.declared))
         values.append(
             pc.if_else(unused, None, _as_whole(cells.values) if held.whole_codes else cells.values)

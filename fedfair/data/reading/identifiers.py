@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedfair.data.reading.cells import Cells, TextCells, from_arrow
-from fedfair.data.spellings import MISSING_TEXT
+from fedfair.data.spellings import missing_text
 
 FEWEST_ROWS = 5000
 _LOOKED_AT, _DIFFERENT, _WIDEST = 50_000, 0.95, 96
-_MISSING = pa.array(MISSING_TEXT, pa.large_string())
 
 
 def seldom_repeat(cells: Cells) -> bool:
@@ -27,7 +26,7 @@ def as_bytes(cells: Cells) -> np.ndarray | None:
     """Padded with zeros, and empty where missing. None if the cells do not suit that."""
     if not isinstance(cells, TextCells) or cells.declared:
         return None
-    values = pc.if_else(pc.is_in(cells.values, _MISSING), "", cells.values)
+    values = pc.if_else(missing_text(cells.values), "", cells.values)
     width = max(pc.max(pc.binary_length(values)).as_py() or 0, 1)
     if width > _WIDEST or pc.match_substring(values, "\0").true_count:
         return None

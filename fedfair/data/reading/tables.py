@@ -54,10 +54,11 @@ def read_table(
     reader = open_reader(source, expect)
     skipped = list(filter(skip, reader.names)) if callable(skip) else skip
     reading = _Reading(reader, list(range(len(reader.names))), text, skipped, numbers=numbers)
+    not_text = set(range(len(reader.names))) - set(_positions(reader, text))
     keep = partial(
         kept,
         may_shelve=for_table and not isinstance(reader, FrameReader),
-        may_pack=set(range(len(reader.names) * for_table)) - set(_positions(reader, text)),
+        may_pack=not_text if for_table else (),
     )
     try:
         types, columns = reading.profile(keep)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fedfair.data.indexing import ROWS_AT_ONCE, blocks
 from fedfair.data.sites import Site
 from fedfair.errors import refusal
 from fedfair.evaluation.request import Roles
@@ -136,13 +135,7 @@ class ModelScores(ScoreSource):
         model, table, at = self.model, cohort.site.table, cohort.positions
         if not len(cohort.labels):
             return np.empty(0)
-        rows = table if isinstance(at, slice) else table.take(at)
-        scores = np.concatenate(
-            [
-                model.score_inputs(model.encoding.encoded_inputs(rows.take(block)))
-                for block in blocks(rows.rows, ROWS_AT_ONCE)
-            ]
-        )
+        scores = model.score_table(table if isinstance(at, slice) else table.take(at))
         return scores >= model.own_thresholds(table)[at] if model.group_thresholds else scores
 
 

@@ -89,7 +89,7 @@ def require_sound_labels(site: Site, model: Model, time: str | None) -> None:
         )
     if known.all():
         return
-    flags = model.flags(model.score_inputs(model.encoding.encoded_inputs(table)), table)
+    flags = model.flags(model.score_table(table), table)
     calendar = Calendar(time=Column(name=time, kind="number") if time else None)
     slots, places = np.unique(calendar.slots_at(site), return_inverse=True)
     counts = np.bincount(4 * places + 2 * flags + known, minlength=4 * len(slots)).reshape(-1, 2, 2)

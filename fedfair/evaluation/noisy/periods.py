@@ -22,7 +22,7 @@ from fedfair.metrics.figures import PeriodFigures
 from fedfair.models.model import Model
 from fedfair.models.scorer import log_odds_at, step_at
 from fedfair.privacy.budget import Budget
-from fedfair.schema.rows import PartName, rows_at
+from fedfair.schema.rows import PartName
 
 _SURE = 5
 """A period is shown if it has so many times as many customers as the noise of one count."""
@@ -36,8 +36,7 @@ class PeriodAndFlag(PartLogOdds, family="evaluation"):
 
     def at(self, site: Site) -> tuple[np.ndarray, Labelled, np.ndarray]:
         positions, part, log_odds = super().at(site)
-        schema = self.dataset.schema
-        periods = periods_at(site, schema, rows_at(site, schema).positions[self.part])
+        periods = periods_at(site, self.dataset.schema, positions)
         scores = np.full(len(log_odds), np.nan)
         for index, (first, end) in enumerate(self.spans):
             scores[(first <= periods) & (periods < end)] = 2 * index
