@@ -27,6 +27,7 @@ class ResidentRows:
         self._key: tuple = ()
         self._stamps: list[tuple[int, ...]] = []
         self._opened: tuple[Site, str] | None = None
+        self._has_read = False
         self.declaration: Declaration | None = None
         """Of the rows that are open, in a private run."""
 
@@ -83,6 +84,7 @@ class ResidentRows:
             )
 
     def _declared(self, options: DataOptions, policy: Policy) -> Declaration:
+        self._make_room()
         # A coordinator could name a finer column than the customer's, so the site's find prevails.
         site, time = self._as_found(options.but(customer=None), policy), self._folder.settings.time
         if options.customer and not site.customers:
@@ -116,8 +118,14 @@ class ResidentRows:
             self._folder.name, data, options, test=test[0] if test else None, own=self._own(policy)
         )
 
+    def _make_room(self) -> None:
+        """An earlier reading may still hold its memory and its scratch file."""
+        if self._has_read:
+            gc.collect()
+        self._has_read = True
+
     def _read(self, options: DataOptions | None, policy: Policy) -> tuple[Site, str]:
-        gc.collect()  # An earlier reading may still hold its memory and its scratch file.
+        self._make_room()
         if self.declaration:
             # Never the rows as found: there one cell can change how a whole column is read.
             site = self.declaration.opened(self._folder.name, self._folder.files, self._own(policy))
